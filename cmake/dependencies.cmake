@@ -1,0 +1,19 @@
+find_package(Threads REQUIRED)
+find_package(fmt CONFIG REQUIRED)
+find_package(hwy 1.3 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(LibArchive REQUIRED)
+
+if(NOT AMBLE_HOST_ONLY)
+  find_package(Protobuf CONFIG REQUIRED)
+  find_package(ONNX CONFIG REQUIRED)
+
+  # ONNX Runtime's own CMake files do not name the folder that holds its headers.
+  find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h REQUIRED
+            PATH_SUFFIXES onnxruntime onnxruntime/core/session)
+  find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
+  add_library(onnxruntime::library UNKNOWN IMPORTED)
+  set_target_properties(onnxruntime::library PROPERTIES
+    IMPORTED_LOCATION ${ONNXRUNTIME_LIBRARY}
+    INTERFACE_INCLUDE_DIRECTORIES ${ONNXRUNTIME_INCLUDE_DIR})
+endif()

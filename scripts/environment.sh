@@ -1,0 +1,74 @@
+# Functions that install the toolchain and build with it. The caller sets $root to the checkout.
+
+state="$root/.dev"
+environment="$state/env"
+
+# Prints the path of micromamba, installing a private copy where the machine has none.
+find_micromamba() {
+  if command -v micromamba; then
+    return
+  fi
+  if [[ ! -x "$state/micromamba/bin/micromamba" ]]; then
+    echo "dev: installing micromamba" >&2
+    python3 -m pip install --quiet --upgrade --target "$state/rattler" py-rattler >&2 || return
+    PYTHONPATH="$state/rattler" python3 "$root/scripts/get_micromamba.py" "$state/micromamba" >&2 ||
+      return
+  fi
+  echo "$state/micromamba/bin/micromamba"
+}
+
+# The copy of environment.yml is made last, so an interrupted installation starts again.
+install_environment() {
+  local micromamba
+  micromamba=$(find_micromamba)
+  echo "dev: installing the toolchain and libraries into .dev/env (about 4 GB, once)" >&2
+  rm -rf "$environment" "$root/build"
+  "$micromamba" create --yes --quiet --prefix "$environment" --override-channels \
+    --channel conda-forge --file "$root/environment.yml" >&2
+  cp "$root/environment.yml" "$environment/installed.yml"
+}
+
+# Runs a command while no other ./dev in this checkout installs or builds.
+exclusively() {
+  mkdir -p "$state"
+  (
+    flock 9
+    "$@" 9>&-
+  ) 9>"$state/lock"
+}
+
+install_if_stale() {
+  cmp --silent "$root/environment.yml" "$environment/installed.yml" || install_environment
+}
+
+enter_environment() {
+  cmp --silent "$root/environment.yml" "$environment/installed.yml" || exclusively install_if_stale
+  export PATH="$root/build/default/bin:$environment/bin:$PATH"
+  export PYTHONPATH="$root/build/default/python${PYTHONPATH:+:$PYTHONPATH}"
+  export PYTHONNOUSERSITE=1
+  export CMAKE_PREFIX_PATH="$environment"
+  export CC="$environment/bin/gcc"
+  export CXX="$environment/bin/g++"
+  export CCACHE_DIR="${CCACHE_DIR:-$state/ccache}"
+  export CCACHE_BASEDIR="$root"
+}
+
+# Generates the build files of a CMake preset, once.
+configure() {
+  if [[ ! -f "$root/build/$1/build.ninja" ]]; then
+    exclusively cmake -S "$root" --preset "$1" --log-level=WARNING >&2
+  fi
+}
+
+# Builds targets of a preset, and prints nothing when they are up to date.
+build_preset() {
+  local preset=$1
+  shift
+  configure "$preset"
+  exclusively ninja -C "$root/build/$preset" -j "$(nproc)" "$@" </dev/null |
+    sed --unbuffered --regexp-extended '/^ninja: (Entering|no work)|Re-checking globbed/d' >&2
+}
+
+build() {
+  build_preset default "$@"
+}

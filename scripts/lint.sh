@@ -1,0 +1,15 @@
+# Checks the named files, or every file of the project. Run it through `./dev lint`.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+files() {
+  git ls-files --cached --others --exclude-standard -- "${selection[@]}" | grep -E "$1" || true
+}
+
+selection=("$@")
+files '\.(h|c|cc)$' | xargs -r clang-format --dry-run --Werror
+files '\.pyi?$' | xargs -r ruff format --check --quiet
+files '\.pyi?$' | xargs -r ruff check --quiet
+files '\.pyi?$' | { grep -v '^tests/' || true; } | xargs -r mypy --no-error-summary
+files '\.(c|cc)$' | xargs -r -n 1 -P "$(nproc)" clang-tidy --quiet -p build/default
+echo "lint: clean"

@@ -1,0 +1,49 @@
+#include "base/error.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+namespace amble {
+namespace {
+
+std::mutex handler_mutex;
+MessageHandler current_handler;
+
+// Messages quote names from files, which may hold line breaks or terminal escapes.
+std::string one_line(std::string message) {
+  const auto is_control = [](unsigned char c) { return c < ' '; };
+  std::ranges::replace_if(message, is_control, ' ');
+  return message;
+}
+
+}  // namespace
+
+Error::Error(ErrorCode code, const std::string& message)
+    : std::runtime_error(one_line(message)), code_(code) {}
+
+MessageHandler set_message_handler(MessageHandler handler) {
+  const std::scoped_lock lock(handler_mutex);
+  return std::exchange(current_handler, std::move(handler));
+}
+
+std::string format_text(fmt::string_view format, fmt::format_args args) {
+  return fmt::vformat(format, args);
+}
+
+void send_message(Severity severity, const std::string& message) {
+  std::unique_lock lock(handler_mutex);
+  const MessageHandler handler = current_handler;
+  lock.unlock();
+  if (handler) handler(severity, one_line(message));
+}
+
+void ensure(bool condition, std::source_location place) {
+  if (condition) return;
+  fail(ErrorCode::internal, "an internal check failed in {}, line {}; please report it",
+       place.function_name(), place.line());
+}
+
+}  // namespace amble

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "amble/geometry.h"
+#include "graph/graph.h"
+
+namespace amble {
+
+struct ReadOptions {
+  std::map<std::string, Shape> shapes;                   ///< Fixes the shapes of inputs.
+  std::map<std::string, std::vector<double>> constants;  ///< Turns inputs into constants.
+  Size input_size;                                       ///< The default size of amble.Grid.
+};
+
+/// Reads and normalises a model, in ONNX's binary or text form.
+Graph read_graph(const std::filesystem::path& path, const ReadOptions& options = {});
+
+/// The same from memory. Errors call the model `origin`.
+Graph parse_graph(std::string_view bytes, std::string_view origin, const ReadOptions& options = {});
+
+/// The graph as the bytes of an ONNX file.
+std::string serialize_graph(const Graph& graph);
+
+}  // namespace amble

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace amble {
+
+struct SessionOptions {
+  int threads = 1;
+};
+
+/// Evaluates a graph on ONNX Runtime. Any number of threads may run it at once.
+class Session {
+ public:
+  explicit Session(const Graph& graph, const SessionOptions& options = {});
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  /// Takes the graph's inputs in order and fills `outputs` with its outputs. Inputs are not
+  /// copied, and outputs of fixed shape are written in place, reusing their memory.
+  void run(std::span<const Tensor> inputs, std::vector<Tensor>& outputs) const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace amble

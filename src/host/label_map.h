@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "amble/geometry.h"
+
+namespace amble {
+
+/// One index of a resized axis: source[first] * (1 - weight) + source[second] * weight.
+struct Tap {
+  std::int32_t first = 0;
+  std::int32_t second = 0;
+  float weight = 0;
+
+  bool operator==(const Tap&) const = default;
+};
+
+/// Resizes class scores and takes each pixel's best class, with no full-size float tensor.
+class LabelResizer {
+ public:
+  /// The result has a column for each of `columns` and a row for each of `rows`. Taps lie inside
+  /// `source` and have weights from 0 to 1. They may enlarge or shrink by any factor.
+  LabelResizer(int classes, Size source, std::vector<Tap> columns, std::vector<Tap> rows);
+  ~LabelResizer();
+
+  /// `scores` is dense [class][y][x]. Ties go to the first class, and NaN never wins. Allocates
+  /// nothing.
+  void run(std::span<const float> scores, std::span<std::uint16_t> labels);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace amble

@@ -1,0 +1,33 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+# Optimising the tests would triple the time to build them.
+add_compile_options(-O0)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
+add_library(amble_test_support STATIC ${support_sources})
+target_include_directories(amble_test_support PUBLIC .)
+target_link_libraries(amble_test_support PUBLIC amble_layer_runtime GTest::gmock)
+set_source_files_properties(support/paths.cc PROPERTIES
+  COMPILE_DEFINITIONS AMBLE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# The tests in tests/NAME become the program NAME_tests.
+function(amble_tests name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${name}_tests ${sources})
+  target_link_libraries(${name}_tests PRIVATE amble_test_support ${ARGN} GTest::gtest_main)
+  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endfunction()
+
+foreach(layer base kernels host package runtime)
+  amble_tests(${layer})
+endforeach()
+
+if(NOT AMBLE_HOST_ONLY)
+  foreach(layer graph fuse devices load compile)
+    amble_tests(${layer} amble_layer_compile)
+  endforeach()
+endif()
