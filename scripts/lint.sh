@@ -11,5 +11,7 @@ files '\.(h|c|cc)$' | xargs -r clang-format --dry-run --Werror
 files '\.pyi?$' | xargs -r ruff format --check --quiet
 files '\.pyi?$' | xargs -r ruff check --quiet
 files '\.pyi?$' | { grep -v '^tests/' || true; } | xargs -r mypy --no-error-summary
-files '\.(c|cc)$' | xargs -r -n 1 -P "$(nproc)" clang-tidy --quiet -p build/default
+# GCC searches the environment's headers unasked, so the compile commands do not name them.
+files '\.(c|cc)$' | xargs -r -n 1 -P "$(nproc)" clang-tidy --quiet -p build/default \
+  --extra-arg="-isystem$CMAKE_PREFIX_PATH/include"
 echo "lint: clean"
