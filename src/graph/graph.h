@@ -13,6 +13,9 @@
 // An ONNX graph as plain values. Only this layer sees protobuf.
 namespace amble {
 
+/// The opset that older models are converted to.
+inline constexpr std::int64_t oldest_opset = 18;
+
 /// An attribute of a kind that Amble does not read (a subgraph, say), as serialized protobuf.
 struct OpaqueAttribute {
   std::string bytes;
@@ -26,8 +29,9 @@ struct Node {
   std::vector<std::string> inputs;  ///< An omitted optional input is "".
   std::vector<std::string> outputs;
   std::map<std::string, Attribute, std::less<>> attributes;
-  std::string name;    ///< May be empty. Only for messages.
-  std::string domain;  ///< Empty for ONNX's own operators.
+  std::string name;                   ///< May be empty. Only for messages.
+  std::string domain;                 ///< Empty for ONNX's own operators.
+  std::vector<std::string> captures;  ///< Values of the outer graph that its subgraphs read.
 
   /// The attribute, or `fallback` if it is absent or of another kind.
   template <typename T>
@@ -41,6 +45,12 @@ struct Node {
     return index < inputs.size() && !inputs[index].empty();
   }
 
+  /// Whether this is ONNX's own operator of that name.
+  bool is(std::string_view onnx_op) const { return domain.empty() && op == onnx_op; }
+
+  /// Every value that the node needs: the inputs that are present, and the captures.
+  std::vector<std::string> reads() const;
+
   /// For messages: "Softmax 'name'", with the first output's name if the node has none.
   std::string label() const;
 };
@@ -48,6 +58,11 @@ struct Node {
 struct ValueType {
   ElementType type = ElementType::float32;
   Shape shape;  ///< -1 for a size that is known only when the graph runs.
+
+  bool fixed() const;
+
+  /// As "float32 1x3x640x640".
+  std::string describe() const;
 
   bool operator==(const ValueType&) const = default;
 };
@@ -65,6 +80,15 @@ struct Graph {
   std::map<std::string, ValueType> types;       ///< Every value of known rank, constants too.
   std::map<std::string, std::int64_t> opsets;   ///< By domain.
   std::map<std::string, std::string> metadata;  ///< The model's metadata_props.
+
+  /// Null if the value is not a constant.
+  const Tensor* constant(const std::string& name) const;
+
+  /// Null unless the value's shape is wholly known.
+  const ValueType* fixed_type(const std::string& name) const;
+
+  /// Adds or replaces a constant, and its type.
+  void set_constant(const std::string& name, Tensor value);
 };
 
 }  // namespace amble

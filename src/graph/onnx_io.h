@@ -15,6 +15,8 @@ struct ReadOptions {
   std::map<std::string, Shape> shapes;                   ///< Fixes the shapes of inputs.
   std::map<std::string, std::vector<double>> constants;  ///< Turns inputs into constants.
   Size input_size;                                       ///< The default size of amble.Grid.
+  /// For a tail: the graph that will feed it, whose outputs fix the shapes that it leaves open.
+  const Graph* head = nullptr;
 };
 
 /// Reads and normalises a model, in ONNX's binary or text form.
@@ -22,6 +24,9 @@ Graph read_graph(const std::filesystem::path& path, const ReadOptions& options =
 
 /// The same from memory. Errors call the model `origin`.
 Graph parse_graph(std::string_view bytes, std::string_view origin, const ReadOptions& options = {});
+
+/// Reads the tail at `path` against `head`, and joins the two.
+Graph join_tail(const Graph& head, const std::filesystem::path& path, Size input_size);
 
 /// The graph as the bytes of an ONNX file.
 std::string serialize_graph(const Graph& graph);

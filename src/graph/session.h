@@ -10,6 +10,7 @@ namespace amble {
 
 struct SessionOptions {
   int threads = 1;
+  bool optimize = true;  ///< If false, the graph runs node by node, which is quicker to set up.
 };
 
 /// Evaluates a graph on ONNX Runtime. Any number of threads may run it at once.

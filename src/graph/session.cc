@@ -1,0 +1,129 @@
+#include "graph/session.h"
+
+#include <onnxruntime_cxx_api.h>
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+#include "base/error.h"
+#include "base/shape.h"
+#include "graph/onnx_io.h"
+#include "graph/onnx_rules.h"
+
+namespace amble {
+namespace {
+
+// Never destroyed, because sessions in static objects may outlive this file's statics.
+Ort::Env& environment() {
+  const auto drop = [](void*, OrtLoggingLevel, const char*, const char*, const char*, const char*) {
+  };
+  static Ort::Env& instance = *new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "amble", drop, nullptr);
+  return instance;
+}
+
+Ort::Session open_session(const Graph& graph, const SessionOptions& options) {
+  Ort::Env& env = environment();
+  Ort::SessionOptions settings;
+  settings.SetIntraOpNumThreads(options.threads);
+  settings.SetGraphOptimizationLevel(options.optimize ? ORT_ENABLE_ALL : ORT_DISABLE_ALL);
+  // Pipeline stages share cores, so idle threads must sleep.
+  settings.AddConfigEntry("session.intra_op.allow_spinning", "0");
+  // Without VNNI, the default kernels for u8 x s8 saturate sums of two products at 16 bits.
+  settings.AddConfigEntry("session.x64quantprecision", "1");
+  const std::string bytes = serialize_graph(graph);
+  return {env, bytes.data(), bytes.size(), settings};
+}
+
+void copy_out(const Ort::Value& value, Tensor& tensor) {
+  const auto info = value.GetTensorTypeAndShapeInfo();
+  const std::optional<ElementType> type = from_onnx_type_code(info.GetElementType());
+  if (!type) {
+    fail(ErrorCode::unsupported,
+         "output '{}' has a type that Amble does not read; cast it to float", tensor.name);
+  }
+  tensor.type = *type;
+  tensor.shape = info.GetShape();
+  const auto* data = static_cast<const std::byte*>(value.GetTensorRawData());
+  tensor.bytes.assign(data, data + info.GetElementCount() * element_size(*type));
+}
+
+}  // namespace
+
+class Session::Impl {
+ public:
+  Impl(const Graph& graph, const SessionOptions& options)
+      : session_(open_session(graph, options)), inputs_(graph.inputs), outputs_(graph.outputs) {
+    for (const std::string& name : inputs_) input_names_.push_back(name.c_str());
+    for (const std::string& name : outputs_) {
+      output_names_.push_back(name.c_str());
+      // ONNX Runtime hands back an input or a constant itself, and does not copy it into place.
+      const bool computed = std::ranges::count(inputs_, name) == 0 && !graph.constant(name) &&
+                            std::ranges::count(outputs_, name) == 1;
+      const ValueType* type = computed ? graph.fixed_type(name) : nullptr;
+      in_place_.push_back(type != nullptr ? std::optional(*type) : std::nullopt);
+    }
+  }
+
+  void run(std::span<const Tensor> inputs, std::vector<Tensor>& outputs) {
+    if (inputs.size() != inputs_.size()) {
+      fail(ErrorCode::invalid_argument, "the graph takes {} inputs, but was given {}",
+           inputs_.size(), inputs.size());
+    }
+    std::vector<Ort::Value> feeds;
+    for (const Tensor& input : inputs) feeds.push_back(borrow(input));
+    outputs.resize(outputs_.size());
+    std::vector<Ort::Value> results(outputs.size());
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i].name = outputs_[i];
+      if (!in_place_[i]) continue;
+      outputs[i].type = in_place_[i]->type;
+      outputs[i].shape = in_place_[i]->shape;
+      outputs[i].bytes.resize(element_count(outputs[i].shape) * element_size(outputs[i].type));
+      results[i] = borrow(outputs[i]);
+    }
+    session_.Run(Ort::RunOptions(nullptr), input_names_.data(), feeds.data(), feeds.size(),
+                 output_names_.data(), results.data(), results.size());
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      if (!in_place_[i]) copy_out(results[i], outputs[i]);
+    }
+  }
+
+ private:
+  Ort::Value borrow(const Tensor& tensor) const {
+    const auto type = static_cast<ONNXTensorElementDataType>(onnx_type_code(tensor.type));
+    return Ort::Value::CreateTensor(memory_, const_cast<std::byte*>(tensor.bytes.data()),
+                                    tensor.bytes.size(), tensor.shape.data(), tensor.shape.size(),
+                                    type);
+  }
+
+  Ort::Session session_;
+  Ort::MemoryInfo memory_ = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
+  std::vector<std::string> inputs_;
+  std::vector<std::string> outputs_;
+  std::vector<const char*> input_names_;
+  std::vector<const char*> output_names_;
+  std::vector<std::optional<ValueType>> in_place_;
+};
+
+Session::Session(const Graph& graph, const SessionOptions& options) {
+  try {
+    impl_ = std::make_unique<Impl>(graph, options);
+  } catch (const Ort::Exception& error) {
+    fail(ErrorCode::unsupported, "ONNX Runtime cannot load the graph: {}", error.what());
+  }
+}
+
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
+
+void Session::run(std::span<const Tensor> inputs, std::vector<Tensor>& outputs) const {
+  try {
+    impl_->run(inputs, outputs);
+  } catch (const Ort::Exception& error) {
+    fail(ErrorCode::bad_model, "ONNX Runtime cannot run the graph: {}", error.what());
+  }
+}
+
+}  // namespace amble

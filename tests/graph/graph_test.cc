@@ -1,0 +1,259 @@
+#include <gmock/gmock.h>
+
+#include "base/element.h"
+#include "base/files.h"
+#include "base/shape.h"
+#include "base/strings.h"
+#include "graph/edit.h"
+#include "graph/onnx_io.h"
+#include "graph/onnx_rules.h"
+#include "graph/session.h"
+#include "support/errors.h"
+#include "support/paths.h"
+
+namespace amble {
+namespace {
+
+using ::testing::Each;
+using ::testing::ElementsAre;
+
+Graph parse(const std::string& body, int opset = 18, const ReadOptions& options = {}) {
+  return parse_graph(
+      text("<ir_version: 8, opset_import: [\"\": {}, \"local\": 1]> {}", opset, body), "test",
+      options);
+}
+
+std::string ops(const Graph& graph) {
+  std::vector<std::string> names;
+  for (const Node& node : graph.nodes) names.push_back(node.op);
+  return join(names, " ");
+}
+
+std::vector<double> run(const Graph& graph, const std::vector<double>& values, int output = 0) {
+  const ValueType& type = graph.types.at(graph.inputs.at(0));
+  std::vector<Tensor> outputs;
+  Session(graph).run({{make_tensor(type.type, type.shape, values)}}, outputs);
+  return to_doubles(outputs.at(output));
+}
+
+TEST(ReadGraph, FoldsShapeArithmeticOnceTheShapeIsGiven) {
+  const std::string model = R"(g (float[N,1,H,W] x) => (float[N,?] y) {
+    s = Shape(x)
+    two = Constant<value_int=2>()
+    three = Constant<value_int=3>()
+    zero = Constant<value_int=0>()
+    one = Constant<value_int=1>()
+    h = Gather(s, two)
+    w = Gather(s, three)
+    count = Mul(h, w)
+    range = Range(zero, count, one)
+    anchors = Cast<to=1>(range)
+    flat = Flatten(x)
+    y = Add(flat, anchors)
+  })";
+  EXPECT_ERROR(parse(model), "symbolic dimensions (H, W); fix them, as in --shape x=1x1x640x640");
+  EXPECT_ERROR(parse(model, 18, {.shapes = {{"z", {1}}}}), "the inputs are x");
+  EXPECT_ERROR(parse(model, 18, {.shapes = {{"x", {1, 2}}}}), "needs 4 positive sizes");
+  const Graph graph = parse(model, 18, {.shapes = {{"x", {1, 1, 2, 2}}}});
+  EXPECT_EQ(ops(graph), "Flatten Add");
+  EXPECT_EQ(graph.types.at("y").shape, (Shape{1, 4}));
+  EXPECT_THAT(run(graph, {10, 10, 10, 10}), ElementsAre(10, 11, 12, 13));
+}
+
+TEST(ReadGraph, TurnsAnInputIntoAConstant) {
+  const std::string model = R"(g (float[N,2] x, int64[M,2] size) => (float[N,2] y) {
+    f = Cast<to=1>(size)
+    y = Mul(x, f)
+  })";
+  const Graph graph = parse(model, 18, {.constants = {{"size", {3, 4}}}});
+  EXPECT_THAT(run(graph, {1, 2}), ElementsAre(3, 8));
+  EXPECT_ERROR(parse(model, 18, {.constants = {{"size", {1, 2, 3}}}}), "gives 3 values");
+  EXPECT_ERROR(parse(model, 18, {.constants = {{"size", {1.5}}}}), "int64 cannot hold");
+}
+
+TEST(ReadGraph, ConvertsOldOpsetsWithTheirMeaning) {
+  // Before opset 13, Softmax spans every axis from `axis` on.
+  const Graph graph = parse(R"(g (float[1,2,4] x) => (float[1,2,2] y) {
+    part = Slice<starts=[0], ends=[2], axes=[2]>(x)
+    y = Softmax<axis=1>(part)
+  })",
+                            9);
+  EXPECT_EQ(graph.opsets.at(""), 18);
+  EXPECT_THAT(run(graph, {1, 1, 9, 9, 1, 1, 9, 9}), Each(0.25));
+}
+
+TEST(ReadGraph, InlinesFunctionsAndConstantBranches) {
+  const Graph graph = parse(R"(g (float[2] x) => (float[2] y) <bool yes = {1}> {
+    t = local.Twice(x)
+    y = If(yes) <then_branch = a () => (float[2] r) { r = Neg(t) },
+                 else_branch = b () => (float[2] r) { r = Abs(t) }>
+  }
+  <domain: "local", opset_import: ["": 18]> Twice (a) => (b) { b = Add(a, a) })");
+  EXPECT_EQ(ops(graph), "Add Neg Identity");
+  EXPECT_THAT(run(graph, {1, 2}), ElementsAre(-2, -4));
+}
+
+TEST(ReadGraph, KeepsTheCodesOfQuantizedWeights) {
+  const Graph graph = parse(R"(g (float[2] x) => (float[2] y) <float[2] w = {2, 4}, float s = {2}> {
+    q = QuantizeLinear(w, s)
+    d = DequantizeLinear(q, s)
+    y = Mul(x, d)
+  })");
+  EXPECT_EQ(ops(graph), "DequantizeLinear Mul");
+  EXPECT_THAT(to_doubles(*graph.constant("q")), ElementsAre(1, 2));
+}
+
+TEST(ReadGraph, FoldsGrid) {
+  const auto grid = [](const std::string& attributes, Size size) {
+    return parse("g () => (float[] c, float[] s) { c, s = amble.Grid<" + attributes + ">() }", 18,
+                 {.input_size = size});
+  };
+  const Graph plain = grid("strides=[8,16]", {.width = 24, .height = 8});
+  EXPECT_THAT(to_doubles(*plain.constant("c")), ElementsAre(0, 0, 1, 0, 2, 0, 0, 0, 1, 0));
+  EXPECT_THAT(to_doubles(*plain.constant("s")), ElementsAre(8, 8, 8, 16, 16));
+  const Graph repeated = grid("strides=[8], size=[16,8], repeats=2, offset=0.5", {});
+  EXPECT_THAT(to_doubles(*repeated.constant("c")), ElementsAre(.5, .5, .5, .5, .5, 1.5, .5, 1.5));
+  EXPECT_ERROR(grid("strides=[8]", {}), "needs 'size'");
+  EXPECT_ERROR(grid("strides=[0], size=8", {}), "needs 'strides'");
+  EXPECT_ERROR(grid("stride=[8]", {}), "no attribute 'stride'");
+}
+
+TEST(ReadGraph, TakesTextAsEditorsSaveIt) {
+  const Graph graph = parse_graph(
+      "\xEF\xBB\xBF# d\xC3\xA9j\xC3\xA0\r\ng (float[1] x) => (float[1] y) {\r\n\ty = "
+      "Neg(x)\r\n}\r\n",
+      "test");
+  EXPECT_THAT(run(graph, {2}), ElementsAre(-2));
+  EXPECT_ERROR(parse_graph(std::string("\xFF\xFEg\0", 4), "a.txt"), "save it as UTF-8");
+}
+
+TEST(ReadGraph, RefusesMalformedModels) {
+  const auto body = [](const std::string& nodes) {
+    return parse("g (float[1,1,4,4] x) => (float[] y) <int64[1] n = {5}> {" + nodes + "}");
+  };
+  EXPECT_ERROR(parse_graph("", "a.onnx"), "'a.onnx': it is not an ONNX model");
+  EXPECT_ERROR(parse_graph("hello", "a.onnx"), "'a.onnx': it is not an ONNX model");
+  EXPECT_ERROR(parse_graph(std::string(100000, '{'), "a"), "limit of 64");
+  EXPECT_ERROR(body("y = Neg(z) z = Neg(y)"), "not valid ONNX");
+  EXPECT_ERROR(body("y = Neg(x) y = Neg(x)"), "not valid ONNX");
+  EXPECT_ERROR(body("y = Reshape(x, n)"), "does not fill 5");
+  EXPECT_ERROR(body("y = Concat<axis=7>(x, x)"), "Concat 'y' cannot take");
+  EXPECT_ERROR(body("y = MaxPool<kernel_shape=[2,2], strides=[0,0]>(x)"), "must be positive");
+  EXPECT_ERROR(body("s = Constant<value_ints=[20000,20000]>() y = ConstantOfShape(s)"), "limit");
+  EXPECT_ERROR(parse("g (float[1] x) => (float[1] y) { y = Neg(x) }", 99), "opset 99");
+  EXPECT_ERROR(parse("g (float[1] x) => (float[1] y) <float[3] w = {1}> { y = Add(x, w) }"), "w");
+  EXPECT_ERROR(parse(R"(g (float[1] x) => (float[1] y) { y = local.F(x) }
+    <domain: "local", opset_import: ["local": 1]> F (a) => (b) { b = local.F(a) })"),
+               "calls itself");
+}
+
+TEST(ReadGraph, ReadsExternalWeightsOnlyFromBesideTheModel) {
+  const test::ScratchDir scratch;
+  const std::vector<float> weights = {0, 3, 4};
+  const std::string bytes(reinterpret_cast<const char*>(weights.data()), 12);
+  write_file(scratch / "model/w.bin", bytes);
+  write_file(scratch / "outside.bin", bytes);
+  std::filesystem::create_symlink(scratch / "outside.bin", scratch / "model/link.bin");
+  const auto read = [&](const std::string& location, const std::string& offset) {
+    write_file(scratch / "model/m.txt", text(R"(g (float[2] x) => (float[2] y)
+                       <float[2] w = ["location": "{}", "offset": "{}"]> {{ y = Mul(x, w) }})",
+                                             location, offset));
+    return read_graph(scratch / "model/m.txt");
+  };
+  EXPECT_THAT(run(read("w.bin", "4"), {1, 2}), ElementsAre(3, 8));
+  EXPECT_ERROR(read("../outside.bin", "4"), "outside its own folder");
+  EXPECT_ERROR(read((scratch / "outside.bin").string(), "4"), "outside its own folder");
+  EXPECT_ERROR(read("link.bin", "4"), "outside its own folder");
+  EXPECT_ERROR(read("none.bin", "4"), "copy it beside the model");
+  EXPECT_ERROR(read("w.bin", "40"), "past the end");
+  EXPECT_ERROR(read("w.bin", "-4"), "offset or length");
+  EXPECT_ERROR(parse_graph(read_file(scratch / "model/m.txt"), "m"), "another file");
+}
+
+TEST(ReadGraph, GivesEveryValueOfTheSharedModelsAFixedShape) {
+  AMBLE_SKIP_WITHOUT_SHARED();
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(test::shared_dir())) {
+    if (entry.path().extension() != ".onnx") continue;
+    const Graph graph = read_graph(entry.path());
+    EXPECT_GE(graph.opsets.at(""), 18);
+    for (const Node& node : graph.nodes) {
+      ASSERT_NE(graph.fixed_type(node.outputs[0]), nullptr) << entry.path() << node.label();
+    }
+    check_graph(graph);
+  }
+}
+
+TEST(CutGraph, TakesThePartBetweenValues) {
+  const Graph graph = parse(R"(g (float[2] x) => (float[1] y) {
+    a, b = Split<num_outputs=2>(x)
+    c = Neg(a)
+    y = Sub(c, b)
+  })");
+  const Graph part = cut_graph(graph, {"x", "a"}, {"c", "a"});
+  EXPECT_THAT(part.inputs, ElementsAre("a"));
+  EXPECT_THAT(run(part, {3}, 0), ElementsAre(-3));
+  EXPECT_THAT(run(part, {3}, 1), ElementsAre(3));
+  EXPECT_THAT(run(cut_graph(graph, {"a"}, {"a"}), {3}), ElementsAre(3));
+  EXPECT_ERROR(cut_graph(graph, {"a"}, {"y"}), "'x' without a source");
+  check_graph(cut_graph(graph, {"x", "a"}, {"y"}));
+}
+
+TEST(JoinGraphs, ReconcilesOpsetsNamesAndOpenShapes) {
+  const test::ScratchDir scratch;
+  for (const auto& [head_opset, tail_opset] : {std::pair(20, 11), std::pair(18, 21)}) {
+    const Graph head = parse(R"(g (float[1,2] x) => (float[1,2] y, float[1,2] other) {
+      t = Neg(x)
+      y = Add(t, t)
+      other = Abs(x)
+    })",
+                             head_opset);
+    write_file(scratch / "tail.txt", text(R"(<ir_version: 8, opset_import: ["": {}]>
+      g (float[B,N] x) => (float[] y) {{
+        t = ReduceMax<keepdims=1>(x)
+        y = Sub(x, t)
+      }})",
+                                          tail_opset));
+    const Graph joined = join_tail(head, scratch / "tail.txt", {});
+    EXPECT_THAT(joined.outputs, ElementsAre("y", "other"));
+    EXPECT_THAT(run(joined, {1, 3}), ElementsAre(0, -4));
+    check_graph(joined);
+    EXPECT_ERROR(join_graphs(head, parse("g (float[3] a) => (float[3] b) { b = Neg(a) }")), "1x2");
+  }
+}
+
+TEST(JoinGraphs, BindsByNameAndThenInOrder) {
+  EXPECT_THAT(bind_inputs({"b", "p", "q"}, {"a", "b", "c"}), ElementsAre("b", "a", "c"));
+  EXPECT_ERROR(bind_inputs({"p", "q"}, {"a"}), "input 'q'");
+}
+
+TEST(JoinGraphs, RenamesWhatSubgraphsCapture) {
+  const Graph head = parse("g (float[1] x) => (float[1] y) { y = Neg(x) }");
+  const Graph tail = parse(R"(g (float[1] x) => (float[1] z) {
+    c = Cast<to=9>(x)
+    z = If(c) <then_branch = a () => (float[1] r) { r = Add(x, x) },
+               else_branch = b () => (float[1] r) { r = Abs(x) }>
+  })");
+  EXPECT_THAT(run(join_graphs(head, tail), {2}), ElementsAre(-4));
+}
+
+TEST(Session, ReturnsOutputsWhoseSizeDependsOnTheData) {
+  const Graph graph = parse("g (float[3] x) => (int64[1,?] y) { y = NonZero(x) }");
+  EXPECT_THAT(run(parse_graph(serialize_graph(graph), "copy"), {1, 0, 1}), ElementsAre(0, 2));
+}
+
+TEST(Session, QuantizedConvolutionDoesNotSaturate) {
+  // Two products of 255 x 127 overflow the 16-bit lane of the default x86 kernel.
+  const Graph graph = parse(R"(g (float[1,2,1,1] x) => (float[1,1,1,1] y)
+      <float one = {1}, uint8 z = {0}, int8 wz = {0}, int8[1,2,1,1] w = {127,127}, float s = {510}> {
+    xq = QuantizeLinear(x, one, z)
+    xd = DequantizeLinear(xq, one, z)
+    wd = DequantizeLinear(w, one, wz)
+    c = Conv(xd, wd)
+    q = QuantizeLinear(c, s, z)
+    y = DequantizeLinear(q, s, z)
+  })");
+  EXPECT_THAT(run(graph, {255, 255}), ElementsAre(2 * 255 * 127));
+}
+
+}  // namespace
+}  // namespace amble
