@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "amble/tensor.h"
+
+namespace amble {
+
+/// One device stage of a model, as its package or build describes it.
+struct Program {
+  std::string name;
+  /// "onnx" is a quantized ONNX graph, float in and float out, whose inputs and outputs are the
+  /// tensors below, in order. Any other format is a vendor's binary.
+  std::string format;
+  std::string_view bytes;  ///< Borrowed for the call to load. Empty if the model does not hold it.
+  std::vector<TensorSpec> inputs;
+  std::vector<TensorSpec> outputs;
+};
+
+/// Memory that both the host and a device can reach. It is freed with the last copy of `owner`.
+struct DeviceBuffer {
+  MutableBytes bytes;
+  std::uint64_t address = 0;  ///< Where the device sees the first byte.
+  std::shared_ptr<void> owner;
+};
+
+/// A program that is ready to run. An object serves one call at a time, from any thread.
+class AMBLE_API LoadedProgram {
+ public:
+  LoadedProgram(std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs);
+  LoadedProgram(const LoadedProgram&) = delete;
+  LoadedProgram& operator=(const LoadedProgram&) = delete;
+  virtual ~LoadedProgram();
+
+  /// The tensors as the device really stores them. They have the order and the logical shapes of
+  /// the Program's, but may have other types, scales and layouts.
+  const std::vector<TensorSpec>& inputs() const { return inputs_; }
+  const std::vector<TensorSpec>& outputs() const { return outputs_; }
+
+  /// Takes a buffer for each tensor, or for each group that shares one, and returns when the
+  /// outputs are written. Throws if a buffer is missing or short, or if the device fails.
+  void run(std::span<const Bytes> inputs, std::span<const MutableBytes> outputs);
+
+ private:
+  /// The buffers have been checked. They come from Device::allocate unless a caller lent its own.
+  virtual void execute(std::span<const Bytes> inputs, std::span<const MutableBytes> outputs) = 0;
+
+  std::vector<TensorSpec> inputs_;
+  std::vector<TensorSpec> outputs_;
+  std::vector<std::int64_t> input_sizes_;
+  std::vector<std::int64_t> output_sizes_;
+};
+
+/// An accelerator, or what stands in for one. Any thread may call it. Programs and buffers stay
+/// valid after the device object is gone.
+class AMBLE_API Device {
+ public:
+  Device() = default;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device();
+
+  virtual std::string name() const = 0;
+
+  /// Each call makes an instance of its own, which may run at the same time as the others.
+  virtual std::unique_ptr<LoadedProgram> load(const Program& program) = 0;
+
+  /// Zeroed memory, aligned to 64 bytes. By default it is the host's, and its address is the
+  /// pointer. Throws if the bank does not exist or is full.
+  virtual DeviceBuffer allocate(std::size_t size, int bank);
+  virtual int memory_banks() const { return 1; }
+};
+
+using DeviceFunction = std::function<void(const Program& program, std::span<const Bytes> inputs,
+                                          std::span<const MutableBytes> outputs)>;
+
+/// A device that calls `function` for each run, with buffers laid out as `program` says.
+AMBLE_API std::shared_ptr<Device> make_device(std::string name, DeviceFunction function);
+
+/// Opens a device by the text that `--device` takes: NAME[:ARGUMENT][,KEY=VALUE...], such as
+/// "emulator" or "replay:frames.bin,latency=1.2". Not part of amble::host.
+AMBLE_API std::shared_ptr<Device> open_device(std::string_view description);
+
+}  // namespace amble

@@ -1,0 +1,329 @@
+#include "runtime/job_queue.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+
+namespace amble {
+namespace {
+
+// Longer waits would overflow the clock.
+constexpr std::chrono::hours longest_wait{24 * 365 * 10};
+
+template <typename Predicate>
+bool wait_for(std::condition_variable& condition, std::unique_lock<std::mutex>& lock,
+              Model::Timeout timeout, const Predicate& done) {
+  if (timeout && timeout->count() <= 0) return done();
+  if (timeout && *timeout < longest_wait) return condition.wait_for(lock, *timeout, done);
+  condition.wait(lock, done);
+  return true;
+}
+
+// Runs users' and devices' code, which may throw anything.
+template <typename Action>
+std::optional<Error> attempt(ErrorCode code, const Action& action) {
+  try {
+    action();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::exception& error) {
+    return Error(code, error.what());
+  }
+}
+
+Error cancellation() {
+  return {ErrorCode::cancelled, "the model was closed before the job ended"};
+}
+
+void join_unless_self(std::thread& thread) {
+  if (!thread.joinable()) return;
+  if (thread.get_id() == std::this_thread::get_id()) return thread.detach();
+  thread.join();
+}
+
+}  // namespace
+
+JobQueue::JobQueue(std::shared_ptr<Work> work, const RunOptions& options)
+    : work_(std::move(work)), options_(options) {
+  const std::vector<StageInfo>& stages = work_->stages();
+  const auto first_on_device = std::ranges::find_if(stages, &StageInfo::on_device);
+  if (first_on_device != stages.end()) last_droppable_stage_ = first_on_device - stages.begin();
+  for (int i = 0; i < options.queue_depth; ++i) free_.push_back(work_->make_workspace());
+  for (int i = 0; i < options.instances; ++i) workers_.push_back({.on_device = true, .index = i});
+  for (int i = 0; i < options.host_threads; ++i) workers_.push_back({.index = i});
+}
+
+std::shared_ptr<JobQueue> JobQueue::start(std::shared_ptr<Work> work, const RunOptions& options) {
+  auto queue = std::make_shared<JobQueue>(std::move(work), options);
+  try {
+    for (Worker& worker : queue->workers_) {
+      worker.thread = std::thread([queue, &worker] { queue->serve(worker); });
+    }
+    queue->watchdog_ = std::thread([queue] { queue->watch(); });
+  } catch (const std::system_error& error) {
+    queue->close();
+    fail(ErrorCode::limit, "cannot start the model's threads ({}); ask for fewer", error.what());
+  }
+  return queue;
+}
+
+// Makes room as the options say, and returns a new job that has a workspace.
+JobQueue::Jobs::iterator JobQueue::admit(Lock& lock) {
+  while (!closing_ && in_flight_ >= options_.queue_depth) {
+    if (options_.when_full == WhenFull::refuse) {
+      fail(ErrorCode::queue_full, "{} jobs are in flight; wait for one, or raise queue_depth",
+           in_flight_);
+    }
+    const auto unstarted = std::ranges::find_if(active_, [&](const Job& job) {
+      return job.state == State::waiting && job.stage <= last_droppable_stage_;
+    });
+    if (options_.when_full == WhenFull::drop_oldest && unstarted != active_.end()) {
+      end(lock, unstarted, Error(ErrorCode::queue_full, "the job was dropped for a newer one"));
+    } else {
+      room_.wait(lock);
+    }
+  }
+  if (closing_) fail(ErrorCode::cancelled, "the model is closed; load it again to run more jobs");
+  if (free_.empty()) free_.push_back(work_->make_workspace());  // A stuck device holds one.
+  if (spare_.empty()) spare_.emplace_back();
+  const auto job = spare_.begin();
+  active_.splice(active_.end(), spare_, job);
+  job->workspace = std::move(free_.back());
+  free_.pop_back();
+  job->state = State::preparing;
+  job->stage = 0;
+  job->outcome.id = next_id_++;
+  ++in_flight_;
+  return job;
+}
+
+JobId JobQueue::submit(const Request& request) {
+  Lock lock(mutex_);
+  const auto job = admit(lock);
+  const JobId id = job->outcome.id;
+  job->collected_by_wait = !request.on_done;
+  lock.unlock();
+  try {
+    const auto begin = Clock::now();
+    work_->begin(request, *job->workspace);
+    job->on_done = request.on_done;
+    job->outcome.tag = request.tag;
+    job->outcome.times.assign(1, {begin, Clock::now()});
+  } catch (...) {
+    work_->end(*job->workspace);
+    job->on_done = nullptr;
+    lock.lock();
+    release(*job);
+    spare_.splice(spare_.begin(), active_, job);
+    ended_.notify_all();
+    throw;
+  }
+  lock.lock();
+  advance(lock, job);
+  return id;
+}
+
+void JobQueue::advance(Lock& lock, Jobs::iterator job) {
+  if (++job->stage == std::ssize(work_->stages())) return end(lock, job, std::nullopt);
+  if (closing_) return end(lock, job, cancellation());
+  const bool on_device = work_->stages()[job->stage].on_device;
+  if (on_device && device_is_stuck()) return end(lock, job, timeout_error());
+  job->state = State::waiting;
+  (on_device ? device_ready_ : host_ready_).notify_one();
+  if (options_.when_full == WhenFull::drop_oldest) room_.notify_all();
+}
+
+void JobQueue::serve(Worker& worker) {
+  Lock lock(mutex_);
+  while (!closing_) {
+    const auto job = oldest_waiting(worker.on_device);
+    if (job != active_.end()) {
+      run_stage(lock, worker, job);
+    } else {
+      (worker.on_device ? device_ready_ : host_ready_).wait(lock);
+    }
+  }
+}
+
+void JobQueue::run_stage(Lock& lock, Worker& worker, Jobs::iterator job) {
+  const int stage = job->stage;
+  Workspace& workspace = *job->workspace;
+  Outcome* outcome = worker.on_device ? nullptr : &job->outcome;
+  job->state = State::running;
+  worker.job = job;
+  worker.busy = true;
+  worker.since = Clock::now();
+  lock.unlock();
+
+  const auto begin = Clock::now();
+  auto error = attempt(worker.on_device ? ErrorCode::device : ErrorCode::internal,
+                       [&] { work_->run(stage, worker.index, workspace, outcome); });
+  const StageTime time{begin, Clock::now(), worker.index};
+
+  lock.lock();
+  worker.busy = false;
+  if (worker.stuck) {  // The watchdog has ended the job.
+    std::unique_ptr<Workspace> abandoned = std::move(worker.abandoned);
+    worker.stuck = false;
+    lock.unlock();
+    abandoned.reset();
+    lock.lock();
+  } else if (error) {
+    end(lock, job, std::move(error));
+  } else {
+    job->outcome.times.push_back(time);
+    advance(lock, job);
+  }
+}
+
+// Sleeps until the earliest moment at which a call could time out, so jobs need not wake it.
+void JobQueue::watch() {
+  const auto limit = std::min<std::chrono::milliseconds>(options_.device_timeout, longest_wait);
+  Lock lock(mutex_);
+  while (!stopped_) {
+    const auto now = Clock::now();
+    Worker* oldest = nullptr;
+    for (Worker& worker : workers_) {
+      if (!worker.on_device || !worker.busy || worker.stuck) continue;
+      if (oldest == nullptr || worker.since < oldest->since) oldest = &worker;
+    }
+    const auto deadline = (oldest != nullptr ? oldest->since : now) + limit;
+    if (oldest != nullptr && deadline <= now) {
+      abandon(lock, *oldest);
+    } else {
+      watchdog_wake_.wait_until(lock, deadline);
+    }
+  }
+}
+
+void JobQueue::abandon(Lock& lock, Worker& worker) {
+  worker.stuck = true;
+  worker.abandoned = std::move(worker.job->workspace);
+  end(lock, worker.job, timeout_error());
+  while (device_is_stuck()) {
+    const auto job = oldest_waiting(true);
+    if (job == active_.end()) break;
+    end(lock, job, timeout_error());
+  }
+}
+
+// The one place where a job ends. The lock is given up while the caller's functions run or are
+// destroyed, since they may take locks of their own.
+void JobQueue::end(Lock& lock, Jobs::iterator job, std::optional<Error> error) {
+  job->state = State::ending;
+  if (error) job->outcome.results.clear();
+  job->outcome.error = std::move(error);
+  if (job->workspace) {
+    lock.unlock();
+    work_->end(*job->workspace);
+    lock.lock();
+  }
+  release(*job);
+  if (job->collected_by_wait) {
+    finished_.splice(finished_.end(), active_, job);
+  } else {
+    lock.unlock();
+    Outcome& outcome = job->outcome;
+    if (const auto thrown = attempt(ErrorCode::internal, [&] { job->on_done(outcome); })) {
+      warn("a job's callback threw: {}", thrown->what());
+    }
+    job->on_done = nullptr;
+    lock.lock();
+    spare_.splice(spare_.begin(), active_, job);
+  }
+  ended_.notify_all();
+}
+
+void JobQueue::release(Job& job) {
+  if (job.workspace) free_.push_back(std::move(job.workspace));
+  --in_flight_;
+  room_.notify_one();
+}
+
+void JobQueue::collect(Jobs::iterator job, Outcome& outcome) {
+  std::swap(job->outcome, outcome);
+  spare_.splice(spare_.begin(), finished_, job);
+}
+
+bool JobQueue::wait(JobId id, Outcome& outcome, Model::Timeout timeout) {
+  const auto is_it = [id](const Job& job) { return job.collected_by_wait && job.outcome.id == id; };
+  Lock lock(mutex_);
+  if (!wait_for(ended_, lock, timeout, [&] { return std::ranges::none_of(active_, is_it); })) {
+    return false;
+  }
+  const auto job = std::ranges::find_if(finished_, is_it);
+  if (job == finished_.end()) {
+    fail(ErrorCode::invalid_argument,
+         "there is no job {} to wait for; wait once for each job that has no callback", id);
+  }
+  collect(job, outcome);
+  return true;
+}
+
+bool JobQueue::wait_any(Outcome& outcome, Model::Timeout timeout) {
+  Lock lock(mutex_);
+  wait_for(ended_, lock, timeout, [&] {
+    return !finished_.empty() || std::ranges::none_of(active_, &Job::collected_by_wait);
+  });
+  if (finished_.empty()) return false;
+  collect(finished_.begin(), outcome);
+  return true;
+}
+
+bool JobQueue::drain(Model::Timeout timeout) {
+  Lock lock(mutex_);
+  return wait_for(ended_, lock, timeout, [&] { return active_.empty(); });
+}
+
+int JobQueue::in_flight() const {
+  const Lock lock(mutex_);
+  return in_flight_;
+}
+
+void JobQueue::close() {
+  Lock lock(mutex_);
+  if (std::exchange(closing_, true)) return;
+  for (auto* condition : {&device_ready_, &host_ready_, &room_}) condition->notify_all();
+  for (const bool on_device : {false, true}) {
+    for (auto job = oldest_waiting(on_device); job != active_.end();
+         job = oldest_waiting(on_device)) {
+      end(lock, job, cancellation());
+    }
+  }
+  // A callback on the watchdog's thread cannot wait for the watchdog.
+  if (watchdog_.get_id() != std::this_thread::get_id()) {
+    ended_.wait(lock, [&] {
+      return std::ranges::all_of(active_,
+                                 [](const Job& job) { return job.state == State::ending; });
+    });
+  }
+  stopped_ = true;
+  watchdog_wake_.notify_all();
+  for (Worker& worker : workers_) {
+    if (worker.busy) worker.thread.detach();
+  }
+  lock.unlock();
+  for (Worker& worker : workers_) join_unless_self(worker.thread);
+  join_unless_self(watchdog_);
+}
+
+JobQueue::Jobs::iterator JobQueue::oldest_waiting(bool on_device) {
+  return std::ranges::find_if(active_, [&](const Job& job) {
+    return job.state == State::waiting && work_->stages()[job.stage].on_device == on_device;
+  });
+}
+
+bool JobQueue::device_is_stuck() const {
+  return std::ranges::all_of(
+      workers_, [](const Worker& worker) { return !worker.on_device || worker.stuck; });
+}
+
+Error JobQueue::timeout_error() const {
+  return {ErrorCode::timeout,
+          text("the device has not answered a call in {} ms; reset it, or raise device_timeout",
+               options_.device_timeout.count())};
+}
+
+}  // namespace amble

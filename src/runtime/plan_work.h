@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "runtime/job_queue.h"
+#include "runtime/schedule.h"
+
+namespace amble {
+
+/// What a model does for a job: write the inputs, run the schedule's steps, decode.
+class PlanWork final : public Work {
+ public:
+  PlanWork(ModelParts parts, const RunOptions& options);
+
+  const std::vector<StageInfo>& stages() const override { return stages_; }
+  std::unique_ptr<Workspace> make_workspace() override;
+  void begin(const Request& request, Workspace& workspace) override;
+  void run(int stage, int thread, Workspace& workspace, Outcome* outcome) override;
+  void end(Workspace& workspace) override;
+
+  const Schedule& schedule() const { return schedule_; }
+  const std::optional<Preprocessing>& preprocessing() const { return preprocessing_; }
+  const Task& task() const { return task_; }
+  int batch() const { return batch_; }
+
+ private:
+  struct Frame;
+
+  void write_images(const std::vector<Image>& images, Frame& frame) const;
+  void write_tensor(const TensorView& view, std::size_t input, Frame& frame) const;
+  void let_caller_prepare(const Request& request, Frame& frame) const;
+  void decode(int thread, Frame& frame, Outcome& outcome);
+
+  std::shared_ptr<Device> device_;
+  Schedule schedule_;
+  std::vector<int> buffer_of_input_;
+  std::optional<Preprocessing> preprocessing_;
+  Task task_;
+  int batch_ = 1;
+  std::vector<StageInfo> stages_;
+  std::vector<Decoder> decoders_;  ///< One for each host thread.
+};
+
+}  // namespace amble
