@@ -23,7 +23,7 @@ class LabelResizer {
  public:
   /// The result has a column for each of `columns` and a row for each of `rows`. Taps lie inside
   /// `source` and have weights from 0 to 1. They may enlarge or shrink by any factor.
-  LabelResizer(int classes, Size source, std::vector<Tap> columns, std::vector<Tap> rows);
+  LabelResizer(int classes, Size source, std::vector<Tap> columns, const std::vector<Tap>& rows);
   ~LabelResizer();
 
   /// `scores` is dense [class][y][x]. Ties go to the first class, and NaN never wins. Allocates

@@ -1,0 +1,154 @@
+#include "host/label_map.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "kernels/labels.h"
+
+namespace amble {
+namespace {
+
+using kernels::ColumnGroup;
+using kernels::label_group;
+
+// A source index with no weight is not read, so that it cannot spoil a group's agreement.
+Tap simplified(Tap tap, int source) {
+  ensure(std::min(tap.first, tap.second) >= 0 && std::max(tap.first, tap.second) < source);
+  if (tap.weight == 0) return {tap.first, tap.first, 0};
+  if (tap.weight == 1) return {tap.second, tap.second, 0};
+  return tap;
+}
+
+std::vector<ColumnGroup> group_columns(const std::vector<Tap>& columns, int source_width) {
+  std::vector<ColumnGroup> groups;
+  const int width = static_cast<int>(columns.size());
+  for (int start = 0; start < width; start += label_group) {
+    ColumnGroup group = {
+        .lowest = source_width, .start = start, .count = std::min(label_group, width - start)};
+    for (int i = 0; i < label_group; ++i) {
+      const Tap tap = simplified(columns[std::min(start + i, width - 1)], source_width);
+      group.first[i] = tap.first;
+      group.second[i] = tap.second;
+      group.weight[i] = tap.weight;
+      group.lowest = std::min({group.lowest, tap.first, tap.second});
+      group.highest = std::max({group.highest, tap.first, tap.second});
+    }
+    groups.push_back(group);
+  }
+  return groups;
+}
+
+// Consecutive rows of the result that read the same source rows.
+struct Band {
+  int upper = 0;
+  int lower = 0;
+  int start = 0;
+  int rows = 0;
+};
+
+}  // namespace
+
+// A class that wins at every source pixel around a group of columns wins in between too. So the
+// source is labelled first, and scores are resized only where its labels disagree.
+class LabelResizer::Impl {
+ public:
+  Impl(int classes, Size source, std::vector<Tap> columns, const std::vector<Tap>& rows)
+      : classes_(classes),
+        source_(source),
+        width_(std::ssize(columns)),
+        groups_(group_columns(columns, source.width)),
+        source_labels_(static_cast<std::size_t>(source.width) * source.height),
+        contenders_(classes),
+        survivors_(classes) {
+    ensure(classes > 0 && classes <= 0xffff);
+    for (const Tap& row : rows) add_row(simplified(row, source.height));
+    copies_columns_ = std::ranges::all_of(columns, is_whole);
+    columns_ = std::move(columns);
+    disputed_.reserve(groups_.size());
+  }
+
+  void run(std::span<const float> scores, std::span<std::uint16_t> labels) {
+    const std::int64_t pixels = std::ssize(source_labels_);
+    ensure(std::ssize(scores) == classes_ * pixels && labels.size() == width_ * weights_.size());
+    kernels::best_classes(scores.data(), classes_, pixels, source_labels_.data());
+    for (const Band& band : bands_) {
+      std::uint16_t* top = labels.data() + band.start * width_;
+      label_agreed(band, top);
+      for (int row = 1; row < band.rows; ++row) std::copy_n(top, width_, top + row * width_);
+      const kernels::LabelBand view = {.upper = &scores[row_start(band.upper)],
+                                       .lower = &scores[row_start(band.lower)],
+                                       .class_stride = pixels,
+                                       .classes = classes_,
+                                       .source_width = source_.width,
+                                       .weights = &weights_[band.start],
+                                       .rows = band.rows,
+                                       .labels = top,
+                                       .width = width_};
+      for (const ColumnGroup* group : disputed_) {
+        kernels::label_columns(view, *group, contenders_.data(), survivors_.data());
+      }
+    }
+  }
+
+ private:
+  static bool is_whole(const Tap& tap) { return tap.weight == 0; }
+
+  std::size_t row_start(int row) const { return static_cast<std::size_t>(row) * source_.width; }
+
+  void add_row(Tap tap) {
+    if (bands_.empty() || bands_.back().upper != tap.first || bands_.back().lower != tap.second) {
+      bands_.push_back({tap.first, tap.second, static_cast<int>(weights_.size())});
+    }
+    ++bands_.back().rows;
+    weights_.push_back(tap.weight);
+  }
+
+  // Labels one row where the source decides it, and lists the other groups as disputed.
+  void label_agreed(const Band& band, std::uint16_t* row) {
+    const std::uint16_t* upper = &source_labels_[row_start(band.upper)];
+    const std::uint16_t* lower = &source_labels_[row_start(band.lower)];
+    disputed_.clear();
+    if (copies_columns_ && upper == lower) {
+      for (const Tap& tap : columns_) *row++ = upper[tap.first];
+      return;
+    }
+    for (const ColumnGroup& group : groups_) {
+      const std::uint16_t label = upper[group.lowest];
+      int differences = 0;
+      for (int x = group.lowest; x <= group.highest; ++x) {
+        differences |= (upper[x] ^ label) | (lower[x] ^ label);
+      }
+      if (differences == 0 && group.count == label_group) {
+        std::fill_n(row + group.start, label_group, label);
+      } else {
+        disputed_.push_back(&group);
+      }
+    }
+  }
+
+  int classes_;
+  Size source_;
+  std::int64_t width_;
+  std::vector<ColumnGroup> groups_;
+  std::vector<Tap> columns_;
+  bool copies_columns_ = false;
+  std::vector<Band> bands_;
+  std::vector<float> weights_;
+  std::vector<std::uint16_t> source_labels_;
+  std::vector<const ColumnGroup*> disputed_;
+  std::vector<kernels::Contender> contenders_;
+  std::vector<std::int32_t> survivors_;
+};
+
+LabelResizer::LabelResizer(int classes, Size source, std::vector<Tap> columns,
+                           const std::vector<Tap>& rows)
+    : impl_(std::make_unique<Impl>(classes, source, std::move(columns), rows)) {}
+
+LabelResizer::~LabelResizer() = default;
+
+void LabelResizer::run(std::span<const float> scores, std::span<std::uint16_t> labels) {
+  impl_->run(scores, labels);
+}
+
+}  // namespace amble
