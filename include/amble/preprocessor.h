@@ -15,7 +15,8 @@ namespace amble {
 enum class PixelFormat { unstated, rgb, bgr, grey, rgba, bgra, nv12, i420, yuyv };
 
 /// A borrowed frame. Packed formats use the first plane alone. For NV12 and I420, a null plane
-/// follows the one before it directly. A stride of 0 means that rows have no gaps.
+/// follows the one before it directly, by default at the first plane's pitch. Otherwise a stride
+/// of 0 means that rows have no gaps. Strides count bytes, and are negative for a bottom-up frame.
 struct Image {
   PixelFormat format = PixelFormat::unstated;
   Size size;
@@ -39,7 +40,7 @@ struct ChannelSource {
 
 /// How a photo becomes the network's input: fitted to `size`, then (pixel - mean) / std.
 struct Preprocessing {
-  Size size;
+  Size size;  ///< If empty, it is taken from the tensor.
   Fit fit = Fit::letterbox;
   ColorOrder color = ColorOrder::rgb;
   std::array<float, 3> mean = {0, 0, 0};  ///< In the network's colour order, for pixels 0 to 255.

@@ -1,0 +1,54 @@
+#include "host/image.h"
+
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/shape.h"
+
+namespace amble {
+
+std::int64_t row_bytes(PixelFormat format, int width, int plane) {
+  const std::int64_t pairs = divide_up(width, 2);
+  if (plane > 0) {
+    if (format == PixelFormat::i420) return pairs;
+    return format == PixelFormat::nv12 && plane == 1 ? 2 * pairs : 0;
+  }
+  if (format == PixelFormat::rgb || format == PixelFormat::bgr) return std::int64_t{3} * width;
+  if (format == PixelFormat::rgba || format == PixelFormat::bgra) return std::int64_t{4} * width;
+  return format == PixelFormat::yuyv ? 4 * pairs : width;
+}
+
+Image resolved(Image image) {
+  if (image.format <= PixelFormat::unstated || image.format > PixelFormat::yuyv) {
+    fail(ErrorCode::invalid_argument,
+         "the frame has no stated pixel format; say whether it is rgb, bgr, grey, rgba, bgra, "
+         "nv12, i420 or yuyv");
+  }
+  if (image.planes[0] == nullptr) {
+    fail(ErrorCode::invalid_argument, "the frame has no pixels; set its first plane");
+  }
+  const std::int64_t luma_stride = image.strides[0];
+  for (int plane = 0; plane < 3; ++plane) {
+    const std::int64_t bytes = row_bytes(image.format, image.size.width, plane);
+    if (bytes <= 0) break;
+    std::ptrdiff_t& stride = image.strides[plane];
+    if (plane > 0 && image.planes[plane] == nullptr) {
+      const std::int64_t rows = plane == 1 ? image.size.height : divide_up(image.size.height, 2);
+      image.planes[plane] = image.planes[plane - 1] + rows * image.strides[plane - 1];
+      // One allocation has one pitch, which I420's narrow planes halve.
+      if (stride == 0) stride = luma_stride / (image.format == PixelFormat::i420 ? 2 : 1);
+      if (luma_stride == image.size.width && std::abs(stride) < bytes) stride = 0;
+    }
+    if (stride == 0) stride = bytes;
+    if (std::abs(stride) < bytes) {
+      fail(ErrorCode::invalid_argument,
+           "plane {} of the frame has a stride of {} bytes, but a row of {} {} pixels takes {}; "
+           "give strides in bytes",
+           plane, stride, image.size.width, pixel_format_names[static_cast<int>(image.format)],
+           bytes);
+    }
+  }
+  return image;
+}
+
+}  // namespace amble

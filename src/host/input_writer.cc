@@ -1,0 +1,150 @@
+#include "host/input_writer.h"
+
+#include <algorithm>
+
+#include "base/layout.h"
+#include "base/shape.h"
+#include "base/tensor_spec.h"
+#include "host/transfer.h"
+#include "kernels/copy_matrix.h"
+
+namespace amble {
+namespace {
+
+constexpr std::int64_t strip_rows = 8;
+
+bool keeps_pixels_together(const InputSample& sample) {
+  const TensorSpec& tensor = sample.tensor;
+  if (sample.step != 1 || tensor.shape[1] > 4 || tensor.layout.regions.size() != 1) return false;
+  const Region& region = tensor.layout.regions[0];
+  const RegionAxis& c = region.axes[1];
+  const RegionAxis& h = region.axes[2];
+  const RegionAxis& w = region.axes[3];
+  const std::int64_t size = element_size(tensor.type);
+  const bool one_block = c.block == 0 || c.phase % c.block + c.extent <= c.block;
+  const bool channels_adjoin = c.extent == 1 || (one_block && c.stride == size);
+  const bool pixels_follow = w.block == 0 && w.stride >= c.extent * size && w.stride % size == 0;
+  const bool rows_follow = h.block == 0 && h.stride >= w.extent * w.stride;
+  const bool may_write_gaps = tensor.buffer.empty() || w.stride == c.extent * size;
+  const std::int64_t end = address_of(tensor.layout, {0, 0, h.extent - 1, 0}) + w.extent * w.stride;
+  return (size == 1 || region.plane_stride == 1) && channels_adjoin && pixels_follow &&
+         rows_follow && may_write_gaps && end <= tensor.layout.bytes;
+}
+
+}  // namespace
+
+std::optional<PixelWriter> PixelWriter::make(const InputSample& sample) {
+  if (!keeps_pixels_together(sample)) return std::nullopt;
+  const TensorSpec& tensor = sample.tensor;
+  PixelWriter writer;
+  kernels::LevelMap map = {.type = tensor.type};
+  const std::vector<std::int32_t>& zero_points = tensor.quantization.zero_points;
+  map.offsets.fill(zero_points.empty() ? 0 : static_cast<float>(zero_points[0]));
+  for (std::size_t lane = 0; lane < sample.channels.size(); ++lane) {
+    writer.lane_colors_[lane] = sample.channels[lane].color;
+    map.gains[lane] = sample.channels[lane].scale;
+    map.offsets[lane] = sample.channels[lane].bias;
+  }
+  writer.map_ = kernels::with_shortcut(map);
+  writer.codes_.resize(4 * tensor.shape[3] * element_size(tensor.type));
+  FittedFrame bars({.size = {static_cast<int>(tensor.shape[3]), 1}, .fill = sample.fill}, {});
+  writer.bar_.resize(tensor.shape[3] * tensor.layout.regions[0].axes[3].stride);
+  writer.write_row(tensor, bars.row(0), writer.bar_);
+  return writer;
+}
+
+void PixelWriter::write_row(const TensorSpec& tensor, const std::uint8_t* quads, MutableBytes row) {
+  const std::int64_t width = tensor.shape[3];
+  const bool fits = row.size() == codes_.size();
+  kernels::encode_levels(map_, quads, 4 * width, fits ? row.data() : codes_.data());
+  if (fits) return;
+  if (row.size() > codes_.size()) fill_with_zero_code(tensor, row);
+  kernels::space_pixels(codes_.data(), width, element_size(tensor.type), std::ssize(row) / width,
+                        row.data());
+}
+
+// Padding is written on the way, so that no byte is touched twice.
+void PixelWriter::write(const InputSample& sample, FittedFrame& frame, std::byte* bytes) {
+  const TensorSpec& tensor = sample.tensor;
+  const Region& region = tensor.layout.regions[0];
+  std::int64_t first = region.offset;
+  for (const RegionAxis& axis : region.axes) first += axis_offset(axis, 0);
+  std::byte* done = bytes;
+  const auto pad_until = [&](std::byte* end) {
+    if (end > done && tensor.buffer.empty()) fill_with_zero_code(tensor, {done, end});
+  };
+  for (int y = 0; y < tensor.shape[2]; ++y) {
+    const MutableBytes row(bytes + first + y * region.axes[2].stride, bar_.size());
+    pad_until(row.data());
+    if (frame.is_bar(y)) {
+      std::ranges::copy(bar_, row.begin());
+    } else {
+      write_row(tensor, frame.row(y), row);
+    }
+    done = row.data() + row.size();
+  }
+  pad_until(bytes + tensor.layout.bytes);
+}
+
+StripWriter::StripWriter(const InputSample& sample) {
+  const TensorSpec& tensor = sample.tensor;
+  const Shape& shape = tensor.shape;
+  const TensorSpec dense =
+      checked({tensor.name, tensor.type, {1, shape[1], strip_rows, shape[3]}, tensor.quantization});
+  for (std::int64_t top = 0; top < shape[2]; top += strip_rows) {
+    const std::int64_t rows = std::min(strip_rows, shape[2] - top);
+    strips_.push_back({sliced(dense, {0, 0, 0, 0}, {1, shape[1], rows, shape[3]}),
+                       sliced(tensor, {0, 0, top, 0}, {1, shape[1], top + rows, shape[3]})});
+  }
+  for (const ChannelSource& channel : sample.channels) {
+    kernels::LevelMap map = {.type = tensor.type};
+    map.gains.fill(channel.scale);
+    map.offsets.fill(channel.bias);
+    maps_.push_back(kernels::with_shortcut(map));
+  }
+  colors_.resize(4 * shape[3] * sample.step);
+  phases_.resize(colors_.size());
+  codes_.resize(buffer_size(dense));
+}
+
+void StripWriter::encode_row(const InputSample& sample, const std::uint8_t* quads, int dy,
+                             std::int64_t row) {
+  const std::int64_t width = sample.tensor.shape[3];
+  const std::int64_t pixels = width * sample.step;
+  kernels::copy_matrix(1, 4, pixels, {reinterpret_cast<const std::byte*>(quads), 1, 4},
+                       {colors_.data(), pixels, 1});
+  if (sample.step > 1) {
+    kernels::copy_matrix(1, sample.step, 3 * width, {colors_.data(), 1, sample.step},
+                         {phases_.data(), 3 * width, 1});
+  }
+  const auto* levels =
+      reinterpret_cast<const std::uint8_t*>(sample.step > 1 ? phases_.data() : colors_.data());
+  const std::int64_t row_bytes = width * element_size(sample.tensor.type);
+  for (std::size_t c = 0; c < sample.channels.size(); ++c) {
+    const ChannelSource& channel = sample.channels[c];
+    if (channel.dy != dy) continue;
+    kernels::encode_levels(maps_[c], levels + (3 * channel.dx + channel.color) * width, width,
+                           &codes_[(c * strip_rows + row) * row_bytes]);
+  }
+}
+
+void StripWriter::write(const InputSample& sample, FittedFrame& frame, std::byte* bytes) {
+  if (owns_padding(sample.tensor)) {
+    fill_with_zero_code(sample.tensor, {bytes, bytes + sample.tensor.layout.bytes});
+  }
+  int y = 0;
+  bool holds_bars = false;  // Then the next strip of bars needs no new codes.
+  for (const Strip& strip : strips_) {
+    const int rows = static_cast<int>(strip.to.shape[2]) * sample.step;
+    bool bars = true;
+    for (int i = 0; i < rows; ++i) bars = bars && frame.is_bar(y + i);
+    for (int i = 0; i < rows && !(bars && holds_bars); ++i) {
+      encode_row(sample, frame.row(y + i), i % sample.step, i / sample.step);
+    }
+    transfer(strip.from, codes_.data(), strip.to, bytes);
+    holds_bars = bars;
+    y += rows;
+  }
+}
+
+}  // namespace amble

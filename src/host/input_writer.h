@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "amble/preprocessor.h"
+#include "host/fitted_frame.h"
+#include "kernels/levels.h"
+
+// The second half of the Preprocessor: a fitted frame's rows into a device's input tensor.
+namespace amble {
+
+/// One sample of an input tensor. Addresses count from the start of the sample's bytes.
+struct InputSample {
+  TensorSpec tensor;  ///< Checked, of shape 1xCxHxW.
+  /// Here `scale` and `bias` lead from a pixel level straight to a code.
+  std::vector<ChannelSource> channels;
+  int step = 1;
+  std::uint8_t fill = 0;
+};
+
+/// Writes a layout that keeps up to four channels of each pixel together, whole pixels at a time.
+class PixelWriter {
+ public:
+  /// Nothing if the layout is of another kind.
+  static std::optional<PixelWriter> make(const InputSample& sample);
+
+  /// What the frame's lanes must hold.
+  std::array<int, 4> lane_colors() const { return lane_colors_; }
+  void write(const InputSample& sample, FittedFrame& frame, std::byte* bytes);
+
+ private:
+  void write_row(const TensorSpec& tensor, const std::uint8_t* quads, MutableBytes row);
+
+  std::array<int, 4> lane_colors_ = {};
+  kernels::LevelMap map_;
+  std::vector<std::byte> codes_;
+  std::vector<std::byte> bar_;  // A row of the letterbox's bars, once one has been made.
+};
+
+/// Writes any layout: it makes a strip of rows for each channel, and transfers that.
+class StripWriter {
+ public:
+  StripWriter() = default;
+  explicit StripWriter(const InputSample& sample);
+
+  static std::array<int, 4> lane_colors() { return {0, 1, 2, 0}; }
+  void write(const InputSample& sample, FittedFrame& frame, std::byte* bytes);
+
+ private:
+  struct Strip {
+    TensorSpec from;
+    TensorSpec to;
+  };
+
+  void encode_row(const InputSample& sample, const std::uint8_t* quads, int dy, std::int64_t row);
+
+  std::vector<Strip> strips_;
+  std::vector<kernels::LevelMap> maps_;
+  std::vector<std::byte> colors_;  // One row: [lane][x]
+  std::vector<std::byte> phases_;  // The same as [x % step][lane][x / step]
+  std::vector<std::byte> codes_;   // [channel][row][x]
+};
+
+}  // namespace amble

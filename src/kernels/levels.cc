@@ -1,0 +1,192 @@
+#include "kernels/levels.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/quantize.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/levels.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace amble::kernels::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using U8 = hn::ScalableTag<std::uint8_t>;
+using F32 = hn::ScalableTag<float>;
+constexpr std::int64_t vector_bytes = hn::MaxLanes(U8());
+constexpr std::int64_t float_lanes = hn::MaxLanes(F32());
+
+// Calls `step` on each vector of levels. A shorter rest goes through a copy.
+template <int CodeSize, typename Step>
+HWY_INLINE void for_each_vector(const std::uint8_t* levels, std::int64_t count, std::uint8_t* codes,
+                                const Step& step) {
+  std::int64_t i = 0;
+  for (; i + vector_bytes <= count; i += vector_bytes) step(levels + i, codes + i * CodeSize);
+  if (i == count) return;
+  std::uint8_t in[vector_bytes] = {};
+  std::uint8_t out[vector_bytes * CodeSize];
+  std::memcpy(in, levels + i, count - i);
+  step(in, out);
+  std::memcpy(codes + i * CodeSize, out, (count - i) * CodeSize);
+}
+
+struct Affine {
+  explicit Affine(const LevelMap& map)
+      : gains(hn::LoadDup128(F32(), map.gains.data())),
+        offsets(hn::LoadDup128(F32(), map.offsets.data())) {}
+
+  HWY_INLINE hn::Vec<F32> operator()(const std::uint8_t* levels) const {
+    const auto bytes = hn::LoadU(hn::Rebind<std::uint8_t, F32>(), levels);
+    const auto real = hn::ConvertTo(F32(), hn::PromoteTo(hn::RebindToSigned<F32>(), bytes));
+    return hn::Add(hn::Mul(real, gains), offsets);
+  }
+
+  hn::Vec<F32> gains;
+  hn::Vec<F32> offsets;
+};
+
+void to_bits(const LevelMap& map, const std::uint8_t* levels, std::int64_t count,
+             std::uint8_t* codes) {
+  const hn::ScalableTag<std::uint32_t> words;
+  const auto keep = hn::BitCast(U8(), hn::Set(words, hwy::BitCastScalar<std::uint32_t>(map.keep)));
+  const auto flip = hn::BitCast(U8(), hn::Set(words, hwy::BitCastScalar<std::uint32_t>(map.flip)));
+  for_each_vector<1>(levels, count, codes, [&](const std::uint8_t* in, std::uint8_t* out) HWY_ATTR {
+    hn::StoreU(hn::Xor(hn::And(hn::LoadU(U8(), in), keep), flip), U8(), out);
+  });
+}
+
+template <typename T>
+void to_bytes(const LevelMap& map, const std::uint8_t* levels, std::int64_t count,
+              std::uint8_t* codes) {
+  const Affine affine(map);
+  const auto whole = [&](const std::uint8_t* in) HWY_ATTR { return hn::NearestInt(affine(in)); };
+  const auto shorts = [&](const std::uint8_t* in) HWY_ATTR {
+    return hn::OrderedDemote2To(hn::ScalableTag<std::int16_t>(), whole(in),
+                                whole(in + float_lanes));
+  };
+  for_each_vector<1>(levels, count, codes, [&](const std::uint8_t* in, std::uint8_t* out) HWY_ATTR {
+    const auto bytes =
+        hn::OrderedDemote2To(hn::ScalableTag<T>(), shorts(in), shorts(in + 2 * float_lanes));
+    hn::StoreU(hn::BitCast(U8(), bytes), U8(), out);
+  });
+}
+
+void to_floats(const LevelMap& map, const std::uint8_t* levels, std::int64_t count,
+               std::uint8_t* codes) {
+  const Affine affine(map);
+  for_each_vector<4>(levels, count, codes, [&](const std::uint8_t* in, std::uint8_t* out) HWY_ATTR {
+    HWY_UNROLL(4)
+    for (std::int64_t i = 0; i < vector_bytes; i += float_lanes) {
+      hn::StoreU(hn::BitCast(U8(), affine(in + i)), U8(), out + 4 * i);
+    }
+  });
+}
+
+void through_floats(const LevelMap& map, const std::uint8_t* levels, std::int64_t count,
+                    std::byte* codes) {
+  constexpr std::int64_t piece = 1024;
+  const float one = 1;
+  const std::int32_t zero = 0;
+  alignas(32) std::uint8_t floats[piece * 4];
+  for (std::int64_t i = 0; i < count; i += piece) {
+    const std::int64_t length = std::min(piece, count - i);
+    to_floats(map, levels + i, length, floats);
+    quantize_run(map.type, reinterpret_cast<const std::byte*>(floats), length, {&one, &zero},
+                 codes + i * element_size(map.type));
+  }
+}
+
+void encode_levels(const LevelMap& map, const std::uint8_t* levels, std::int64_t count,
+                   std::byte* codes) {
+  auto* out = reinterpret_cast<std::uint8_t*>(codes);
+  if (map.bitwise) {
+    to_bits(map, levels, count, out);
+  } else if (map.type == ElementType::int8) {
+    to_bytes<std::int8_t>(map, levels, count, out);
+  } else if (map.type == ElementType::uint8) {
+    to_bytes<std::uint8_t>(map, levels, count, out);
+  } else if (map.type == ElementType::float32) {
+    to_floats(map, levels, count, out);
+  } else {
+    through_floats(map, levels, count, codes);
+  }
+}
+
+// Whole pixels are stored while they fit. With a short stride, each overwrites the excess of the
+// one before.
+template <int Size>
+void space(const std::byte* pixels, std::int64_t first, std::int64_t count, std::int64_t stride,
+           std::byte* row) {
+  const std::int64_t whole = count - (Size - 1) / stride;
+  std::int64_t i = first;
+  HWY_UNROLL(4)
+  for (; i < whole; ++i) std::memcpy(row + i * stride, pixels + i * Size, Size);
+  for (; i < count; ++i) std::memcpy(row + i * stride, pixels + i * Size, stride);
+}
+
+// The same for bytes at a stride of three, four pixels at a time. Returns how many it moved.
+std::int64_t space_by_three(const std::byte* pixels, std::int64_t count, std::byte* row) {
+  const hn::Full128<std::uint8_t> d;
+  const auto picks = hn::Dup128VecFromValues(d, 0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0);
+  std::int64_t i = 0;
+  for (; 3 * i + 16 <= 3 * count; i += 4) {
+    const auto quads = hn::LoadU(d, reinterpret_cast<const std::uint8_t*>(pixels + 4 * i));
+    hn::StoreU(hn::TableLookupBytes(quads, picks), d, reinterpret_cast<std::uint8_t*>(row + 3 * i));
+  }
+  return i;
+}
+
+void space_pixels(const std::byte* pixels, std::int64_t count, int code_size, std::int64_t stride,
+                  std::byte* row) {
+  if (code_size == 1) {
+    space<4>(pixels, stride == 3 ? space_by_three(pixels, count, row) : 0, count, stride, row);
+  } else if (code_size == 2) {
+    space<8>(pixels, 0, count, stride, row);
+  } else {
+    space<16>(pixels, 0, count, stride, row);
+  }
+}
+
+}  // namespace
+}  // namespace amble::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace amble::kernels {
+
+HWY_EXPORT(encode_levels);
+HWY_EXPORT(space_pixels);
+
+LevelMap with_shortcut(LevelMap map) {
+  if (element_size(map.type) != 1) return map;
+  std::array<std::uint8_t, 256 * 4> levels = {};
+  std::array<std::uint8_t, 256 * 4> codes = {};
+  for (std::size_t i = 0; i < levels.size(); ++i) levels[i] = i / 4;
+  encode_levels(map, levels.data(), levels.size(), reinterpret_cast<std::byte*>(codes.data()));
+  for (int lane = 0; lane < 4; ++lane) {
+    map.flip[lane] = codes[lane];
+    map.keep[lane] = codes[lane] ^ codes[255 * 4 + lane];
+  }
+  map.bitwise = true;
+  for (std::size_t i = 0; i < levels.size(); ++i) {
+    map.bitwise = map.bitwise && codes[i] == ((levels[i] & map.keep[i % 4]) ^ map.flip[i % 4]);
+  }
+  return map;
+}
+
+void encode_levels(const LevelMap& map, const std::uint8_t* levels, std::int64_t count,
+                   std::byte* codes) {
+  HWY_DYNAMIC_DISPATCH(encode_levels)(map, levels, count, codes);
+}
+
+void space_pixels(const std::byte* pixels, std::int64_t count, int code_size, std::int64_t stride,
+                  std::byte* row) {
+  HWY_DYNAMIC_DISPATCH(space_pixels)(pixels, count, code_size, stride, row);
+}
+
+}  // namespace amble::kernels
+#endif
