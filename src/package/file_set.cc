@@ -1,0 +1,203 @@
+#include "package/file_set.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include <algorithm>
+#include <clocale>
+#include <memory>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/limits.h"
+
+namespace amble {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int max_members = 10'000;
+
+// libarchive converts names to the thread's locale, and loses those that it cannot spell.
+class Utf8Locale {
+ public:
+  Utf8Locale() : locale_(newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr)), old_(uselocale(locale_)) {}
+  Utf8Locale(const Utf8Locale&) = delete;
+  Utf8Locale& operator=(const Utf8Locale&) = delete;
+  ~Utf8Locale() {
+    uselocale(old_);
+    if (locale_ != nullptr) freelocale(locale_);
+  }
+
+ private:
+  locale_t locale_;
+  locale_t old_;
+};
+
+class ArchiveReader {
+ public:
+  ArchiveReader(std::string_view bytes, std::string label) : label_(std::move(label)) {
+    archive_read_support_format_zip_seekable(archive_.get());
+    archive_read_support_format_tar(archive_.get());
+    archive_read_support_filter_gzip(archive_.get());
+    if (archive_read_open_memory(archive_.get(), bytes.data(), bytes.size()) != ARCHIVE_OK) {
+      fail(ErrorCode::bad_model,
+           "{} is not a whole ZIP or tar.gz archive; give a package or a vendor's build, or copy "
+           "the file again",
+           label_);
+    }
+  }
+
+  std::map<std::string, std::string> read_members() {
+    std::map<std::string, std::string> members;
+    archive_entry* entry = nullptr;
+    for (int count = 0;; ++count) {
+      const int status = archive_read_next_header(archive_.get(), &entry);
+      if (status == ARCHIVE_EOF) return members;
+      if (status != ARCHIVE_OK || archive_entry_pathname(entry) == nullptr) fail_damaged();
+      if (count == max_members) {
+        fail(ErrorCode::limit, "{} has more than the limit of {} members", label_, max_members);
+      }
+      const std::string name = archive_entry_pathname(entry);
+      if (!stays_inside(name)) refuse(name, "escapes its folder");
+      if (archive_entry_filetype(entry) == AE_IFDIR) continue;
+      if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry) != nullptr) {
+        refuse(name, "is a link or a device");
+      }
+      const std::string key = fs::path(name).lexically_normal().string();
+      if (!members.emplace(key, read_data(archive_entry_size(entry))).second) {
+        refuse(name, "occurs twice");
+      }
+    }
+  }
+
+ private:
+  // Memory grows with the bytes that really arrive, not with the size that a header claims.
+  std::string read_data(std::int64_t size) {
+    if (size < 0 || size > room_) {
+      fail(ErrorCode::limit, "{} unpacks to more than the limit of {} bytes", label_,
+           limits::bytes);
+    }
+    room_ -= size;
+    std::string data;
+    while (true) {
+      const la_ssize_t count = archive_read_data(archive_.get(), chunk_.data(), chunk_.size());
+      if (count < 0 || std::ssize(data) + count > size) fail_damaged();
+      if (count == 0) return data;
+      data.append(chunk_, 0, count);
+    }
+  }
+
+  [[noreturn]] void fail_damaged() const {
+    const char* cause = archive_error_string(archive_.get());
+    fail(ErrorCode::bad_model, "{} is damaged ({}); copy or build it again", label_,
+         cause != nullptr ? cause : "a member has a bad name or size");
+  }
+
+  [[noreturn]] void refuse(const std::string& name, std::string_view cause) const {
+    fail(ErrorCode::bad_model, "member '{}' of {} {}; pack the archive again without it", name,
+         label_, cause);
+  }
+
+  std::unique_ptr<archive, int (*)(archive*)> archive_{archive_read_new(), archive_read_free};
+  std::string label_;
+  std::string chunk_ = std::string(std::size_t{1} << 16, '\0');
+  std::int64_t room_ = limits::bytes;
+};
+
+}  // namespace
+
+bool stays_inside(std::string_view name) {
+  if (name.empty() || name.find('\0') != std::string_view::npos) return false;
+  std::string slashes(name);
+  std::ranges::replace(slashes, '\\', '/');
+  const fs::path path(slashes);
+  return path.is_relative() && std::find(path.begin(), path.end(), "..") == path.end();
+}
+
+FileSet FileSet::folder(fs::path path) {
+  FileSet files;
+  files.path_ = std::move(path);
+  return files;
+}
+
+FileSet FileSet::archive(std::string_view bytes, fs::path path) {
+  const Utf8Locale locale;
+  FileSet files = folder(std::move(path));
+  files.in_memory_ = true;
+  files.members_ = ArchiveReader(bytes, files.label()).read_members();
+  return files;
+}
+
+std::vector<std::string> FileSet::names() const {
+  std::vector<std::string> result;
+  result.reserve(members_.size());
+  for (const auto& [name, bytes] : members_) result.push_back(name);
+  if (in_memory_) return result;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_ / ".", ignored)) {
+    if (entry.is_regular_file(ignored)) result.push_back(entry.path().filename().string());
+  }
+  std::ranges::sort(result);
+  return result;
+}
+
+bool FileSet::contains(const std::string& name) const {
+  if (!stays_inside(name)) return false;
+  if (in_memory_) return members_.contains(fs::path(name).lexically_normal().string());
+  std::error_code ignored;
+  return fs::is_regular_file(path_ / name, ignored);
+}
+
+std::string FileSet::read(const std::string& name) const {
+  if (!contains(name)) {
+    fail(ErrorCode::bad_model, "{} lacks the file '{}'; copy or build it again", label(), name);
+  }
+  if (!in_memory_) return read_file(path_ / name);
+  return members_.at(fs::path(name).lexically_normal().string());
+}
+
+Json FileSet::read_json(const std::string& name) const {
+  return Json::parse(read(name), label(name));
+}
+
+std::string FileSet::label() const {
+  return text("'{}'", path_.empty() ? "." : path_.string());
+}
+
+std::string FileSet::label(const std::string& name) const {
+  return text("'{}'", (path_ / name).string());
+}
+
+std::string make_zip(const std::vector<std::pair<std::string, std::string_view>>& members) {
+  const Utf8Locale locale;
+  std::string bytes;
+  const std::unique_ptr<archive, int (*)(archive*)> zip(archive_write_new(), archive_write_free);
+  const auto require = [&](bool succeeded) {
+    if (succeeded) return;
+    const char* cause = archive_error_string(zip.get());
+    fail(ErrorCode::io, "cannot make the archive: {}", cause != nullptr ? cause : "no memory");
+  };
+  const auto append = [](archive*, void* out, const void* data, std::size_t size) -> la_ssize_t {
+    static_cast<std::string*>(out)->append(static_cast<const char*>(data), size);
+    return static_cast<la_ssize_t>(size);
+  };
+  // Weights hardly compress, and stored members open faster.
+  archive_write_set_format_zip(zip.get());
+  archive_write_zip_set_compression_store(zip.get());
+  archive_write_set_bytes_per_block(zip.get(), 0);
+  require(archive_write_open(zip.get(), &bytes, nullptr, append, nullptr) == ARCHIVE_OK);
+  for (const auto& [name, data] : members) {
+    const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(),
+                                                                         archive_entry_free);
+    archive_entry_set_pathname(entry.get(), name.c_str());
+    archive_entry_set_mode(entry.get(), AE_IFREG | 0644);
+    archive_entry_set_size(entry.get(), std::ssize(data));
+    require(archive_write_header(zip.get(), entry.get()) == ARCHIVE_OK);
+    require(archive_write_data(zip.get(), data.data(), data.size()) == std::ssize(data));
+  }
+  require(archive_write_close(zip.get()) == ARCHIVE_OK);
+  return bytes;
+}
+
+}  // namespace amble

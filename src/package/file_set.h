@@ -1,0 +1,48 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "amble/export.h"
+#include "package/json.h"
+
+namespace amble {
+
+/// Whether a path that a file gives is relative and never climbs out of its folder.
+AMBLE_INTERNAL bool stays_inside(std::string_view name);
+
+/// The files of a model, in a folder or in an archive. Archives are unpacked in memory only.
+class AMBLE_INTERNAL FileSet {
+ public:
+  static FileSet folder(std::filesystem::path path);
+
+  /// Takes a ZIP or a gzipped tar. Refuses links, duplicates and members that leave the folder.
+  static FileSet archive(std::string_view bytes, std::filesystem::path path);
+
+  /// An archive's members, or the files directly in a folder, sorted.
+  std::vector<std::string> names() const;
+
+  /// False for a name that leaves the folder.
+  bool contains(const std::string& name) const;
+  std::string read(const std::string& name) const;
+  Json read_json(const std::string& name) const;
+
+  /// For messages, in quotes.
+  std::string label() const;
+  std::string label(const std::string& name) const;
+
+ private:
+  std::filesystem::path path_;
+  bool in_memory_ = false;
+  std::map<std::string, std::string> members_;
+};
+
+/// A ZIP of the members, in this order. The same members always give the same bytes.
+AMBLE_INTERNAL std::string make_zip(
+    const std::vector<std::pair<std::string, std::string_view>>& members);
+
+}  // namespace amble

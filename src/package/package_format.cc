@@ -1,0 +1,198 @@
+#include "package/package_format.h"
+
+#include <array>
+#include <cstdint>
+
+#include "base/files.h"
+#include "package/spec_json.h"
+#include "package/task_json.h"
+
+namespace amble {
+namespace {
+
+constexpr const char* row_program_file = "row_program.bin";
+
+// The CRC-32 of ZIP and zlib, eight bytes at a step. The archive's own is gone once it is unpacked.
+std::string checksum(std::string_view bytes) {
+  static const auto tables = [] {
+    std::array<std::array<std::uint32_t, 256>, 8> result{};
+    for (std::uint32_t byte = 0; byte < 256; ++byte) {
+      std::uint32_t crc = byte;
+      for (auto& table : result) {
+        for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) * 0xedb88320);
+        table[byte] = crc;
+      }
+    }
+    return result;
+  }();
+  std::uint32_t crc = ~0U;
+  for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
+    const std::uint64_t before = std::exchange(crc, 0);
+    for (int i = 0; i < 8; ++i) crc ^= tables[7 - i][((before >> (8 * i)) ^ bytes[i]) & 0xff];
+  }
+  for (const char byte : bytes) crc = (crc >> 8) ^ tables[0][(crc ^ byte) & 0xff];
+  return text("{:08x}", ~crc);
+}
+
+Json end_to_json(const CopyEnd& end) {
+  return Json::object(
+      {{"port", end.port}, {"view", spec_to_json(end.view)}, {"corner", end.corner}});
+}
+
+CopyEnd end_from_json(const Json& json) {
+  return {static_cast<int>(json["port"].integer(0)), spec_from_json(json["view"]),
+          json["corner"].integers(0)};
+}
+
+Json stage_to_json(const Stage& stage) {
+  Json json = Json::object({{"name", stage.name},
+                            {"kind", stage_kind_names.at(static_cast<int>(stage.kind))},
+                            {"inputs", stage.inputs},
+                            {"outputs", stage.outputs}});
+  if (!stage.file.empty()) json.set("file", stage.file);
+  if (!stage.format.empty()) json.set("format", stage.format);
+  Json copies = Json::array();
+  for (const Copy& copy : stage.copies) {
+    copies.push(Json::object(
+        {{"from", end_to_json(copy.from)}, {"to", end_to_json(copy.to)}, {"box", copy.box}}));
+  }
+  if (!stage.copies.empty()) json.set("copies", copies);
+  return json;
+}
+
+Stage stage_from_json(const Json& json) {
+  Stage stage{.name = json["name"].string(),
+              .kind = json["kind"].choice<StageKind>(stage_kind_names),
+              .inputs = json["inputs"].strings(),
+              .outputs = json["outputs"].strings()};
+  if (const Json* file = json.find("file")) stage.file = file->string();
+  if (const Json* format = json.find("format")) stage.format = format->string();
+  if (const Json* copies = json.find("copies")) {
+    for (const Json& copy : copies->items()) {
+      stage.copies.push_back(
+          {end_from_json(copy["from"]), end_from_json(copy["to"]), copy["box"].integers(1)});
+    }
+  }
+  return stage;
+}
+
+Json plan_to_json(const Plan& plan) {
+  Json tensors = Json::array();
+  for (const TensorSpec& tensor : plan.tensors) tensors.push(spec_to_json(tensor));
+  Json stages = Json::array();
+  for (const Stage& stage : plan.stages) stages.push(stage_to_json(stage));
+  Json json = Json::object({{"format", "amble"},
+                            {"version", package_version},
+                            {"name", plan.name},
+                            {"target", plan.target},
+                            {"inputs", plan.inputs},
+                            {"outputs", plan.outputs},
+                            {"stages", stages},
+                            {"tensors", tensors}});
+  if (plan.preprocessing) json.set("preprocessing", preprocessing_to_json(*plan.preprocessing));
+  if (plan.task) json.set("task", task_to_json(*plan.task));
+  if (!plan.row_program.empty()) json.set("row_program", row_program_file);
+  Json hints = Json::array();
+  for (const GateHint& hint : plan.gate_hints) {
+    hints.push(Json::object({{"maxima", hint.maxima}, {"tensor", hint.tensor}}));
+  }
+  if (!plan.gate_hints.empty()) json.set("gate_hints", hints);
+  if (plan.postamble) json.set("postamble", Json::parse(plan.postamble->as_spec(), "postamble"));
+  if (!plan.vendor.empty()) json.set("vendor", Json::parse(plan.vendor, plan.name));
+  Json reshapes = Json::object();
+  for (const auto& [name, shape] : plan.reshapes) reshapes.set(name, shape);
+  if (!plan.reshapes.empty()) json.set("reshapes", reshapes);
+  return json;
+}
+
+Plan plan_from_json(const Json& json) {
+  Plan plan{.name = json["name"].string(),
+            .target = json["target"].string(),
+            .inputs = json["inputs"].strings(),
+            .outputs = json["outputs"].strings()};
+  for (const Json& tensor : json["tensors"].items()) plan.tensors.push_back(spec_from_json(tensor));
+  for (const Json& stage : json["stages"].items()) plan.stages.push_back(stage_from_json(stage));
+  if (const Json* settings = json.find("preprocessing")) {
+    plan.preprocessing = preprocessing_from_json(*settings);
+  }
+  if (const Json* task = json.find("task")) plan.task = task_from_json(*task);
+  if (const Json* hints = json.find("gate_hints")) {
+    for (const Json& hint : hints->items()) {
+      plan.gate_hints.push_back({hint["maxima"].string(), hint["tensor"].string()});
+    }
+  }
+  if (const Json* spec = json.find("postamble"))
+    plan.postamble = Postamble::from_spec(spec->dump());
+  if (const Json* vendor = json.find("vendor")) plan.vendor = vendor->dump();
+  if (const Json* reshapes = json.find("reshapes")) {
+    for (const std::string& name : reshapes->keys()) {
+      plan.reshapes[name] = (*reshapes)[name].integers(1);
+    }
+  }
+  return plan;
+}
+
+}  // namespace
+
+std::string package_bytes(const Plan& plan) {
+  check_plan(plan, text("model '{}'", plan.name));
+  std::vector<std::pair<std::string, std::string_view>> members(plan.files.begin(),
+                                                                plan.files.end());
+  for (const char* reserved : {package_manifest, row_program_file}) {
+    if (!plan.files.contains(reserved)) continue;
+    fail(ErrorCode::unsupported, "a package keeps the name '{}' for itself; rename that file",
+         reserved);
+  }
+  if (!plan.row_program.empty()) members.emplace_back(row_program_file, plan.row_program);
+  Json files = Json::object();
+  for (const auto& [name, bytes] : members) {
+    files.set(name, Json::object({{"bytes", bytes.size()}, {"crc32", checksum(bytes)}}));
+  }
+  Json json = plan_to_json(plan);
+  json.set("files", files);
+  const std::string manifest = json.dump(1) + "\n";
+  members.emplace(members.begin(), package_manifest, manifest);
+  return make_zip(members);
+}
+
+void write_package(const Plan& plan, const std::filesystem::path& path) {
+  write_file(path, package_bytes(plan));
+}
+
+Plan read_package(const std::filesystem::path& path) {
+  std::error_code ignored;
+  const bool unpacked = std::filesystem::is_directory(path, ignored);
+  return read_package(unpacked ? FileSet::folder(path) : FileSet::archive(read_file(path), path));
+}
+
+Plan read_package(const FileSet& files) {
+  const Json json = files.read_json(package_manifest);
+  if (json["format"].string() != "amble") json["format"].reject("must be \"amble\"");
+  if (const std::int64_t version = json["version"].integer(1); version > package_version) {
+    fail(ErrorCode::unsupported,
+         "{} has package format version {}, but this Amble reads up to version {}; update Amble",
+         files.label(), version, package_version);
+  }
+  Plan plan = plan_from_json(json);
+  const Json& listed = json["files"];
+  for (std::size_t i = 0; i < listed.keys().size(); ++i) {
+    const std::string& name = listed.keys()[i];
+    const Json& expected = listed.values()[i];
+    std::string bytes = files.read(name);
+    if (std::ssize(bytes) != expected["bytes"].integer(0) ||
+        checksum(bytes) != expected["crc32"].string()) {
+      fail(ErrorCode::bad_model, "{} does not match its checksum; copy or build the package again",
+           files.label(name));
+    }
+    plan.files[name] = std::move(bytes);
+  }
+  if (const Json* name = json.find("row_program")) {
+    auto file = plan.files.extract(name->string());
+    if (!file) name->reject("names a file that the manifest does not list");
+    plan.row_program = std::move(file.mapped());
+  }
+  check_plan(plan, files.label());
+  return plan;
+}
+
+}  // namespace amble

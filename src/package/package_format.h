@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "package/file_set.h"
+#include "package/plan.h"
+
+// The .amble package, as docs/formats.md describes it.
+namespace amble {
+
+inline constexpr const char* package_manifest = "amble.json";
+inline constexpr int package_version = 1;
+
+/// Checks the plan and returns the bytes of its package.
+AMBLE_INTERNAL std::string package_bytes(const Plan& plan);
+
+/// Writes the package. A failure leaves the old file whole.
+AMBLE_INTERNAL void write_package(const Plan& plan, const std::filesystem::path& path);
+
+/// Reads a package or its unpacked folder, and verifies the checksums and the plan.
+AMBLE_INTERNAL Plan read_package(const std::filesystem::path& path);
+AMBLE_INTERNAL Plan read_package(const FileSet& files);
+
+}  // namespace amble

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "amble/preprocessor.h"
+#include "amble/tensor.h"
+#include "package/json.h"
+
+// Tensor descriptions and preprocessing, in the JSON of a package's manifest.
+namespace amble {
+
+AMBLE_INTERNAL Json spec_to_json(const TensorSpec& spec);
+AMBLE_INTERNAL TensorSpec spec_from_json(const Json& json);
+
+AMBLE_INTERNAL Json preprocessing_to_json(const Preprocessing& settings);
+AMBLE_INTERNAL Preprocessing preprocessing_from_json(const Json& json);
+
+}  // namespace amble

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "package/plan.h"
+
+namespace amble {
+
+/// Runs a transform stage of a checked plan on a buffer for each of its inputs and outputs. Bytes
+/// that no copy writes become 0.
+AMBLE_INTERNAL void run_transform(const Stage& stage, std::span<const Bytes> inputs,
+                                  std::span<const MutableBytes> outputs);
+
+}  // namespace amble

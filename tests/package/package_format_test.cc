@@ -1,0 +1,126 @@
+#include "package/package_format.h"
+
+#include "base/files.h"
+#include "support/errors.h"
+#include "support/paths.h"
+
+namespace amble {
+namespace {
+
+Plan small_plan() {
+  const Shape shape = {1, 3, 2, 5};
+  const TensorSpec codes{"codes",
+                         ElementType::int8,
+                         shape,
+                         {{0.1f, 0.2f, 0.3f}, {-130, 0, 7}},
+                         make_layout(ElementType::int8, shape, "nchwc", {.block = 2}),
+                         "joined"};
+  const TensorSpec values{"values", ElementType::float32, shape};
+  return {.name = "small",
+          .target = "generic",
+          .tensors = {{"image", ElementType::uint8, shape},
+                      codes,
+                      values,
+                      {.name = "y", .shape = {-1}}},
+          .inputs = {"image"},
+          .outputs = {"y"},
+          .stages = {{"core", StageKind::device, {"image"}, {"codes"}, "c\u00f4re.bin", "x"},
+                     {.name = "dequantize",
+                      .kind = StageKind::transform,
+                      .inputs = {"codes"},
+                      .outputs = {"values"},
+                      .copies = {{{0, codes}, {0, values}, shape}}},
+                     {"tail", StageKind::graph, {"values"}, {"y"}, "tail.onnx"}},
+          .files = {{"c\u00f4re.bin", "123456789"}, {"tail.onnx", std::string("a\0b", 3)}},
+          .preprocessing = Preprocessing{.size = {5, 2}, .mean = {0.1f, 2, 3}, .channels = {{1}}},
+          .task = Task{.kind = TaskKind::classify, .labels = {"a"}},
+          .row_program = "rows",
+          .gate_hints = {{"values", "codes"}},
+          .vendor = R"({"extra": [1.0]})",
+          .reshapes = {{"values", {1, 30}}}};
+}
+
+bool same(const Plan& a, const Plan& b) {
+  return package_bytes(a) == package_bytes(b);
+}
+
+Plan reread(const std::string& bytes) {
+  return read_package(FileSet::archive(bytes, "p.amble"));
+}
+
+TEST(Package, KeepsThePlan) {
+  const Plan plan = small_plan();
+  const test::ScratchDir folder;
+  write_package(plan, folder / "p.amble");
+  const Plan read = read_package(folder / "p.amble");
+  EXPECT_EQ(read.tensors, plan.tensors);
+  EXPECT_EQ(read.stages, plan.stages);
+  EXPECT_EQ(read.files, plan.files);
+  EXPECT_EQ(read.preprocessing, plan.preprocessing);
+  EXPECT_EQ(read.vendor, plan.vendor);
+  EXPECT_EQ(read.reshapes, plan.reshapes);
+  EXPECT_EQ(read.task, plan.task);
+  EXPECT_EQ(read.row_program, "rows");
+  EXPECT_EQ(read.gate_hints.at(0).maxima, "values");
+}
+
+TEST(Package, KeepsAnEmptyPostambleApartFromNone) {
+  Plan plan = small_plan();
+  EXPECT_EQ(reread(package_bytes(plan)).postamble, std::nullopt);
+  plan.postamble = Postamble{};
+  EXPECT_EQ(reread(package_bytes(plan)).postamble, Postamble{});
+}
+
+TEST(Package, OpensUnpackedAndChecksEachFile) {
+  const FileSet files = FileSet::archive(package_bytes(small_plan()), "p.amble");
+  const test::ScratchDir folder;
+  for (const std::string& name : files.names()) write_file(folder / name, files.read(name));
+  EXPECT_TRUE(same(read_package(folder.path()), small_plan()));
+  // The check value of CRC-32.
+  Json manifest = files.read_json(package_manifest);
+  EXPECT_EQ(manifest["files"]["c\u00f4re.bin"]["crc32"].string(), "cbf43926");
+
+  write_file(folder / "tail.onnx", "abc");
+  EXPECT_ERROR(read_package(folder.path()), "tail.onnx' does not match its checksum");
+  manifest.set("version", 2);
+  write_file(folder / package_manifest, manifest.dump());
+  EXPECT_ERROR(read_package(folder.path()), "format version 2");
+}
+
+TEST(Package, EveryTruncationAndByteFlipIsAnErrorOrHarmless) {
+  const std::string bytes = package_bytes(small_plan());
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    std::string flipped = bytes;
+    flipped[i] = static_cast<char>(flipped[i] ^ (1 << (i % 8)));
+    for (const std::string& damaged : {bytes.substr(0, i), flipped}) {
+      test::error_of([&] { EXPECT_EQ(package_bytes(reread(damaged)), bytes) << "byte " << i; });
+    }
+  }
+}
+
+TEST(Package, RefusesMembersThatEscapeOrRepeat) {
+  for (const char* name : {"../x", "a/../../x", "/x", "..\\x"}) {
+    EXPECT_ERROR(reread(make_zip({{name, "1"}})), "escapes its folder");
+  }
+  EXPECT_ERROR(reread(make_zip({{"x", "1"}, {"./x", "2"}})), "occurs twice");
+}
+
+TEST(Plan, ChecksNameTheFault) {
+  const auto error_after = [](void (*change)(Plan&)) {
+    Plan plan = small_plan();
+    change(plan);
+    return test::error_of([&] { check_plan(plan, "p"); });
+  };
+  using testing::HasSubstr;
+  EXPECT_THAT(error_after([](Plan& p) { std::swap(p.stages[0], p.stages[1]); }),
+              HasSubstr("stage 'dequantize' reads tensor 'codes', which nothing before it writes"));
+  EXPECT_THAT(error_after([](Plan& p) { p.files.erase("tail.onnx"); }), HasSubstr("is missing"));
+  EXPECT_THAT(error_after([](Plan& p) { p.stages[2].outputs = {"codes"}; }), HasSubstr("second"));
+  EXPECT_THAT(error_after([](Plan& p) { p.stages[1].copies[0].to.corner = {0, 1, 0, 0}; }),
+              HasSubstr("reaches outside"));
+  EXPECT_THAT(error_after([](Plan& p) { p.tensors[1].quantization.scales[1] = 0; }),
+              HasSubstr("has scale 0"));
+}
+
+}  // namespace
+}  // namespace amble
