@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "amble/decoder.h"
+#include "cli/command.h"
+
+namespace amble::cli {
+
+/// The flags for the options that may change on each call, which several commands share.
+class DecodeFlags {
+ public:
+  /// Appends --conf, --iou and the rest. This object must outlive the parsing.
+  void add_to(std::vector<Argument>& arguments);
+
+  /// Throws a UsageError for a value out of range.
+  DecodeOptions options() const;
+
+ private:
+  DecodeOptions options_;
+  std::vector<std::string> class_conf_;
+};
+
+/// Reads "WIDTHxHEIGHT", the value of `flag`. An empty text gives an empty size.
+Size parse_size(const std::string& value, std::string_view flag);
+
+}  // namespace amble::cli

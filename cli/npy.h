@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "amble/tensor.h"
+
+namespace amble::cli {
+
+/// Writes each tensor to `folder` as PREFIX + its name + ".npy". Characters that do not belong in
+/// a file's name become '_', and names that then collide get a number. bfloat16 is widened.
+void save_tensors(const std::vector<Tensor>& tensors, const std::filesystem::path& folder,
+                  const std::string& prefix, const std::vector<std::filesystem::path>& inputs);
+
+}  // namespace amble::cli
