@@ -1,0 +1,91 @@
+// Letterboxing into a device's input, against cv::resize to the same picture size alone.
+#include <benchmark/benchmark.h>
+
+#include <opencv2/core.hpp>
+#include <opencv2/imgproc.hpp>
+#include <string>
+#include <vector>
+
+#include "amble/convert.h"
+#include "amble/preprocessor.h"
+#include "base/error.h"
+#include "base/shape.h"
+
+namespace amble {
+namespace {
+
+cv::Mat noise(Size size) {
+  cv::Mat frame(size.height, size.width, CV_8UC3);
+  cv::randu(frame, 0, 256);
+  return frame;
+}
+
+void opencv_resize(benchmark::State& state, Size size) {
+  cv::setNumThreads(1);
+  const cv::Mat frame = noise(size);
+  cv::Mat small;
+  while (state.KeepRunning()) cv::resize(frame, small, {640, 360}, 0, 0, cv::INTER_LINEAR);
+}
+
+struct Input {
+  std::string name;
+  std::string order;
+  int channel_padding = 0;
+  ElementType type = ElementType::int8;
+  Preprocessing settings;
+  PixelFormat format = PixelFormat::bgr;
+};
+
+void letterbox(benchmark::State& state, Size size, const Input& input) {
+  const cv::Mat frame = noise(size);
+  const std::int64_t step = input.settings.step;
+  TensorSpec tensor = {"images", input.type, {1, 3 * step * step, 640 / step, 640 / step}};
+  if (input.type == ElementType::int8) tensor.quantization = {{1.0f / 255}, {-128}};
+  tensor.layout = make_layout(tensor.type, tensor.shape, input.order,
+                              {.padding = {{}, {0, input.channel_padding}, {}, {}}});
+  Preprocessor preprocessor(input.settings, tensor);
+  std::vector<std::byte> buffer(buffer_size(tensor));
+  while (state.KeepRunning()) preprocessor.run({input.format, size, {frame.data}}, buffer);
+}
+
+// The class scores of a 640x640 detector's finest grid, as the dense engine reads them.
+void unpack_scores(benchmark::State& state) {
+  TensorSpec tensor = {"scores", ElementType::int8, {1, 80, 80, 80}, {{0.1f}, {3}}};
+  tensor.layout =
+      make_layout(tensor.type, tensor.shape, "nhwc", {.padding = {{}, {0, 48}, {}, {}}});
+  const std::vector<std::byte> buffer(buffer_size(tensor));
+  std::vector<float> values(element_count(tensor.shape));
+  while (state.KeepRunning()) unpack(tensor, buffer, values);
+}
+
+std::vector<Input> inputs() {
+  Preprocessing focus = {.step = 2};
+  for (int i = 0; i < 12; ++i) focus.channels.push_back({i % 3, i / 3 % 2, i / 6});
+  const Preprocessing imagenet = {.mean = {124, 116, 104}, .std = {58, 57, 57}};
+  return {{"nhwc4", "nhwc", 1},
+          {"nhwc3", "nhwc"},
+          {"nhwc4_mean_std", "nhwc", 1, ElementType::int8, imagenet},
+          {"nhwc16", "nhwc", 13},
+          {"nchw", "nchw"},
+          {"nchw_float32", "nchw", 0, ElementType::float32},
+          {"focus_nhwc16", "nhwc", 4, ElementType::int8, focus},
+          {"nhwc4_from_nv12", "nhwc", 1, ElementType::int8, {}, PixelFormat::nv12}};
+}
+
+[[maybe_unused]] const bool registered = [] {
+  for (const Size size : {Size{1920, 1080}, Size{1600, 900}}) {
+    const std::string group = text("preprocess/{}x{}/", size.width, size.height);
+    benchmark::RegisterBenchmark(group + "cv_resize", opencv_resize, size)
+        ->Unit(benchmark::kMicrosecond);
+    for (const Input& input : inputs()) {
+      benchmark::RegisterBenchmark(group + input.name, letterbox, size, input)
+          ->Unit(benchmark::kMicrosecond);
+    }
+  }
+  benchmark::RegisterBenchmark("unpack/80x80x80_nhwc", unpack_scores)
+      ->Unit(benchmark::kMicrosecond);
+  return true;
+}();
+
+}  // namespace
+}  // namespace amble
