@@ -1,8 +1,15 @@
-find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 
 # Optimising the tests would triple the time to build them.
 add_compile_options(-O0)
+
+set(AMBLE_GOOGLETEST_SOURCE "" CACHE PATH "GoogleTest's source, for a platform with no build of it")
+if(AMBLE_GOOGLETEST_SOURCE)
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(${AMBLE_GOOGLETEST_SOURCE} googletest EXCLUDE_FROM_ALL SYSTEM)
+else()
+  find_package(GTest CONFIG REQUIRED)
+endif()
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 add_library(amble_test_support STATIC ${support_sources})

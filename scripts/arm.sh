@@ -1,0 +1,39 @@
+# Functions that cross-build amble::host for aarch64 and test it under emulation. They follow
+# environment.sh.
+
+arm_libraries="$state/arm"
+
+install_cross_tools() {
+  if command -v aarch64-linux-gnu-g++ >/dev/null && command -v qemu-aarch64 >/dev/null &&
+    [[ -d /usr/src/googletest ]]; then
+    return
+  fi
+  local as_root=()
+  [[ $EUID == 0 ]] || as_root=(sudo)
+  echo "dev: installing Debian's g++-aarch64-linux-gnu, qemu-user and googletest" >&2
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" apt-get install -qq --yes --no-install-recommends g++-aarch64-linux-gnu \
+    qemu-user googletest >&2
+}
+
+install_arm_libraries() {
+  local wanted="$root/scripts/environment-arm.yml" micromamba
+  if cmp --silent "$wanted" "$arm_libraries/installed.yml"; then
+    return
+  fi
+  micromamba=$(find_micromamba)
+  echo "dev: installing the aarch64 libraries into .dev/arm" >&2
+  rm -rf "$arm_libraries" "$root/build/arm"
+  CONDA_OVERRIDE_GLIBC=2.36 "$micromamba" create --yes --quiet --prefix "$arm_libraries" \
+    --platform linux-aarch64 --override-channels --channel conda-forge --file "$wanted" >&2
+  cp "$wanted" "$arm_libraries/installed.yml"
+}
+
+test_arm() {
+  exclusively install_cross_tools
+  exclusively install_arm_libraries
+  unset CMAKE_PREFIX_PATH CC CXX
+  build_preset arm all
+  cd "$root"
+  ctest --preset arm "$@"
+}
