@@ -3,11 +3,16 @@
 #include <onnxruntime_cxx_api.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <mutex>
 #include <optional>
+#include <set>
 #include <string>
+#include <unordered_map>
 
 #include "base/error.h"
 #include "base/shape.h"
+#include "base/strings.h"
 #include "graph/onnx_io.h"
 #include "graph/onnx_rules.h"
 
@@ -22,6 +27,54 @@ Ort::Env& environment() {
   return instance;
 }
 
+// A library stays registered for the life of the process, since sessions may still use it.
+void register_provider_library(const std::string& provider, const std::string& library) {
+  static std::mutex mutex;
+  static std::set<std::pair<std::string, std::filesystem::path>> registered;
+  const std::lock_guard lock(mutex);
+  const std::filesystem::path path = std::filesystem::absolute(library);
+  if (registered.contains({provider, path})) return;
+  environment().RegisterExecutionProviderLibrary(provider.c_str(), path.string());
+  registered.emplace(provider, path);
+}
+
+void choose_provider(const SessionOptions& options, Ort::SessionOptions& settings) {
+  const std::string suffix = "ExecutionProvider";
+  const std::string name = options.provider.substr(0, options.provider.find(suffix));
+  if (!options.provider_library.empty()) register_provider_library(name, options.provider_library);
+  if (name == "CPU") {
+    if (options.provider_options.empty()) return;
+    fail(ErrorCode::invalid_argument, "the CPU provider has no option '{}'",
+         options.provider_options.begin()->first);
+  }
+  settings.AddConfigEntry("session.disable_cpu_ep_fallback", "1");
+  const std::unordered_map<std::string, std::string> values(options.provider_options.begin(),
+                                                            options.provider_options.end());
+  for (const Ort::ConstEpDevice& device : environment().GetEpDevices()) {
+    if (device.EpName() != name && device.EpName() != name + suffix) continue;
+    settings.AppendExecutionProvider_V2(environment(), {device}, values);
+    return;
+  }
+  const std::vector<std::string> built_in = Ort::GetAvailableProviders();
+  if (std::ranges::count(built_in, name + suffix) == 0) {
+    fail(ErrorCode::unsupported,
+         "ONNX Runtime has no provider '{}'; use one of {}, or add library=FILE to register it",
+         options.provider, join(built_in));
+  }
+  // These two are not among the providers that ONNX Runtime appends by name.
+  if (name == "CUDA") {
+    Ort::CUDAProviderOptions cuda;
+    cuda.Update(values);
+    settings.AppendExecutionProvider_CUDA_V2(*cuda);
+  } else if (name == "Tensorrt") {
+    Ort::TensorRTProviderOptions tensorrt;
+    tensorrt.Update(values);
+    settings.AppendExecutionProvider_TensorRT_V2(*tensorrt);
+  } else {
+    settings.AppendExecutionProvider(name + suffix, values);
+  }
+}
+
 Ort::Session open_session(const Graph& graph, const SessionOptions& options) {
   Ort::Env& env = environment();
   Ort::SessionOptions settings;
@@ -31,6 +84,7 @@ Ort::Session open_session(const Graph& graph, const SessionOptions& options) {
   settings.AddConfigEntry("session.intra_op.allow_spinning", "0");
   // Without VNNI, the default kernels for u8 x s8 saturate sums of two products at 16 bits.
   settings.AddConfigEntry("session.x64quantprecision", "1");
+  choose_provider(options, settings);
   const std::string bytes = serialize_graph(graph);
   return {env, bytes.data(), bytes.size(), settings};
 }

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "graph/graph.h"
@@ -11,6 +13,10 @@ namespace amble {
 struct SessionOptions {
   int threads = 1;
   bool optimize = true;  ///< If false, the graph runs node by node, which is quicker to set up.
+  /// An execution provider, as "CUDA" or "CUDAExecutionProvider", that must run every node.
+  std::string provider = "CPU";
+  std::map<std::string, std::string> provider_options;
+  std::string provider_library;  ///< A library to register the provider from, if not built in.
 };
 
 /// Evaluates a graph on ONNX Runtime. Any number of threads may run it at once.

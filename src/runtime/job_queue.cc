@@ -1,5 +1,7 @@
 #include "runtime/job_queue.h"
 
+#include <cxxabi.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -30,6 +32,10 @@ std::optional<Error> attempt(ErrorCode code, const Action& action) {
     return error;
   } catch (const std::exception& error) {
     return Error(code, error.what());
+  } catch (const abi::__forced_unwind&) {
+    throw;  // The thread is being ended, as Python does to its callers when it exits.
+  } catch (...) {
+    return Error(code, "something threw a value that is not a std::exception");
   }
 }
 

@@ -16,13 +16,6 @@ DeviceBuffer host_buffer(std::size_t size) {
   return {.bytes = *memory, .owner = memory};
 }
 
-template <typename Span>
-void gather(const std::vector<MutableBytes>& buffers, const std::vector<int>& indices,
-            std::vector<Span>& chosen) {
-  chosen.clear();
-  for (const int index : indices) chosen.push_back(buffers[index]);
-}
-
 }  // namespace
 
 struct PlanWork::Frame final : Workspace {

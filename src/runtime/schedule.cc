@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
 #include <set>
 #include <utility>
 
-#include "amble/convert.h"
 #include "base/error.h"
 #include "base/tensor_spec.h"
+#include "package/transform.h"
 
 namespace amble {
 namespace {
@@ -28,24 +27,24 @@ std::vector<TensorSpec> specs_of(const Plan& plan, const std::vector<std::string
 
 class Transform final : public LoadedProgram {
  public:
-  explicit Transform(const Program& program)
+  Transform(const Program& program, Stage stage)
       : LoadedProgram(program.inputs, program.outputs),
-        sources_(map_buffers(inputs()).buffer_of_tensor),
-        destinations_(map_buffers(outputs()).buffer_of_tensor) {
-    if (inputs().size() != outputs().size()) {
-      fail(ErrorCode::bad_model, "transform '{}' must have an output for each input", program.name);
-    }
-  }
+        stage_(std::move(stage)),
+        input_buffers_(map_buffers(inputs()).buffer_of_tensor),
+        output_buffers_(map_buffers(outputs()).buffer_of_tensor) {}
 
  private:
   void execute(std::span<const Bytes> from, std::span<const MutableBytes> to) override {
-    for (std::size_t i = 0; i < inputs().size(); ++i) {
-      convert(inputs()[i], from[sources_[i]], outputs()[i], to[destinations_[i]]);
-    }
+    gather(from, input_buffers_, sources_);
+    gather(to, output_buffers_, destinations_);
+    run_transform(stage_, sources_, destinations_);
   }
 
-  std::vector<int> sources_;
-  std::vector<int> destinations_;
+  Stage stage_;
+  std::vector<int> input_buffers_;
+  std::vector<int> output_buffers_;
+  std::vector<Bytes> sources_;
+  std::vector<MutableBytes> destinations_;
 };
 
 // Gives the plan's tensors the types and layouts that a device chose for them.
@@ -104,7 +103,7 @@ std::vector<Programs> load_on_device(ModelParts& parts, int instances) {
 
 std::unique_ptr<LoadedProgram> load_on_host(const ModelParts& parts, const Stage& stage) {
   const Program program = program_of(parts.plan, stage);
-  if (stage.kind == StageKind::transform) return std::make_unique<Transform>(program);
+  if (stage.kind == StageKind::transform) return std::make_unique<Transform>(program, stage);
   if (!parts.host) {
     fail(ErrorCode::unsupported,
          "stage '{}' is an ONNX graph, which amble::host cannot run; use load_model from "

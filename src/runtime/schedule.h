@@ -32,6 +32,13 @@ struct Schedule {
   std::optional<Decoder> decoder;
 };
 
+/// Sets `chosen` to the buffers at `indices`, reusing its memory.
+template <typename Buffers, typename Span>
+void gather(const Buffers& buffers, const std::vector<int>& indices, std::vector<Span>& chosen) {
+  chosen.clear();
+  for (const int index : indices) chosen.push_back(buffers[index]);
+}
+
 /// Updates `parts.plan` with the device's descriptions of its tensors.
 Schedule make_schedule(ModelParts& parts, const RunOptions& options);
 

@@ -1,0 +1,21 @@
+#include "base/error.h"
+#include "devices/devices.h"
+#include "devices/graph_device.h"
+
+namespace amble {
+
+std::shared_ptr<Device> open_onnxruntime(const DeviceDescription& description) {
+  if (description.argument.empty()) {
+    fail(ErrorCode::invalid_argument, "name an execution provider, as in onnxruntime:CPU");
+  }
+  SessionOptions options = {.threads = static_cast<int>(description.number("threads", 1, 1, 256)),
+                            .provider = description.argument,
+                            .provider_options = description.options};
+  options.provider_options.erase("threads");
+  if (const auto library = options.provider_options.extract("library")) {
+    options.provider_library = library.mapped();
+  }
+  return std::make_shared<GraphDevice>("onnxruntime:" + description.argument, std::move(options));
+}
+
+}  // namespace amble
