@@ -136,7 +136,11 @@ std::vector<std::string> FileSet::names() const {
   if (in_memory_) return result;
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(path_ / ".", ignored)) {
-    if (entry.is_regular_file(ignored)) result.push_back(entry.path().filename().string());
+    const fs::path name = entry.path().filename();
+    if (entry.is_regular_file(ignored)) result.push_back(name);
+    for (const fs::directory_entry& inner : fs::directory_iterator(entry, ignored)) {
+      if (inner.is_regular_file(ignored)) result.push_back(name / inner.path().filename());
+    }
   }
   std::ranges::sort(result);
   return result;
@@ -153,7 +157,7 @@ std::string FileSet::read(const std::string& name) const {
   if (!contains(name)) {
     fail(ErrorCode::bad_model, "{} lacks the file '{}'; copy or build it again", label(), name);
   }
-  if (!in_memory_) return read_file(path_ / name);
+  if (!in_memory_) return read_file(paths_read_.emplace_back(path_ / name));
   return members_.at(fs::path(name).lexically_normal().string());
 }
 

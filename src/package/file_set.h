@@ -23,13 +23,16 @@ class AMBLE_INTERNAL FileSet {
   /// Takes a ZIP or a gzipped tar. Refuses links, duplicates and members that leave the folder.
   static FileSet archive(std::string_view bytes, std::filesystem::path path);
 
-  /// An archive's members, or the files directly in a folder, sorted.
+  /// An archive's members, or the files in a folder and in the folders directly below it, sorted.
   std::vector<std::string> names() const;
 
   /// False for a name that leaves the folder.
   bool contains(const std::string& name) const;
   std::string read(const std::string& name) const;
   Json read_json(const std::string& name) const;
+
+  /// The files of a folder that have been read so far.
+  const std::vector<std::filesystem::path>& paths_read() const { return paths_read_; }
 
   /// For messages, in quotes.
   std::string label() const;
@@ -39,6 +42,7 @@ class AMBLE_INTERNAL FileSet {
   std::filesystem::path path_;
   bool in_memory_ = false;
   std::map<std::string, std::string> members_;
+  mutable std::vector<std::filesystem::path> paths_read_;
 };
 
 /// A ZIP of the members, in this order. The same members always give the same bytes.

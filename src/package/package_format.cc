@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "base/files.h"
+#include "base/limits.h"
 #include "package/spec_json.h"
 #include "package/task_json.h"
 
@@ -90,6 +91,9 @@ Json plan_to_json(const Plan& plan) {
                             {"stages", stages},
                             {"tensors", tensors}});
   if (plan.preprocessing) json.set("preprocessing", preprocessing_to_json(*plan.preprocessing));
+  if (const Size size = plan.frame_size; size != Size{}) {
+    json.set("frame_size", Json::array({size.width, size.height}));
+  }
   if (plan.task) json.set("task", task_to_json(*plan.task));
   if (!plan.row_program.empty()) json.set("row_program", row_program_file);
   Json hints = Json::array();
@@ -114,6 +118,10 @@ Plan plan_from_json(const Json& json) {
   for (const Json& stage : json["stages"].items()) plan.stages.push_back(stage_from_json(stage));
   if (const Json* settings = json.find("preprocessing")) {
     plan.preprocessing = preprocessing_from_json(*settings);
+  }
+  if (const Json* size = json.find("frame_size")) {
+    plan.frame_size.width = static_cast<int>(size->items(2)[0].integer(0, limits::image_side));
+    plan.frame_size.height = static_cast<int>(size->items(2)[1].integer(0, limits::image_side));
   }
   if (const Json* task = json.find("task")) plan.task = task_from_json(*task);
   if (const Json* hints = json.find("gate_hints")) {
@@ -165,8 +173,8 @@ Plan read_package(const std::filesystem::path& path) {
   return read_package(unpacked ? FileSet::folder(path) : FileSet::archive(read_file(path), path));
 }
 
-Plan read_package(const FileSet& files) {
-  const Json json = files.read_json(package_manifest);
+Plan read_package(const FileSet& files, const std::filesystem::path& folder) {
+  const Json json = files.read_json(folder / package_manifest);
   if (json["format"].string() != "amble") json["format"].reject("must be \"amble\"");
   if (const std::int64_t version = json["version"].integer(1); version > package_version) {
     fail(ErrorCode::unsupported,
@@ -178,7 +186,7 @@ Plan read_package(const FileSet& files) {
   for (std::size_t i = 0; i < listed.keys().size(); ++i) {
     const std::string& name = listed.keys()[i];
     const Json& expected = listed.values()[i];
-    std::string bytes = files.read(name);
+    std::string bytes = files.read(folder / name);
     if (std::ssize(bytes) != expected["bytes"].integer(0) ||
         checksum(bytes) != expected["crc32"].string()) {
       fail(ErrorCode::bad_model, "{} does not match its checksum; copy or build the package again",

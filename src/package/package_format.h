@@ -20,6 +20,6 @@ AMBLE_INTERNAL void write_package(const Plan& plan, const std::filesystem::path&
 
 /// Reads a package or its unpacked folder, and verifies the checksums and the plan.
 AMBLE_INTERNAL Plan read_package(const std::filesystem::path& path);
-AMBLE_INTERNAL Plan read_package(const FileSet& files);
+AMBLE_INTERNAL Plan read_package(const FileSet& files, const std::filesystem::path& folder = {});
 
 }  // namespace amble

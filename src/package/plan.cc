@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "base/tensor_spec.h"
@@ -113,6 +114,42 @@ std::vector<TensorSpec> Plan::tensors_named(const std::vector<std::string>& name
 
 const Stage* Plan::tail() const {
   return !stages.empty() && stages.back().kind == StageKind::graph ? &stages.back() : nullptr;
+}
+
+std::vector<TensorSpec> Plan::decoder_tensors() const {
+  const Stage* graph = tail();
+  const auto last = stages.rbegin() + (graph != nullptr ? 1 : 0);
+  std::vector<std::string> names;
+  if (last != stages.rend() && last->kind == StageKind::device) names = last->outputs;
+  const auto add = [&](const std::string& needed) {
+    const bool computed = graph != nullptr && std::ranges::count(graph->outputs, needed) > 0;
+    if (!computed && std::ranges::count(names, needed) == 0) names.push_back(needed);
+  };
+  if (graph != nullptr) std::ranges::for_each(graph->inputs, add);
+  std::ranges::for_each(outputs, add);
+  return tensors_named(names);
+}
+
+void rename_tensors(Plan& plan, const std::map<std::string, std::string>& new_names) {
+  const auto rename = [&](std::string& name) {
+    if (const auto found = new_names.find(name); found != new_names.end()) name = found->second;
+  };
+  for (TensorSpec& tensor : plan.tensors) rename(tensor.name);
+  std::ranges::for_each(plan.inputs, rename);
+  std::ranges::for_each(plan.outputs, rename);
+  for (Stage& stage : plan.stages) {
+    std::ranges::for_each(stage.inputs, rename);
+    std::ranges::for_each(stage.outputs, rename);
+  }
+  for (GateHint& hint : plan.gate_hints) {
+    rename(hint.maxima);
+    rename(hint.tensor);
+  }
+  for (const auto& [old_name, shape] : std::exchange(plan.reshapes, {})) {
+    std::string name = old_name;
+    rename(name);
+    plan.reshapes[name] = shape;
+  }
 }
 
 void check_plan(const Plan& plan, std::string_view origin) {

@@ -77,6 +77,8 @@ struct Plan {
   std::map<std::string, std::string> files;  ///< By relative path, such as "core.onnx".
   /// How a photo becomes the first input. Absent for a model that does not read photos.
   std::optional<Preprocessing> preprocessing;
+  /// The size that boxes refer to, for a model with no `preprocessing`.
+  Size frame_size;
   std::optional<Task> task;
   /// The last stage's graph compiled for `task`, for amble::host. Empty if there is none.
   std::string row_program;
@@ -92,9 +94,18 @@ struct Plan {
   AMBLE_INTERNAL const TensorSpec& tensor(std::string_view tensor_name) const;
   AMBLE_INTERNAL std::vector<TensorSpec> tensors_named(const std::vector<std::string>& names) const;
 
+  Size input_size() const { return preprocessing ? preprocessing->size : frame_size; }
+
+  /// The tensors that a decoder takes: the last device stage's outputs, in the order of its
+  /// buffers, then whatever else the tail or the plan's outputs need.
+  AMBLE_INTERNAL std::vector<TensorSpec> decoder_tensors() const;
+
   /// The last stage, if that is a host graph. Otherwise null.
   AMBLE_INTERNAL const Stage* tail() const;
 };
+
+/// Gives tensors new names, all at once, wherever the plan mentions them.
+AMBLE_INTERNAL void rename_tensors(Plan& plan, const std::map<std::string, std::string>& new_names);
 
 /// Throws, calling the plan `origin`, unless names are unique, every tensor is written once before
 /// it is read, the stages' files are there, and every layout lies inside its buffer. A tensor that

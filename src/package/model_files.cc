@@ -1,0 +1,119 @@
+#include "package/model_files.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/files.h"
+#include "package/axelera.h"
+#include "package/mpk_plan.h"
+#include "package/package_format.h"
+
+namespace amble {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string lower_case(std::string name) {
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  return name;
+}
+
+std::optional<ModelFormat> format_by_name(const fs::path& path) {
+  const std::string name = lower_case(path.filename());
+  if (name.starts_with("._")) return std::nullopt;  // macOS adds these to archives.
+  if (name == package_manifest) return ModelFormat::amble;
+  if (name == "manifest.json" && path.parent_path().filename() != "quantized") {
+    return ModelFormat::axelera;
+  }
+  if (name == "mpk.json" || name.ends_with("_mpk.json")) return ModelFormat::mpk;
+  return std::nullopt;
+}
+
+// The one manifest that lies nearest to the top.
+ModelFiles find_manifest(FileSet files) {
+  std::map<std::int64_t, std::vector<std::string>> by_depth;
+  for (const std::string& name : files.names()) {
+    if (format_by_name(name)) by_depth[std::ranges::count(name, '/')].push_back(name);
+  }
+  if (by_depth.empty()) {
+    fail(ErrorCode::bad_model,
+         "{} holds no {}, manifest.json or *_mpk.json; give a package or a vendor's build",
+         files.label(), package_manifest);
+  }
+  const std::vector<std::string>& found = by_depth.begin()->second;
+  if (found.size() > 1) {
+    fail(ErrorCode::bad_model, "{} holds several models ({}); name one of them", files.label(),
+         join(found));
+  }
+  return {*format_by_name(found[0]), std::move(files), found[0]};
+}
+
+ModelFiles identify_json(const fs::path& path, std::string_view bytes) {
+  const FileSet files = FileSet::folder(path.parent_path());
+  const std::string name = path.filename();
+  const Json json = Json::parse(bytes, files.label(name));
+  const auto has = [&](std::string_view key) { return json.is_object() && json.find(key); };
+  if (has("plugins")) return {ModelFormat::mpk, files, name};
+  if (has("manifest_version") || has("output_shapes")) return {ModelFormat::axelera, files, name};
+  if (const std::optional<ModelFormat> format = format_by_name(name)) return {*format, files, name};
+  if (!has("memory_pools") && name != "model.json") {
+    fail(ErrorCode::bad_model,
+         "{} is not a model's manifest; give an Axelera manifest.json or a SiMa *_mpk.json",
+         files.label(name));
+  }
+  return {ModelFormat::axelera, files, "manifest.json"};
+}
+
+ModelFiles identify(const fs::path& path) {
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored)) return find_manifest(FileSet::folder(path));
+  const std::string bytes = read_file(path);
+  if (lower_case(path.extension()) == ".json") return identify_json(path, bytes);
+  return find_manifest(FileSet::archive(bytes, path));
+}
+
+}  // namespace
+
+bool is_graph_path(const fs::path& path) {
+  const std::string extension = lower_case(path.extension());
+  std::error_code ignored;
+  return !fs::is_directory(path, ignored) && (extension == ".onnx" || extension == ".onnxtxt" ||
+                                              extension == ".onnxtext" || extension == ".txt");
+}
+
+ModelFiles find_model(const fs::path& path) {
+  ModelFiles model = identify(path);
+  std::error_code ignored;
+  const fs::path whole = fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  model.name =
+      lower_case(path.extension()) == ".json" ? whole.parent_path().filename() : whole.stem();
+  return model;
+}
+
+Plan read_plan(const ModelFiles& model) {
+  if (model.format == ModelFormat::amble) {
+    return read_package(model.files, fs::path(model.manifest).parent_path());
+  }
+  Plan plan = model.format == ModelFormat::mpk ? read_mpk(model.files, model.manifest)
+                                               : read_axelera(model.files, model.manifest);
+  if (plan.name.empty()) plan.name = model.name;
+  check_plan(plan, model.files.label(model.manifest));
+  return plan;
+}
+
+std::optional<Task> task_beside(const ModelFiles& model) {
+  const std::string name = fs::path(model.manifest).replace_filename("task.json");
+  if (model.format == ModelFormat::amble || !model.files.contains(name)) return std::nullopt;
+  return parse_task(model.files.read(name), model.files.label(name));
+}
+
+mpk::AwesomeNet mpk::read(const fs::path& path) {
+  const ModelFiles model = find_model(path);
+  if (model.format != ModelFormat::mpk) {
+    fail(ErrorCode::bad_model, "'{}' is not an MPK; give a *_mpk.json or a *_mpk.tar.gz",
+         path.string());
+  }
+  return parse(read_mpk(model.files, model.manifest).vendor);
+}
+
+}  // namespace amble
