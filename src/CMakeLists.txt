@@ -37,3 +37,7 @@ amble_layer(devices amble_layer_fuse ${CMAKE_DL_LIBS})
 amble_layer(load amble_layer_devices)
 
 amble_layer(compile amble_layer_load)
+
+file(GLOB vart_sources CONFIGURE_DEPENDS compat/vart/*.cc)
+add_library(amble_layer_vart STATIC ${vart_sources})
+target_link_libraries(amble_layer_vart PUBLIC amble_layer_load)

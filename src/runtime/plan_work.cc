@@ -73,7 +73,7 @@ void PlanWork::begin(const Request& request, Workspace& workspace) {
 
   const std::size_t first_tensor = request.images.empty() ? 0 : 1;
   const std::size_t given = first_tensor + request.tensors.size();
-  if (given != schedule_.inputs.size() && !(given == 0 && request.prepare)) {
+  if (given != schedule_.inputs.size() && (given != 0 || !request.prepare)) {
     fail(ErrorCode::invalid_argument,
          "the model has {} inputs, the first being {}, but the request gives {}",
          schedule_.inputs.size(), describe(schedule_.inputs[0]), given);
