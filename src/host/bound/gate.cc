@@ -1,0 +1,123 @@
+#include "host/bound/gate.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "base/element.h"
+#include "base/shape.h"
+#include "base/strings.h"
+
+namespace amble {
+namespace {
+
+// All codes but the longest run, going round, of those that cannot pass.
+CodeSpan passing_codes(const ByteTable& ceiling, float threshold) {
+  CodeSpan span = {.count = 256};
+  int run = 0;
+  for (int code = 0; code < 512 && run < 256; ++code) {
+    run = ceiling[code % 256] > threshold ? 0 : run + 1;
+    if (256 - run < span.count) span = {static_cast<std::uint8_t>(code + 1), 256 - run};
+  }
+  return span;
+}
+
+std::vector<Scanner> scanners_for(const BoundSegment& segment, const ProbeSet& set) {
+  std::map<std::pair<int, int>, std::vector<Scanner::Probe>> groups;
+  for (const auto& [address, ceiling] : set.probes) {
+    groups[{address.tensor, address.pattern}].push_back({address.offset, ceiling});
+  }
+  std::vector<Scanner> scanners;
+  scanners.reserve(groups.size());
+  for (auto& [group, probes] : groups) {
+    scanners.emplace_back(segment, group.first, group.second, std::move(probes));
+  }
+  return scanners;
+}
+
+std::string codes_text(CodeSpan span, ElementType type) {
+  if (span.count == 0) return "which no code passes";
+  const int last = (span.first + span.count - 1) % 256;
+  if (element_size(type) > 1) return text("for a top byte from {:#04x} to {:#04x}", span.first, last);
+  const int flip = rank_flip(type);
+  const auto code = [&](int byte) { return (byte ^ flip) - flip; };
+  if (code(last) == 255 - flip) return text("from code {} up", code(span.first));
+  return text("for codes from {} round to {}", code(span.first), code(last));
+}
+
+}  // namespace
+
+Gate::Gate(std::shared_ptr<const BoundSegment> segment)
+    : segment_(std::move(segment)),
+      marks_(divide_up(std::ssize(segment_->rows), 64)),
+      survivors_(segment_->rows.size()) {
+  for (ProbeSet& set : derive_probes(*segment_)) {
+    Option& option = options_.emplace_back();
+    option.scanners = scanners_for(*segment_, set);
+    option.spans.resize(set.ceilings.size());
+    option.set = std::move(set);
+  }
+}
+
+// Takes the option that reads the fewest bytes, and among those the one that passes fewest codes.
+void Gate::aim(float threshold) {
+  threshold_ = threshold;
+  chosen_.reset();
+  std::pair<std::size_t, int> lowest_cost;
+  for (std::size_t i = 0; i < options_.size(); ++i) {
+    Option& option = options_[i];
+    std::ranges::transform(option.set.ceilings, option.spans.begin(),
+                           [&](const ByteTable& ceiling) { return passing_codes(ceiling, threshold); });
+    const int widest = std::ranges::max(option.spans, {}, &CodeSpan::count).count;
+    const std::pair cost(option.set.probes.size(), widest);
+    if (widest == 256 || (chosen_ && cost >= lowest_cost)) continue;
+    chosen_ = i;
+    lowest_cost = cost;
+  }
+  if (!chosen_) {
+    std::iota(survivors_.begin(), survivors_.end(), 0);
+    return;
+  }
+  for (Scanner& scanner : options_[*chosen_].scanners) scanner.set_spans(options_[*chosen_].spans);
+}
+
+std::span<const std::int32_t> Gate::survivors(const Frame& frame, float threshold) {
+  if (threshold_ != threshold) aim(threshold);
+  if (!chosen_) return survivors_;
+  for (Scanner& scanner : options_[*chosen_].scanners) scanner.scan(frame.tensors, marks_);
+  std::size_t count = 0;
+  for (std::size_t word = 0; word < marks_.size(); ++word) {
+    for (std::uint64_t bits = std::exchange(marks_[word], 0); bits != 0; bits &= bits - 1) {
+      survivors_[count++] = static_cast<std::int32_t>(word * 64 + std::countr_zero(bits));
+    }
+  }
+  return std::span(survivors_).first(count);
+}
+
+std::string Gate::explain(float threshold) const {
+  Gate aimed = *this;
+  aimed.aim(threshold);
+  const std::size_t rows = segment_->rows.size();
+  if (!aimed.chosen_) {
+    return text("{} rows: no single byte bounds the score, so it is computed for all", rows);
+  }
+  const Option& option = aimed.options_[*aimed.chosen_];
+  std::map<int, std::set<int>> ceilings_by_tensor;
+  for (const auto& [address, ceiling] : option.set.probes) {
+    ceilings_by_tensor[address.tensor].insert(ceiling);
+  }
+  std::vector<std::string> parts;
+  for (const auto& [tensor, ceilings] : ceilings_by_tensor) {
+    const TensorSpec& spec = segment_->specs.at(tensor);
+    const std::string codes = ceilings.size() == 1
+                                  ? codes_text(option.spans[*ceilings.begin()], spec.type)
+                                  : "each for its own codes";
+    parts.push_back(text("'{}' {}", spec.name, codes));
+  }
+  const std::size_t bytes = option.set.probes.size();
+  return text("{} rows: scans {} byte{} a row of {}", rows, bytes, bytes == 1 ? "" : "s", join(parts));
+}
+
+}  // namespace amble

@@ -1,0 +1,242 @@
+#include "host/bound/probes.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <optional>
+#include <set>
+
+#include "base/element.h"
+#include "host/program/bounds.h"
+
+// A pivot is a load, or a tree of max and min over loads, so its value is always that of one of
+// its loads. Fixing that load's top byte and leaving all else free bounds the score from above.
+namespace amble {
+namespace {
+
+using ByteBounds = std::array<Bounds, 256>;
+
+// Past these sizes the bounds would cost much and say nothing, as for a softmax.
+constexpr std::size_t most_operations = 64;
+constexpr std::size_t most_pivots = 4;
+
+Bounds bounds_for_top_byte(const BoundLoad& load, int top) {
+  Bounds result = {INFINITY, -INFINITY, false};
+  for (const std::byte rest : {std::byte{0}, std::byte{0xff}}) {
+    std::array<std::byte, 4> bytes = {rest, rest, rest, rest};
+    bytes[load.bytes.size() - 1] = static_cast<std::byte>(top);
+    auto code = static_cast<float>(load_element(load.type, bytes.data()));
+    if (std::isnan(code)) {  // The codes just below NaN are infinite.
+      result.may_be_nan = true;
+      code = top < 0x80 ? INFINITY : -INFINITY;
+    }
+    result = hull(result, Bounds::of((code - load.zero_point) * load.scale));
+  }
+  return result;
+}
+
+class ProbeFinder {
+ public:
+  explicit ProbeFinder(const BoundSegment& segment) : segment_(segment) {
+    for (Value value = 0; value < std::ssize(segment.code); ++value) {
+      free_.push_back(unconstrained(value));
+      const Instruction& instruction = segment.code[value];
+      const bool chooses = instruction.op == Op::max || instruction.op == Op::min;
+      const auto is_pivot = [&](Value operand) -> bool { return is_pivot_[operand]; };
+      is_pivot_.push_back(instruction.op == Op::load ||
+                          (chooses && std::ranges::all_of(instruction.operands(), is_pivot)));
+    }
+  }
+
+  std::vector<ProbeSet> find() {
+    for (const Value score : segment_.columns[Role::scores]) {
+      std::optional<Cone> cone = cone_of(score);
+      if (!cone) return {};
+      cones_.push_back(std::move(*cone));
+    }
+    std::vector<ProbeSet> sets;
+    std::vector<Value> shared;
+    for (const Value pivot : cones_[0].pivots) {
+      const auto has_it = [&](const Cone& cone) { return cone.pivots.contains(pivot); };
+      if (!std::ranges::all_of(cones_, has_it)) continue;
+      shared.push_back(pivot);
+      add_sets(std::vector<Value>(cones_.size(), pivot), sets);
+    }
+    if (shared.size() == cones_[0].pivots.size() && cones_.size() == 1) return sets;
+    std::vector<Value> own;
+    for (const Cone& cone : cones_) {
+      if (cone.pivots.empty()) return sets;
+      const auto is_own = [&](Value pivot) { return std::ranges::count(shared, pivot) == 0; };
+      const auto found = std::ranges::find_if(cone.pivots, is_own);
+      own.push_back(found != cone.pivots.end() ? *found : *cone.pivots.begin());
+    }
+    add_sets(own, sets);
+    return sets;
+  }
+
+ private:
+  // What one score is computed from: its operations, down to the pivots and the other leaves.
+  struct Cone {
+    Value score = 0;
+    std::set<Value> operations;
+    std::set<Value> pivots;
+  };
+
+  // Loads that give the same values for the same top byte share their bounds.
+  const ByteBounds& byte_bounds(const BoundLoad& load) {
+    const auto [entry, is_new] =
+        byte_bounds_.try_emplace({load.values, load.type, load.zero_point, load.scale});
+    for (int top = 0; is_new && top < 256; ++top) {
+      entry->second[top] = load.values >= 0 ? Bounds::of(segment_.byte_tables[load.values][top])
+                                            : bounds_for_top_byte(load, top);
+    }
+    return entry->second;
+  }
+
+  Bounds unconstrained(Value value) {
+    const auto [op, arguments] = segment_.code[value];
+    if (op == Op::constant) return Bounds::of(std::bit_cast<float>(arguments[0]));
+    if (op == Op::reduced) return {};
+    Bounds all = {INFINITY, -INFINITY, false};
+    if (op == Op::table) {
+      for (const float number : segment_.tables[arguments[0]]) all = hull(all, Bounds::of(number));
+    } else if (op == Op::load) {
+      for (const Bounds& part : byte_bounds(segment_.loads[arguments[0]])) all = hull(all, part);
+    } else {
+      const auto operand = [&](int i) { return i < operand_count(op) ? free_[arguments[i]] : all; };
+      return bounds_of(op, operand(0), operand(1), operand(2));
+    }
+    return all;
+  }
+
+  std::optional<Cone> cone_of(Value score) const {
+    Cone cone{.score = score};
+    std::vector<Value> pending = segment_.columns[Role::objectness];
+    pending.push_back(score);
+    while (!pending.empty()) {
+      const Value value = pending.back();
+      pending.pop_back();
+      const std::span<const Value> operands = segment_.code[value].operands();
+      if (is_pivot_[value]) {
+        cone.pivots.insert(value);
+      } else if (!operands.empty() && cone.operations.insert(value).second) {
+        pending.insert(pending.end(), operands.begin(), operands.end());
+      }
+      if (cone.operations.size() > most_operations || cone.pivots.size() > most_pivots) return {};
+    }
+    return cone;
+  }
+
+  std::vector<const BoundLoad*> loads_under(Value pivot) const {
+    std::vector<const BoundLoad*> loads;
+    for (std::set<Value> pending = {pivot}; !pending.empty();) {
+      const Value value = pending.extract(*pending.rbegin()).value();
+      const std::span<const Value> operands = segment_.code[value].operands();
+      pending.insert(operands.begin(), operands.end());
+      if (const BoundLoad* load = segment_.load_at(value)) loads.push_back(load);
+    }
+    return loads;
+  }
+
+  // The score's bounds in a form that is equal for columns that differ only in their addresses.
+  // Slot 0 is the pivot. An operation reads earlier slots; any other slot has fixed bounds.
+  using Formula = std::vector<std::pair<Instruction, Bounds>>;
+
+  Formula formula_of(const Cone& cone, Value pivot) const {
+    Formula formula(1);
+    std::map<Value, Value> slots = {{pivot, 0}};
+    const auto slot_of = [&](Value value) {
+      const auto [entry, is_new] = slots.try_emplace(value, formula.size());
+      if (is_new) formula.emplace_back(Instruction{}, free_[value]);
+      return entry->second;
+    };
+    for (const Value value : cone.operations) {
+      Instruction instruction = {segment_.code[value].op};
+      std::ranges::transform(segment_.code[value].operands(), instruction.arguments.begin(), slot_of);
+      slots[value] = static_cast<Value>(formula.size());
+      formula.emplace_back(instruction, Bounds{});
+    }
+    const std::vector<Value>& objectness = segment_.columns[Role::objectness];
+    const Value score = slot_of(cone.score);
+    const Instruction last = objectness.empty() ? Instruction{Op::max, {score, score}}
+                                                : Instruction{Op::mul, {score, slot_of(objectness[0])}};
+    formula.emplace_back(last, Bounds{});
+    return formula;
+  }
+
+  const ByteTable& ceiling(const Formula& formula, const BoundLoad& load) {
+    const ByteBounds& pivot = byte_bounds(load);
+    const auto [entry, is_new] = ceilings_.try_emplace({formula, &pivot});
+    std::vector<Bounds> slots(formula.size());
+    for (int top = 0; is_new && top < 256; ++top) {
+      slots[0] = pivot[top];
+      for (std::size_t slot = 1; slot < slots.size(); ++slot) {
+        const auto& [op, reads] = formula[slot].first;
+        slots[slot] = op == Op::constant
+                          ? formula[slot].second
+                          : bounds_of(op, slots[reads[0]], slots[reads[1]], slots[reads[2]]);
+      }
+      entry->second[top] = slots.back().highest;
+    }
+    return entry->second;
+  }
+
+  static void raise(std::map<ByteAddress, ByteTable>& ceilings, ByteAddress address,
+                    const ByteTable& ceiling) {
+    ByteTable& known = ceilings.try_emplace(address, ceiling).first->second;
+    for (int top = 0; top < 256; ++top) known[top] = std::max(known[top], ceiling[top]);
+  }
+
+  // The ceiling for a code that is at least the probed one.
+  static ByteTable for_maximum(ByteTable ceiling, ElementType type) {
+    const int flip = rank_flip(type);
+    for (int rank = 1; rank < 256; ++rank) {
+      ceiling[rank ^ flip] = std::max(ceiling[rank ^ flip], ceiling[(rank - 1) ^ flip]);
+    }
+    return ceiling;
+  }
+
+  static ProbeSet gathered(const std::map<ByteAddress, ByteTable>& ceilings) {
+    ProbeSet set;
+    std::map<ByteTable, int> numbers;
+    for (const auto& [address, ceiling] : ceilings) {
+      const auto [entry, is_new] = numbers.try_emplace(ceiling, set.ceilings.size());
+      if (is_new) set.ceilings.push_back(ceiling);
+      set.probes[address] = entry->second;
+    }
+    return set;
+  }
+
+  // Adds the set that probes one pivot for each score, and its twin on the device's maxima.
+  void add_sets(const std::vector<Value>& pivots, std::vector<ProbeSet>& sets) {
+    std::map<ByteAddress, ByteTable> direct;
+    std::map<ByteAddress, ByteTable> hinted;
+    bool all_hinted = true;
+    for (std::size_t column = 0; column < cones_.size(); ++column) {
+      const Formula formula = formula_of(cones_[column], pivots[column]);
+      for (const BoundLoad* load : loads_under(pivots[column])) {
+        const ByteTable& table = ceiling(formula, *load);
+        raise(direct, load->bytes.back(), table);
+        all_hinted = all_hinted && load->maximum;
+        if (all_hinted) raise(hinted, *load->maximum, for_maximum(table, load->type));
+      }
+    }
+    sets.push_back(gathered(direct));
+    if (all_hinted) sets.push_back(gathered(hinted));
+  }
+
+  const BoundSegment& segment_;
+  std::vector<Bounds> free_;
+  std::vector<bool> is_pivot_;
+  std::vector<Cone> cones_;
+  std::map<std::tuple<int, ElementType, float, float>, ByteBounds> byte_bounds_;
+  std::map<std::pair<Formula, const ByteBounds*>, ByteTable> ceilings_;
+};
+
+}  // namespace
+
+std::vector<ProbeSet> derive_probes(const BoundSegment& segment) {
+  return ProbeFinder(segment).find();
+}
+
+}  // namespace amble

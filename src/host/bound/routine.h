@@ -1,0 +1,41 @@
+#pragma once
+
+#include <hwy/aligned_allocator.h>
+
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "host/bound/bind.h"
+#include "kernels/lanes.h"
+
+namespace amble {
+
+/// The steps that compute some columns of a segment, with the registers that they work in.
+class Routine {
+ public:
+  /// Computes the columns of `roles`, numbered in that order.
+  Routine(std::shared_ptr<const BoundSegment> segment, std::initializer_list<Role> roles);
+
+  /// Takes 1 to lane_count places in the segment's rows.
+  void run(const Frame& frame, std::span<const std::int32_t> rows) {
+    run_steps(steps_, frame, rows, workspace_.data());
+  }
+
+  /// A column's value for each row of the last run.
+  const float* column(int index) const { return &workspace_[outputs_[index]]; }
+
+  int width() const { return static_cast<int>(outputs_.size()); }
+  int step_count() const { return static_cast<int>(steps_.size()); }
+
+ private:
+  class Scheduler;
+
+  std::shared_ptr<const BoundSegment> segment_;  // The steps point into it.
+  std::vector<Step> steps_;
+  std::vector<std::int32_t> outputs_;
+  hwy::AlignedVector<float> workspace_;
+};
+
+}  // namespace amble

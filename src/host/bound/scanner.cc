@@ -1,0 +1,98 @@
+#include "host/bound/scanner.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace amble {
+namespace {
+
+void mark(std::span<std::uint64_t> marks, std::uint32_t row) {
+  marks[row / 64] |= std::uint64_t{1} << (row % 64);
+}
+
+}  // namespace
+
+Scanner::Scanner(const BoundSegment& segment, int tensor, int pattern, std::vector<Probe> probes)
+    : tensor_(tensor), probes_(std::move(probes)), probe_spans_(probes_.size()) {
+  for (const std::int32_t address : segment.patterns[pattern]) {
+    rows_.push_back({address, static_cast<std::int32_t>(rows_.size())});
+  }
+  std::ranges::stable_sort(rows_, {}, &Row::address);
+
+  std::array<std::size_t, scan_width / 2 + 1> neighbours = {};
+  for (std::size_t i = 1; i < rows_.size(); ++i) {
+    const std::int32_t distance = rows_[i].address - rows_[i - 1].address;
+    if (distance > 0 && distance < std::ssize(neighbours)) ++neighbours[distance];
+  }
+  const auto* commonest = std::ranges::max_element(neighbours);
+  if (*commonest * 3 > rows_.size()) row_stride_ = static_cast<int>(commonest - neighbours.data());
+  for (int lane = 0; lane < scan_width; ++lane) row_of_lane_[lane] = lane / row_stride_;
+
+  plan_chunks();
+  plan_places(segment.specs.at(tensor).layout.bytes);
+}
+
+void Scanner::plan_chunks() {
+  for (const Probe& probe : probes_) {
+    if (chunks_.empty() || probe.offset >= chunks_.back().offset + row_stride_) {
+      chunks_.push_back({.offset = probe.offset});
+    }
+    probe_chunks_.push_back(static_cast<int>(chunks_.size() - 1));
+  }
+}
+
+void Scanner::plan_places(std::int64_t buffer_bytes) {
+  // A vector for one byte would often touch a second cache line for nothing.
+  const bool one_byte_a_vector = probes_.size() == 1 && row_stride_ == scan_width;
+  const std::int64_t last_place = buffer_bytes - chunks_.back().offset - scan_width;
+  std::int32_t next = 0;
+  while (!one_byte_a_vector && next < std::ssize(rows_) && rows_[next].address <= last_place) {
+    const std::int32_t place = rows_[next].address;
+    places_.push_back(place);
+    first_rows_.push_back(next++);
+    for (int lane = row_stride_; lane + row_stride_ <= scan_width; lane += row_stride_) {
+      if (next == std::ssize(rows_) || rows_[next].address - place != lane) break;
+      ++next;
+    }
+  }
+  first_rows_.push_back(next);
+  hits_.resize(places_.size());
+}
+
+void Scanner::set_spans(std::span<const CodeSpan> spans) {
+  for (std::size_t i = 0; i < probes_.size(); ++i) {
+    const CodeSpan span = spans[probes_[i].span];
+    probe_spans_[i] = span;
+    ScanChunk& chunk = chunks_[probe_chunks_[i]];
+    for (int lane = probes_[i].offset - chunk.offset; lane < scan_width; lane += row_stride_) {
+      chunk.first[lane] = span.first;
+      chunk.count[lane] = span.count;
+    }
+  }
+}
+
+void Scanner::scan(std::span<const std::byte* const> tensors, std::span<std::uint64_t> marks) {
+  const std::byte* bytes = tensors[tensor_];
+  const std::size_t hit_count = scan_bytes(bytes, places_, chunks_, hits_.data());
+  for (const ScanHit& hit : std::span(hits_).first(hit_count)) {
+    std::uint32_t lanes = row_stride_ == scan_width ? 1 : hit.lanes;
+    for (; lanes != 0; lanes &= lanes - 1) {
+      const int row = first_rows_[hit.place] + row_of_lane_[std::countr_zero(lanes)];
+      if (row < first_rows_[hit.place + 1]) mark(marks, rows_[row].number);
+    }
+  }
+  const std::span<const Row> single_rows = std::span(rows_).subspan(first_rows_.back());
+  for (std::size_t i = 0; i < probes_.size(); ++i) {
+    const auto* codes = reinterpret_cast<const std::uint8_t*>(bytes) + probes_[i].offset;
+    const CodeSpan span = probe_spans_[i];
+    for (const Row& row : single_rows) {
+      const auto distance = static_cast<std::uint8_t>(codes[row.address] - span.first);
+      if (distance < span.count) [[unlikely]] {
+        mark(marks, row.number);
+      }
+    }
+  }
+}
+
+}  // namespace amble

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "host/bound/bind.h"
+#include "kernels/scan.h"
+
+namespace amble {
+
+/// The codes that pass: `count` of them from `first` on, wrapping round at 256.
+struct CodeSpan {
+  std::uint8_t first = 0;
+  int count = 0;
+};
+
+/// Tests some bytes of every row of a segment, in the order in which they lie in memory.
+///
+/// Rows that lie close together (planes, channel blocks) share a vector. Rows that lie apart
+/// (channels last) take one or more vectors each. No read passes the end of the buffer.
+class Scanner {
+ public:
+  struct Probe {
+    std::int32_t offset = 0;
+    int span = 0;  ///< An index into the list given to set_spans.
+  };
+
+  /// The probes come by rising offset, and count from `pattern` in `tensor`.
+  Scanner(const BoundSegment& segment, int tensor, int pattern, std::vector<Probe> probes);
+
+  /// Each span must have fewer than 256 codes.
+  void set_spans(std::span<const CodeSpan> spans);
+
+  /// Sets the bit in `marks` of each row in which a probed byte passes.
+  void scan(std::span<const std::byte* const> tensors, std::span<std::uint64_t> marks);
+
+ private:
+  struct Row {
+    std::int32_t address = 0;
+    std::int32_t number = 0;
+  };
+
+  void plan_chunks();
+  void plan_places(std::int64_t buffer_bytes);
+
+  int tensor_;
+  std::vector<Probe> probes_;
+  std::vector<CodeSpan> probe_spans_;
+  std::vector<Row> rows_;  // By address. Those from first_rows_.back() on are tested singly.
+  int row_stride_ = scan_width;  // The distance between rows that share a vector.
+  std::array<std::uint8_t, scan_width> row_of_lane_ = {};
+  std::vector<ScanChunk> chunks_;
+  std::vector<int> probe_chunks_;
+  std::vector<std::int32_t> places_;
+  std::vector<std::int32_t> first_rows_;  // For each place, and one past the last.
+  std::vector<ScanHit> hits_;
+};
+
+}  // namespace amble

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "host/bound/routine.h"
+
+namespace amble {
+
+/// Computes every value of a sheet, for the tasks that cannot skip rows.
+class SheetReader {
+ public:
+  SheetReader(const Sheet& sheet, std::span<const Source> sources);
+
+  /// The same for a tensor, whose values then come in its own row-major order.
+  SheetReader(const TensorSheet& tensor, std::span<const Source> sources);
+
+  /// The values, column after column. They stay valid until the next call.
+  std::span<const float> read(const Frame& frame);
+
+  /// Writes the values into `values`, which has room for size() of them.
+  void read(const Frame& frame, float* values);
+
+  std::size_t size() const { return size_; }
+
+ private:
+  struct Part {
+    std::shared_ptr<const BoundSegment> segment;
+    Routine routine;
+  };
+
+  std::vector<Part> parts_;
+  std::size_t size_;
+  std::int32_t column_stride_;  // The distance between the columns of a row.
+  std::vector<float> values_;
+};
+
+}  // namespace amble

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "host/decode/detector.h"
+#include "host/decode/tensor_tasks.h"
+
+namespace amble {
+
+/// A row program, bound to its buffers and ready to run its task.
+class Executor {
+ public:
+  Executor(const RowProgram& program, std::span<const Source> sources, const Task& task,
+           Size input_size);
+
+  /// `tensors` must stay valid for make_mask.
+  void run(std::span<const std::byte* const> tensors, const DecodeOptions& options,
+           Results& results);
+  void make_mask(std::span<const std::byte* const> tensors, std::size_t index, Results& results);
+  std::vector<std::string> explain(const DecodeOptions& options) const;
+
+  /// Null for the other tasks.
+  const Detector* detector() const { return std::get_if<Detector>(&task_); }
+
+ private:
+  using TaskRunner = std::variant<Detector, Classifier, Segmenter, TensorWriter>;
+
+  static TaskRunner runner_for(const RowProgram& program, std::span<const Source> sources,
+                               const Task& task);
+
+  TaskRunner task_;
+  Size input_size_;
+  std::vector<std::pair<Op, SheetReader>> reductions_;
+  std::vector<float> reduced_;
+};
+
+}  // namespace amble

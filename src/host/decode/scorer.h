@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "host/bound/routine.h"
+#include "host/decode/candidate.h"
+#include "kernels/scan.h"
+
+namespace amble {
+
+/// Computes the scores of a segment's surviving rows, and makes a candidate of each that passes.
+class Scorer {
+ public:
+  Scorer(const std::shared_ptr<const BoundSegment>& segment, int segment_number);
+
+  /// Appends the candidates, by row and then by column: a row's best class, or all that pass.
+  void score(const Frame& frame, std::span<const std::int32_t> rows, float threshold,
+             bool every_class, std::vector<Candidate>& candidates);
+
+  /// True if all classes are one rising function of a byte each, so that codes are compared and
+  /// only the winners' scores are looked up.
+  bool compares_codes() const { return codes_.has_value(); }
+
+  int step_count() const { return routine_.step_count(); }
+
+ private:
+  struct ClassCodes {
+    ByteAddress first;
+    std::uint8_t flip = 0;
+    std::vector<CodeRun> runs;
+    std::vector<std::int32_t> offsets;  // By column.
+    ByteTable scores = {};              // By rank.
+    std::array<std::uint8_t, 256> lowest_equal = {};  // The lowest rank with the same score.
+  };
+
+  struct Batch {
+    const Frame& frame;
+    std::span<const std::int32_t> rows;
+    float threshold;
+    const float* objectness;  // Null if there is none.
+    std::vector<Candidate>& candidates;
+  };
+
+  static std::optional<ClassCodes> find_class_codes(const BoundSegment& segment);
+  void add(const Batch& batch, int lane, int column, float score) const;
+  void best_by_code(const Batch& batch);
+  void every_by_code(const Batch& batch);
+  void best_by_value(const Batch& batch);
+  void every_by_value(const Batch& batch);
+
+  std::shared_ptr<const BoundSegment> segment_;
+  int segment_number_;
+  int class_count_;
+  int first_label_column_;  // In the routine, after the objectness.
+  bool has_labels_;
+  std::optional<ClassCodes> codes_;
+  Routine routine_;  // Objectness, labels, and the scores unless codes are compared.
+  std::vector<const float*> score_columns_;
+  std::vector<std::int32_t> passing_;
+};
+
+}  // namespace amble

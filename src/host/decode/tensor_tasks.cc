@@ -1,0 +1,144 @@
+#include "host/decode/tensor_tasks.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/element.h"
+#include "base/error.h"
+
+namespace amble {
+namespace {
+
+// For each pixel of the frame, the tap of the graph's pixel that holds its centre.
+std::vector<Tap> taps_in_frame(const std::vector<Tap>& graph_taps, const AxisMapping& axis,
+                               int input_size, int frame_size) {
+  const auto graph_size = static_cast<double>(graph_taps.size());
+  std::vector<Tap> taps;
+  for (int pixel = 0; pixel < frame_size; ++pixel) {
+    const double position = axis.to_input(pixel + 0.5) * graph_size / input_size;
+    taps.push_back(graph_taps[static_cast<std::size_t>(std::clamp(position, 0.0, graph_size - 1))]);
+  }
+  return taps;
+}
+
+// The frame's pixels whose centres the network saw, with the end not included.
+std::pair<int, int> seen_pixels(const AxisMapping& axis, int input_size, int frame_size) {
+  const auto first_from = [&](int edge) {
+    const double pixel = std::ceil(axis.to_frame(static_cast<float>(edge)) - 0.5);
+    return static_cast<int>(std::clamp<double>(pixel, 0, frame_size));
+  };
+  return {first_from(0), first_from(input_size)};
+}
+
+}  // namespace
+
+Classifier::Classifier(const RowProgram& program, std::span<const Source> sources, const Task& task)
+    : scores_(program.tensors[0], sources), top_k_(task.top_k) {}
+
+void Classifier::classify(const Frame& frame, const DecodeOptions& options, Results& results) {
+  const std::span<const float> scores = scores_.read(frame);
+  order_.clear();
+  for (std::int32_t label = 0; label < std::ssize(scores); ++label) {
+    const bool listed = options.classes.empty() || std::ranges::count(options.classes, label) > 0;
+    if (listed && !std::isnan(scores[label])) order_.push_back(label);
+  }
+  const auto end = order_.begin() + std::clamp<std::ptrdiff_t>(top_k_, 0, std::ssize(order_));
+  std::ranges::partial_sort(order_, end, [&](std::int32_t a, std::int32_t b) {
+    return scores[a] != scores[b] ? scores[a] > scores[b] : a < b;
+  });
+  results.classes.assign(order_.begin(), end);
+  for (const std::int32_t label : results.classes) results.scores.push_back(scores[label]);
+}
+
+Segmenter::Segmenter(const RowProgram& program, std::span<const Source> sources)
+    : values_(program.tensors[0], sources),
+      shape_(program.tensors[0].shape),
+      holds_labels_(program.holds_labels),
+      graph_columns_(program.column_taps),
+      graph_rows_(program.row_taps) {
+  if (holds_labels_ || shape_[0] > 1) return;
+  fail(ErrorCode::bad_task,
+       "output '{}' has one channel, so no class can win over another; name it as \"classes\" if "
+       "it holds labels, or use the task \"raw\"",
+       program.tensors[0].name);
+}
+
+Size Segmenter::size() const {
+  return {static_cast<int>(graph_columns_.size()), static_cast<int>(graph_rows_.size())};
+}
+
+void Segmenter::aim(const FrameMapping& mapping) {
+  if (mapping == mapping_ && (holds_labels_ || resizer_.kernel)) return;
+  columns_ = taps_in_frame(graph_columns_, mapping.x, mapping.input.width, mapping.frame.width);
+  rows_ = taps_in_frame(graph_rows_, mapping.y, mapping.input.height, mapping.frame.height);
+  if (!holds_labels_) {
+    const Size source = {static_cast<int>(shape_[2]), static_cast<int>(shape_[1])};
+    resizer_.kernel = std::make_unique<LabelResizer>(shape_[0], source, columns_, rows_);
+  }
+  mapping_ = mapping;
+}
+
+void Segmenter::copy_labels(std::span<const float> labels, Results& results) const {
+  std::uint16_t* out = results.class_map.data();
+  for (const Tap& row : rows_) {
+    for (const Tap& column : columns_) {
+      const float label = labels[row.first * shape_[2] + column.first];
+      const bool valid = label >= 0 && label < Results::no_class;
+      *out++ = valid ? static_cast<std::uint16_t>(label) : Results::no_class;
+    }
+  }
+}
+
+// A crop hides part of the frame from the network.
+void Segmenter::clear_unseen(Results& results) const {
+  const Size frame = mapping_.frame;
+  const auto [left, right] = seen_pixels(mapping_.x, mapping_.input.width, frame.width);
+  const auto [top, bottom] = seen_pixels(mapping_.y, mapping_.input.height, frame.height);
+  for (int y = 0; y < frame.height; ++y) {
+    std::uint16_t* row = &results.class_map[static_cast<std::size_t>(y) * frame.width];
+    const bool seen = y >= top && y < bottom;
+    std::fill(row, row + (seen ? left : right), Results::no_class);
+    std::fill(row + right, row + frame.width, Results::no_class);
+  }
+}
+
+void Segmenter::segment(const Frame& frame, const FrameMapping& mapping, Results& results) {
+  aim(mapping);
+  results.class_map.resize(columns_.size() * rows_.size());
+  const std::span<const float> values = values_.read(frame);
+  if (holds_labels_) {
+    copy_labels(values, results);
+  } else {
+    resizer_.kernel->run(values, results.class_map);
+  }
+  clear_unseen(results);
+}
+
+TensorWriter::TensorWriter(const RowProgram& program, std::span<const Source> sources) {
+  for (const TensorSheet& tensor : program.tensors) {
+    readers_.emplace_back(tensor, sources);
+    descriptions_.push_back({tensor.name, tensor.type, tensor.shape});
+  }
+}
+
+void TensorWriter::write(const Frame& frame, Results& results) {
+  results.tensors.resize(readers_.size());
+  for (std::size_t i = 0; i < readers_.size(); ++i) {
+    Tensor& tensor = results.tensors[i];
+    tensor.name = descriptions_[i].name;
+    tensor.type = descriptions_[i].type;
+    tensor.shape = descriptions_[i].shape;
+    const std::size_t size = element_size(tensor.type);
+    tensor.bytes.resize(readers_[i].size() * size);
+    if (tensor.type == ElementType::float32) {
+      readers_[i].read(frame, elements<float>(tensor).data());
+      continue;
+    }
+    const std::span<const float> values = readers_[i].read(frame);
+    for (std::size_t j = 0; j < values.size(); ++j) {
+      store_element(tensor.type, values[j], &tensor.bytes[j * size]);
+    }
+  }
+}
+
+}  // namespace amble

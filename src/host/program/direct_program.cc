@@ -1,0 +1,55 @@
+#include "host/program/direct_program.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "host/program/builder.h"
+#include "host/program/selector.h"
+
+namespace amble {
+namespace {
+
+Sheet loading(const ByRole<Cells>& cells, const std::vector<Port>& tensors) {
+  Builder builder;
+  ByRole<std::vector<Value>> columns;
+  for (std::size_t role = 0; role < cells.items.size(); ++role) {
+    const Cells& part = cells.items[role];
+    if (part.columns.empty()) continue;
+    const auto input = std::ranges::find(tensors, part.tensor, &Port::name) - tensors.begin();
+    const Index rows = builder.indices().intern(part.rows);
+    for (const std::int32_t column : part.columns) {
+      columns.items[role].push_back(builder.load(static_cast<int>(input), rows + column));
+    }
+  }
+  std::vector<std::int32_t> rows(cells[Role::scores].rows.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  return {static_cast<std::int32_t>(rows.size()), {builder.finish(rows, columns)}};
+}
+
+}  // namespace
+
+std::vector<Tap> identity_taps(std::int64_t size) {
+  std::vector<Tap> taps;
+  taps.reserve(size);
+  for (std::int32_t i = 0; i < size; ++i) taps.push_back({i, i, 0});
+  return taps;
+}
+
+RowProgram direct_program(const Task& task, const std::vector<Port>& tensors) {
+  RowProgram program{.task = task.kind, .inputs = tensors};
+  if (task.kind == TaskKind::detect) {
+    program.detections = loading(detection_cells(task, tensors), tensors);
+  }
+  for (TensorCells& tensor : tensor_cells(task, tensors)) {
+    tensor.sheet.values = loading({{tensor.cells}}, tensors);
+    program.tensors.push_back(std::move(tensor.sheet));
+  }
+  if (task.kind == TaskKind::segment) {
+    program.row_taps = identity_taps(program.tensors[0].shape[1]);
+    program.column_taps = identity_taps(program.tensors[0].shape[2]);
+    program.holds_labels = !task.classes.empty();
+  }
+  return program;
+}
+
+}  // namespace amble

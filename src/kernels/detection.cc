@@ -1,0 +1,118 @@
+#include "kernels/detection.h"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/detection.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace amble::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::CappedTag<float, lane_group> df;
+constexpr hn::RebindToSigned<decltype(df)> di;
+constexpr int width = hn::MaxLanes(df);
+using Floats = hn::Vec<decltype(df)>;
+
+HWY_INLINE Floats shared_length(Floats begin, Floats end, float other_begin, float other_end) {
+  const Floats first = hn::Max(begin, hn::Set(df, other_begin));
+  const Floats last = hn::Min(end, hn::Set(df, other_end));
+  return hn::Max(hn::Sub(last, first), hn::Zero(df));
+}
+
+// All ones where the blend is positive.
+HWY_INLINE auto positive(const float* upper, const float* lower, Floats weight) {
+  const Floats start = hn::LoadU(df, upper);
+  const Floats blend = hn::MulAdd(hn::Sub(hn::LoadU(df, lower), start), weight, start);
+  return hn::BitCast(di, hn::VecFromMask(df, hn::Gt(blend, hn::Zero(df))));
+}
+
+}  // namespace
+
+bool overlaps_any(std::span<const BoxBlock> blocks, const Box& box, std::int32_t group, float iou) {
+  const Floats area = hn::Set(df, (box.x1 - box.x0) * (box.y1 - box.y0));
+  for (const BoxBlock& block : blocks) {
+    for (int lane = 0; lane < lane_group; lane += width) {
+      const Floats x0 = hn::LoadU(df, &block.x0[lane]);
+      const Floats y0 = hn::LoadU(df, &block.y0[lane]);
+      const Floats x1 = hn::LoadU(df, &block.x1[lane]);
+      const Floats y1 = hn::LoadU(df, &block.y1[lane]);
+      const Floats shared =
+          hn::Mul(shared_length(x0, x1, box.x0, box.x1), shared_length(y0, y1, box.y0, box.y1));
+      const Floats both = hn::Add(hn::Mul(hn::Sub(x1, x0), hn::Sub(y1, y0)), area);
+      const auto above = hn::Gt(hn::Div(shared, hn::Sub(both, shared)), hn::Set(df, iou));
+      const auto same = hn::Eq(hn::LoadU(di, &block.group[lane]), hn::Set(di, group));
+      if (!hn::AllFalse(df, hn::And(above, hn::RebindMask(df, same)))) return true;
+    }
+  }
+  return false;
+}
+
+void combine_prototypes(const float* cells, int count, std::span<const float> weights,
+                        float* sums) {
+  const std::size_t size = weights.size();
+  for (int pixel = 0; pixel < count * lane_group; pixel += width) {
+    const float* values = cells + pixel / lane_group * size * lane_group + pixel % lane_group;
+    const auto add_term = [&](std::size_t k, Floats sum) HWY_ATTR {
+      return hn::MulAdd(hn::LoadU(df, values + k * lane_group), hn::Set(df, weights[k]), sum);
+    };
+    Floats even = hn::Zero(df);
+    Floats odd = hn::Zero(df);
+    for (std::size_t k = 0; k + 1 < size; k += 2) {
+      even = add_term(k, even);
+      odd = add_term(k + 1, odd);
+    }
+    if (size % 2 == 1) even = add_term(size - 1, even);
+    hn::StoreU(hn::Add(even, odd), df, sums + pixel);
+  }
+}
+
+void blend_signs(const float* upper, const float* lower, float weight,
+                 std::span<std::uint8_t> pixels) {
+  constexpr hn::Repartition<std::int16_t, decltype(df)> d16;
+  constexpr hn::Rebind<std::int8_t, decltype(d16)> d8;
+  constexpr int step = 2 * width;
+  const int count = static_cast<int>(pixels.size());
+  if (count < step) {
+    for (int i = 0; i < count; ++i) pixels[i] = upper[i] + (lower[i] - upper[i]) * weight > 0;
+    return;
+  }
+  const Floats weights = hn::Set(df, weight);
+  for (int next = 0; next < count; next += step) {
+    const int i = std::min(next, count - step);
+    const auto signs = hn::OrderedDemote2To(d16, positive(upper + i, lower + i, weights),
+                                            positive(upper + i + width, lower + i + width, weights));
+    hn::StoreU(hn::Neg(hn::DemoteTo(d8, signs)), d8, reinterpret_cast<std::int8_t*>(&pixels[i]));
+  }
+}
+
+}  // namespace amble::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace amble {
+
+HWY_EXPORT(overlaps_any);
+HWY_EXPORT(combine_prototypes);
+HWY_EXPORT(blend_signs);
+
+bool overlaps_any(std::span<const BoxBlock> blocks, const Box& box, std::int32_t group, float iou) {
+  return HWY_DYNAMIC_DISPATCH(overlaps_any)(blocks, box, group, iou);
+}
+
+void combine_prototypes(const float* cells, int count, std::span<const float> weights,
+                        float* sums) {
+  HWY_DYNAMIC_DISPATCH(combine_prototypes)(cells, count, weights, sums);
+}
+
+void blend_signs(const float* upper, const float* lower, float weight,
+                 std::span<std::uint8_t> pixels) {
+  HWY_DYNAMIC_DISPATCH(blend_signs)(upper, lower, weight, pixels);
+}
+
+}  // namespace amble
+#endif

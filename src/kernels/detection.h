@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "amble/results.h"
+#include "kernels/lanes.h"
+
+// The inner loops of NMS and of masks.
+namespace amble {
+
+/// lane_group boxes, stored by field. An unused lane has the group -1.
+struct BoxBlock {
+  std::array<float, lane_group> x0 = {};
+  std::array<float, lane_group> y0 = {};
+  std::array<float, lane_group> x1 = {};
+  std::array<float, lane_group> y1 = {};
+  std::array<std::int32_t, lane_group> group = {-1, -1, -1, -1, -1, -1, -1, -1};
+};
+
+/// Whether any box of the same group has an IoU above `iou` with `box`.
+bool overlaps_any(std::span<const BoxBlock> blocks, const Box& box, std::int32_t group, float iou);
+
+/// `cells` holds `count` cells, each with lane_group pixels of every prototype in turn. Writes the
+/// weighted sum of the prototypes for each pixel.
+void combine_prototypes(const float* cells, int count, std::span<const float> weights, float* sums);
+
+/// pixels[i] = upper[i] + (lower[i] - upper[i]) * weight > 0, as 0 or 1.
+void blend_signs(const float* upper, const float* lower, float weight,
+                 std::span<std::uint8_t> pixels);
+
+}  // namespace amble

@@ -1,0 +1,291 @@
+#include "kernels/lanes.h"
+
+#include <cstring>
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/lanes.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include <hwy/contrib/math/math-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace amble::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::CappedTag<float, lane_group> df;
+constexpr hn::RebindToSigned<decltype(df)> di;
+constexpr hn::RebindToUnsigned<decltype(df)> du;
+constexpr int width = hn::MaxLanes(df);
+constexpr float infinity = std::numeric_limits<float>::infinity();
+using Floats = hn::Vec<decltype(df)>;
+
+// exp(x) = 2^n * exp(r) with |r| <= ln(2) / 2. The power is applied in two halves, so that results
+// run into infinity and through the subnormals as they should. NaN stays NaN.
+HWY_INLINE Floats exponential(Floats x) {
+  const Floats low = hn::Set(df, -105.0f);
+  const Floats high = hn::Set(df, 89.0f);
+  x = hn::IfThenElse(hn::Lt(x, low), low, hn::IfThenElse(hn::Gt(x, high), high, x));
+  const Floats shifter = hn::Set(df, 0x1.8p23f);
+  const Floats shifted = hn::MulAdd(x, hn::Set(df, 1.44269504f), shifter);
+  const Floats n = hn::Sub(shifted, shifter);
+  Floats r = hn::NegMulAdd(n, hn::Set(df, 0.693359375f), x);
+  r = hn::MulAdd(n, hn::Set(df, 2.12194440e-4f), r);
+  Floats sum = hn::MulAdd(r, hn::Set(df, 1.0f / 5040), hn::Set(df, 1.0f / 720));
+  sum = hn::MulAdd(sum, r, hn::Set(df, 1.0f / 120));
+  sum = hn::MulAdd(sum, r, hn::Set(df, 1.0f / 24));
+  sum = hn::MulAdd(sum, r, hn::Set(df, 1.0f / 6));
+  sum = hn::MulAdd(sum, r, hn::Set(df, 0.5f));
+  sum = hn::MulAdd(sum, r, hn::Set(df, 1.0f));
+  sum = hn::MulAdd(sum, r, hn::Set(df, 1.0f));
+  const auto biased = hn::Add(hn::BitCast(du, shifted), hn::Set(du, 254 - 0x4b400000u));
+  const auto half = hn::ShiftRight<1>(biased);
+  sum = hn::Mul(sum, hn::BitCast(df, hn::ShiftLeft<23>(half)));
+  return hn::Mul(sum, hn::BitCast(df, hn::ShiftLeft<23>(hn::Sub(biased, half))));
+}
+
+HWY_INLINE Floats sigmoid(Floats x) {
+  const Floats one = hn::Set(df, 1.0f);
+  return hn::Div(one, hn::Add(one, exponential(hn::Neg(x))));
+}
+
+HWY_INLINE Floats logarithm(Floats x) {
+  const Floats zero = hn::Zero(df);
+  Floats special = hn::IfThenElse(hn::Lt(x, zero), hn::NaN(df), x);
+  special = hn::IfThenElse(hn::Eq(x, zero), hn::Set(df, -infinity), special);
+  return hn::IfThenElse(hn::And(hn::Gt(x, zero), hn::IsFinite(x)), hn::Log(df, x), special);
+}
+
+HWY_INLINE Floats hyperbolic_tangent(Floats x) {
+  const Floats limit = hn::Set(df, 10.0f);
+  return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(df, hn::Clamp(x, hn::Neg(limit), limit)));
+}
+
+// All ones is a NaN.
+HWY_INLINE Floats keeping_nan(Floats result, Floats a, Floats b) {
+  return hn::Or(result, hn::VecFromMask(df, hn::IsEitherNaN(a, b)));
+}
+
+HWY_INLINE Floats truth(hn::Mask<decltype(df)> mask) {
+  return hn::IfThenElseZero(mask, hn::Set(df, 1.0f));
+}
+
+HWY_INLINE Floats read(const float* workspace, Operand operand, int lane) {
+  return hn::LoadU(df, workspace + operand.place + (lane & operand.lane_mask));
+}
+
+template <typename Function>
+HWY_INLINE void each_vector(const Step& step, int lanes, float* workspace, Function function) {
+  const Operand a = step.a;
+  const Operand b = step.b;
+  const Operand c = step.c;
+  float* out = workspace + step.out;
+  for (int lane = 0; lane < lanes; lane += width) {
+    const Floats result =
+        function(read(workspace, a, lane), read(workspace, b, lane), read(workspace, c, lane));
+    hn::StoreU(result, df, out + lane);
+  }
+}
+
+void compute_by_lane(const Step& step, int lanes, float* workspace) {
+  for (int lane = 0; lane < lanes; ++lane) {
+    const float a = workspace[step.a.place + (lane & step.a.lane_mask)];
+    const float b = workspace[step.b.place + (lane & step.b.lane_mask)];
+    workspace[step.out + lane] = evaluate(step.op, a, b);
+  }
+}
+
+// A lambda needs the instruction set's attribute, which a macro saves repeating.
+#define AMBLE_VECTOR_CASE(name, expression)                                               \
+  case Op::name:                                                                          \
+    each_vector(step, lanes, workspace,                                                   \
+                [](Floats a, [[maybe_unused]] Floats b, [[maybe_unused]] Floats c) HWY_ATTR { \
+                  return expression;                                                      \
+                });                                                                       \
+    break
+
+HWY_INLINE void compute(const Step& step, int lanes, float* workspace) {
+  switch (step.op) {
+    AMBLE_VECTOR_CASE(neg, hn::Neg(a));
+    AMBLE_VECTOR_CASE(abs, hn::Abs(a));
+    AMBLE_VECTOR_CASE(floor, hn::Floor(a));
+    AMBLE_VECTOR_CASE(ceil, hn::Ceil(a));
+    AMBLE_VECTOR_CASE(round, hn::Round(a));
+    AMBLE_VECTOR_CASE(trunc, hn::Trunc(a));
+    AMBLE_VECTOR_CASE(sqrt, hn::Sqrt(a));
+    AMBLE_VECTOR_CASE(exp, exponential(a));
+    AMBLE_VECTOR_CASE(log, logarithm(a));
+    AMBLE_VECTOR_CASE(sigmoid, sigmoid(a));
+    AMBLE_VECTOR_CASE(tanh, hyperbolic_tangent(a));
+    AMBLE_VECTOR_CASE(add, hn::Add(a, b));
+    AMBLE_VECTOR_CASE(sub, hn::Sub(a, b));
+    AMBLE_VECTOR_CASE(mul, hn::Mul(a, b));
+    AMBLE_VECTOR_CASE(div, hn::Div(a, b));
+    AMBLE_VECTOR_CASE(min, keeping_nan(hn::Min(a, b), a, b));
+    AMBLE_VECTOR_CASE(max, keeping_nan(hn::Max(a, b), a, b));
+    AMBLE_VECTOR_CASE(less, truth(hn::Lt(a, b)));
+    AMBLE_VECTOR_CASE(less_equal, truth(hn::Le(a, b)));
+    AMBLE_VECTOR_CASE(equal, truth(hn::Eq(a, b)));
+    AMBLE_VECTOR_CASE(mul_add, hn::Add(hn::Mul(a, b), c));
+    AMBLE_VECTOR_CASE(select, hn::IfThenElse(hn::Eq(a, hn::Zero(df)), c, b));
+    default:
+      compute_by_lane(step, lanes, workspace);
+  }
+}
+
+#undef AMBLE_VECTOR_CASE
+
+template <typename Decode>
+HWY_INLINE void dequantize_with(const Step& step, int lanes, float* workspace, Decode decode) {
+  const Floats zero_point = hn::Set(df, step.zero_point);
+  const Floats scale = hn::Set(df, step.scale);
+  const int unused_bits = 32 - 8 * step.offset;
+  each_vector(step, lanes, workspace, [&](Floats word, Floats, Floats) HWY_ATTR {
+    const auto at_top = [&](int bits)
+                            HWY_ATTR { return hn::ShiftLeftSame(hn::BitCast(du, word), unused_bits - bits); };
+    return hn::Mul(hn::Sub(decode(at_top), zero_point), scale);
+  });
+}
+
+// Moves the half's exponent and fraction into place and rescales, which covers subnormals too.
+HWY_INLINE Floats widen_float16(hn::Vec<decltype(du)> top) {
+  const auto magnitude = hn::ShiftRight<3>(hn::And(top, hn::Set(du, 0x7fff0000u)));
+  const Floats finite = hn::Mul(hn::BitCast(df, magnitude), hn::Set(df, 0x1p112f));
+  const auto is_special = hn::Ge(finite, hn::Set(df, 65536.0f));
+  const Floats value = hn::Or(finite, hn::IfThenElseZero(is_special, hn::Set(df, infinity)));
+  return hn::CopySignToAbs(value, hn::BitCast(df, top));
+}
+
+// Each case takes a function that shifts an element of so many bits to the top of the word.
+#define AMBLE_TYPE_CASE(name, expression)                                                        \
+  case ElementType::name:                                                                        \
+    dequantize_with(step, lanes, workspace, [](const auto& top) HWY_ATTR { return expression; }); \
+    break
+
+HWY_INLINE void dequantize(const Step& step, int lanes, float* workspace) {
+  switch (step.type) {
+    AMBLE_TYPE_CASE(int8, hn::ConvertTo(df, hn::ShiftRight<24>(hn::BitCast(di, top(8)))));
+    AMBLE_TYPE_CASE(uint8, hn::ConvertTo(df, hn::BitCast(di, hn::ShiftRight<24>(top(8)))));
+    AMBLE_TYPE_CASE(int16, hn::ConvertTo(df, hn::ShiftRight<16>(hn::BitCast(di, top(16)))));
+    AMBLE_TYPE_CASE(uint16, hn::ConvertTo(df, hn::BitCast(di, hn::ShiftRight<16>(top(16)))));
+    AMBLE_TYPE_CASE(int32, hn::ConvertTo(df, hn::BitCast(di, top(32))));
+    AMBLE_TYPE_CASE(float16, widen_float16(top(16)));
+    AMBLE_TYPE_CASE(bfloat16, hn::BitCast(df, hn::And(top(16), hn::Set(du, 0xffff0000u))));
+    AMBLE_TYPE_CASE(float32, hn::BitCast(df, top(32)));
+    default:
+      break;
+  }
+}
+
+#undef AMBLE_TYPE_CASE
+
+HWY_INLINE std::uint32_t word_at(const void* place) {
+  std::uint32_t word;
+  std::memcpy(&word, place, sizeof word);
+  return word;
+}
+
+// Scalar loads are as fast as gather instructions here, and may be unaligned. The rows are padded
+// to whole groups, so the loop unrolls.
+template <typename Fetch>
+HWY_INLINE void each_lane(const Step& step, int lanes, float* workspace, Fetch fetch) {
+  float* out = workspace + step.out;
+  for (int group = 0; group < lanes; group += lane_group) {
+    HWY_UNROLL(8)
+    for (int lane = 0; lane < lane_group; ++lane) {
+      const std::uint32_t word = fetch(group + lane);
+      std::memcpy(out + group + lane, &word, sizeof word);
+    }
+  }
+}
+
+HWY_INLINE void fetch(const Step& step, const Frame& frame, int lanes, float* workspace) {
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(frame.tensors[step.tensor]) + step.offset;
+  const float* addresses = workspace + step.a.place;
+  const auto place = [=](int lane) { return bytes + word_at(addresses + lane); };
+  if (step.kind == StepKind::fetch_word) {
+    each_lane(step, lanes, workspace, [=](int lane) { return word_at(place(lane)); });
+  } else if (step.kind == StepKind::look_up) {
+    const auto* values = static_cast<const float*>(step.data);
+    each_lane(step, lanes, workspace, [=](int lane) { return word_at(values + *place(lane)); });
+  } else {
+    const float* high = workspace + step.b.place;
+    const int mask = step.b.lane_mask;
+    each_lane(step, lanes, workspace,
+              [=](int lane) { return word_at(high + (lane & mask)) << 8 | *place(lane); });
+  }
+}
+
+}  // namespace
+
+void run_steps(std::span<const Step> steps, const Frame& frame, std::span<const std::int32_t> rows,
+               float* workspace) {
+  const int count = static_cast<int>(rows.size());
+  const int lanes = (count + lane_group - 1) / lane_group * lane_group;
+  std::int32_t padded[lane_count];
+  std::memcpy(padded, rows.data(), rows.size_bytes());
+  for (int lane = count; lane < lanes; ++lane) padded[lane] = rows.back();
+  for (const Step& step : steps) {
+    if (step.kind == StepKind::compute) {
+      compute(step, lanes, workspace);
+    } else if (step.kind == StepKind::dequantize) {
+      dequantize(step, lanes, workspace);
+    } else if (step.kind == StepKind::by_row) {
+      const auto* words = static_cast<const std::uint32_t*>(step.data);
+      each_lane(step, lanes, workspace, [&](int lane) { return word_at(words + padded[lane]); });
+    } else if (step.kind == StepKind::broadcast) {
+      const std::uint32_t word = word_at(&frame.reduced[step.offset]);
+      each_lane(step, lanes, workspace, [=](int) { return word; });
+    } else {
+      fetch(step, frame, lanes, workspace);
+    }
+  }
+}
+
+std::uint64_t best_columns(std::span<const float* const> columns, const float* factor, int lanes,
+                           float threshold, float* scores, std::int32_t* indices) {
+  std::uint64_t passing = 0;
+  for (int lane = 0; lane < lanes; lane += width) {
+    Floats best = hn::Set(df, -infinity);
+    auto index = hn::Zero(di);
+    auto any_number = hn::MaskFalse(df);
+    for (std::size_t column = 0; column < columns.size(); ++column) {
+      const Floats value = hn::LoadU(df, columns[column] + lane);
+      const auto better = hn::Gt(value, best);
+      any_number = hn::Or(any_number, hn::Eq(value, value));
+      best = hn::IfThenElse(better, value, best);
+      index = hn::IfThenElse(hn::RebindMask(di, better), hn::Set(di, column), index);
+    }
+    if (factor != nullptr) best = hn::Mul(best, hn::LoadU(df, factor + lane));
+    hn::StoreU(best, df, scores + lane);
+    hn::StoreU(index, di, indices + lane);
+    const auto passes = hn::And(any_number, hn::Gt(best, hn::Set(df, threshold)));
+    passing |= hn::BitsFromMask(df, passes) << lane;
+  }
+  return passing & (~std::uint64_t{0} >> (lane_count - lanes));
+}
+
+}  // namespace amble::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace amble {
+
+HWY_EXPORT(run_steps);
+HWY_EXPORT(best_columns);
+
+void run_steps(std::span<const Step> steps, const Frame& frame, std::span<const std::int32_t> rows,
+               float* workspace) {
+  HWY_DYNAMIC_DISPATCH(run_steps)(steps, frame, rows, workspace);
+}
+
+std::uint64_t best_columns(std::span<const float* const> columns, const float* factor, int lanes,
+                           float threshold, float* scores, std::int32_t* indices) {
+  return HWY_DYNAMIC_DISPATCH(best_columns)(columns, factor, lanes, threshold, scores, indices);
+}
+
+}  // namespace amble
+#endif
