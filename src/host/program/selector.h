@@ -15,6 +15,8 @@ struct Cells {
   std::string tensor;
   Pattern rows;
   Pattern columns;
+
+  bool operator==(const Cells&) const = default;
 };
 
 /// The cells of a detect task, by role. A role that the task does not use has no columns.

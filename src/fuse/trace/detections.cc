@@ -1,0 +1,202 @@
+#include "fuse/trace/detections.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/error.h"
+#include "base/shape.h"
+#include "host/program/selector.h"
+
+namespace amble {
+namespace {
+
+using Columns = ByRole<std::vector<Value>>;
+
+constexpr std::int64_t most_classes = 4096;
+
+// A value as f(max(cores)), where f never falls.
+struct Rising {
+  std::set<Value> cores;
+  std::vector<std::pair<Op, std::int32_t>> function;  // Each step, with its constant's bits.
+};
+
+bool never_falls(Op op, float constant) {
+  if (op == Op::mul || op == Op::div) return constant > 0;
+  const auto ops = {Op::add,  Op::sub, Op::min,  Op::max,   Op::sigmoid, Op::exp,  Op::log,
+                    Op::sqrt, Op::erf, Op::tanh, Op::round, Op::floor,   Op::ceil, Op::to_float16};
+  return std::ranges::count(ops, op) > 0;
+}
+
+Rising as_rising(const Builder& builder, Value value) {
+  // A fold leans to the left, so that side is walked in a loop.
+  std::vector<Value> parts;
+  Value rest = value;
+  const auto is_max = [&](Value v) {
+    const Instruction& i = builder.code()[v];
+    return i.op == Op::max && !builder.as_constant(i.arguments[0]) && !builder.as_constant(i.arguments[1]);
+  };
+  for (; is_max(rest); rest = builder.code()[rest].arguments[0]) {
+    parts.push_back(builder.code()[rest].arguments[1]);
+  }
+  if (!parts.empty()) {
+    Rising all = as_rising(builder, rest);
+    for (const Value part : parts) {
+      Rising one = as_rising(builder, part);
+      if (one.function != all.function) return {{value}};
+      all.cores.merge(one.cores);
+    }
+    return all;
+  }
+  auto [op, arguments] = builder.code()[value];
+  const bool commutes = op == Op::add || op == Op::mul || op == Op::min || op == Op::max;
+  if (commutes && builder.as_constant(arguments[0])) std::swap(arguments[0], arguments[1]);
+  const std::optional<float> constant = operand_count(op) == 2 ? builder.as_constant(arguments[1]) : 0.0f;
+  if (!constant || !never_falls(op, *constant)) return {{value}};
+  Rising inner = as_rising(builder, arguments[0]);
+  inner.function.emplace_back(op, std::bit_cast<std::int32_t>(*constant));
+  return inner;
+}
+
+class DetectionTracer {
+ public:
+  DetectionTracer(TraceContext& context, const ByRole<Cells>& cells) : context_(context), cells_(cells) {}
+
+  // Traces behind the TopK levels found so far, and goes on to the next one if it meets it.
+  void trace(std::int64_t rows) {
+    try {
+      functions_.clear();
+      context_.program.detections =
+          trace_sheet(context_, rows, levels_, [&](Tracer& tracer) { return columns(tracer); });
+    } catch (const ReachedTopK& reached) {
+      trace_behind(*reached.node, rows);
+      return;
+    }
+    Selection& selection = context_.program.selection;
+    for (const TopKLevel& level : levels_) {
+      (level.classes > 1 ? selection.pairs : selection.rows) = static_cast<std::int32_t>(level.kept);
+    }
+  }
+
+ private:
+  // The ways to see a TopK's input as rows by classes, the most useful first.
+  std::vector<TopKLevel> readings(const Node& node, std::int64_t kept) const {
+    const TraceContext::TensorInfo* source = &context_.info(node.inputs[0]);
+    const std::int64_t length = source->type->shape.back();
+    const auto is_flat = [&] { return std::ranges::count(source->type->shape, length) > 0; };
+    const auto reshapes = {"Flatten", "Reshape", "Squeeze", "Unsqueeze", "Identity", "Sigmoid"};
+    while (is_flat() && source->producer != nullptr &&
+           std::ranges::count(reshapes, source->producer->op) > 0 &&
+           context_.info(source->producer->inputs[0]).type != nullptr) {
+      source = &context_.info(source->producer->inputs[0]);
+    }
+    Shape shape = source->type->shape;
+    std::erase(shape, 1);
+    std::vector<TopKLevel> found;
+    for (const bool classes_first : {false, true}) {
+      if (!levels_.empty() || shape.size() < 2) break;
+      const std::int64_t classes = classes_first ? shape.front() : shape.back();
+      if (classes > most_classes || length % classes != 0) continue;
+      found.push_back({&node, kept, length / classes, classes, classes_first});
+    }
+    found.push_back({&node, kept, length});
+    return found;
+  }
+
+  void trace_behind(const Node& node, std::int64_t kept) {
+    if (!levels_.empty() && levels_.back().classes == 1) {
+      throw Blocked{levels_[0].node, "it chooses again among rows that a TopK chose"};
+    }
+    std::string reason;
+    const std::vector<TopKLevel> outer = levels_;
+    for (const TopKLevel& level : readings(node, kept)) {
+      levels_ = outer;
+      levels_.push_back(level);
+      try {
+        trace(level.rows);
+        return;
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::unsupported || !outer.empty()) throw;
+        reason = error.what();
+      }
+    }
+    throw Blocked{&node, reason};
+  }
+
+  Columns task_columns(Tracer& tracer) const {
+    Columns columns;
+    for (std::size_t role = 0; role < columns.items.size(); ++role) {
+      const Cells& part = cells_.items[role];
+      if (part.columns.empty()) continue;
+      const Index rows = tracer.by_row(part.rows);
+      for (const std::int32_t column : part.columns) {
+        columns.items[role].push_back(tracer.value(part.tensor, rows + column));
+      }
+    }
+    return columns;
+  }
+
+  // `use` numbers the kind of value. Only one function for all rows keeps their order.
+  std::set<Value> cores_of(Tracer& tracer, Value value, int use) {
+    Rising rising = as_rising(tracer.builder(), value);
+    if (functions_.try_emplace(use, rising.function).first->second != rising.function) refuse_order();
+    return std::move(rising.cores);
+  }
+
+  std::set<Value> key_cores(Tracer& tracer, std::size_t level) {
+    const Value key = tracer.value(levels_[level].node->inputs[0], tracer.chosen_element(level));
+    return cores_of(tracer, key, static_cast<int>(level));
+  }
+
+  [[noreturn]] static void refuse_order() {
+    fail(ErrorCode::unsupported, "the task's score may fall as its key rises");
+  }
+
+  // The scores become a column for each class. All else must be the same for every class.
+  Columns pair_columns(Tracer& tracer) {
+    Columns all = task_columns(tracer);
+    if (all[Role::scores].size() != 1) refuse_order();
+    std::vector<Value> scores;
+    std::vector<Value> classes;
+    bool classes_count_up = true;
+    for (int column = 0; column < levels_[0].classes; ++column) {
+      tracer.set_class(column);
+      Columns own = task_columns(tracer);
+      scores.push_back(own[Role::scores][0]);
+      classes.push_back(own[Role::classes].empty() ? tracer.builder().constant(0) : own[Role::classes][0]);
+      classes_count_up = classes_count_up && tracer.builder().as_constant(classes.back()) == column;
+      if (key_cores(tracer, 0) != cores_of(tracer, scores.back(), score_use)) refuse_order();
+      own[Role::scores] = all[Role::scores];
+      own[Role::classes] = all[Role::classes];
+      if (own.items != all.items) fail(ErrorCode::unsupported, "a box differs by class");
+    }
+    all[Role::scores] = scores;
+    all[Role::classes] = classes_count_up ? std::vector<Value>() : classes;
+    return all;
+  }
+
+  Columns columns(Tracer& tracer) {
+    if (levels_.empty()) return task_columns(tracer);
+    Columns all = levels_[0].classes > 1 ? pair_columns(tracer) : task_columns(tracer);
+    if (!all[Role::objectness].empty()) refuse_order();
+    if (levels_.back().classes > 1) return all;
+    std::set<Value> cores;
+    for (const Value score : all[Role::scores]) cores.merge(cores_of(tracer, score, score_use));
+    if (cores != key_cores(tracer, levels_.size() - 1)) refuse_order();
+    return all;
+  }
+
+  static constexpr int score_use = -1;
+
+  TraceContext& context_;
+  const ByRole<Cells>& cells_;
+  std::vector<TopKLevel> levels_;
+  std::map<int, decltype(Rising::function)> functions_;
+};
+
+}  // namespace
+
+void trace_detections(TraceContext& context, const ByRole<Cells>& cells) {
+  DetectionTracer(context, cells).trace(std::ssize(cells[Role::boxes].rows));
+}
+
+}  // namespace amble

@@ -1,0 +1,160 @@
+#include <algorithm>
+#include <cmath>
+
+#include "base/shape.h"
+#include "fuse/trace/rules.h"
+
+// Small products and windows, unrolled.
+namespace amble {
+namespace {
+
+// A larger product is the work of a real convolution kernel.
+constexpr std::int64_t most_weights = 16384;
+constexpr std::int64_t most_terms = 1024;
+
+using Terms = std::vector<std::pair<Value, Value>>;
+
+void require_small(const Site& site, std::int64_t terms) {
+  const auto& context = site.tracer.context();
+  const std::int64_t weights = std::min(element_count(site.input_shape(1)),
+                                        context.info(site.node.inputs[0]).constant != nullptr
+                                            ? element_count(site.input_shape(0))
+                                            : most_weights + 1);
+  if (terms == 0 || terms > most_terms || weights > most_weights) site.block("it is too large to unroll");
+}
+
+// The sum of the products. A factor that all first parts share, as after a softmax, is taken out.
+Value dot(const Site& site, Terms terms) {
+  const std::vector<Instruction>& code = site.tracer.builder().code();
+  const Value factor = code[terms[0].first].arguments[1];
+  const bool shared = terms.size() > 1 && std::ranges::all_of(terms, [&](const auto& term) {
+    return code[term.first].op == Op::mul && code[term.first].arguments[1] == factor &&
+           code[factor].op == Op::div;
+  });
+  if (shared) {
+    for (auto& term : terms) term.first = code[term.first].arguments[0];
+  }
+  Value sum = site.apply(Op::mul, terms[0].first, terms[0].second);
+  for (const auto& [x, weight] : std::span(terms).subspan(1)) sum = site.apply(Op::mul_add, x, weight, sum);
+  return shared ? site.apply(Op::mul, sum, factor) : sum;
+}
+
+Value matrix_product(const Site& site) {
+  const Shape& left = site.input_shape(0);
+  const Shape& right = site.input_shape(1);
+  require_small(site, left.back());
+  Coordinates batch = site.coordinates();
+  const auto take_last = [&](bool present) {
+    const Index last = present ? batch.back() : Index{};
+    if (present) batch.pop_back();
+    return last;
+  };
+  const Index column = take_last(right.size() > 1);
+  const Index row = take_last(left.size() > 1);
+  const auto element = [&](std::size_t input, Index second_last, Index last) {
+    Coordinates coordinates = batch;
+    coordinates.insert(coordinates.end(), {second_last, last});
+    return site.input_at(input, broadcast_from(coordinates, site.input_shape(input)));
+  };
+  Terms terms;
+  for (Index k; k.offset < left.back(); ++k.offset) {
+    terms.emplace_back(element(0, row, k), right.size() > 1 ? element(1, k, column) : element(1, {}, k));
+  }
+  return dot(site, terms);
+}
+
+Value gemm(const Site& site) {
+  const Coordinates own = site.coordinates();
+  const bool left_turned = site.integer("transA", 0) != 0;
+  const bool right_turned = site.integer("transB", 0) != 0;
+  const std::int64_t length = site.input_shape(0).at(left_turned ? 0 : 1);
+  require_small(site, length);
+  Terms terms;
+  for (Index k; k.offset < length; ++k.offset) {
+    const Value x = site.input_at(0, left_turned ? Coordinates{k, own[0]} : Coordinates{own[0], k});
+    const Value y = site.input_at(1, right_turned ? Coordinates{own[1], k} : Coordinates{k, own[1]});
+    terms.emplace_back(x, y);
+  }
+  const auto factor = [&](std::string_view name) { return site.constant(site.node.attribute(name, 1.0f)); };
+  const Value product = site.apply(Op::mul, dot(site, terms), factor("alpha"));
+  if (!site.node.has_input(2)) return product;
+  return site.apply(Op::mul_add, site.operand(2), factor("beta"), product);
+}
+
+// The window of a convolution or pool over the spatial axes.
+class Window {
+ public:
+  Window(const Site& site, Shape kernel) : site_(site), kernel_(std::move(kernel)) {
+    const auto auto_pad = site.node.attribute<std::string>("auto_pad", "NOTSET");
+    if (auto_pad != "NOTSET" && auto_pad != "VALID" && size() > 1) site.block("it pads automatically");
+    if (size() > most_terms) site.block("it is too large to unroll");
+  }
+
+  std::int64_t size() const { return element_count(kernel_); }
+
+  // Element `tap` of the window in a channel, or `outside` where it hangs over the edge.
+  Value at(Index channel, std::int64_t tap, float outside) const {
+    const Shape ones(kernel_.size(), 1);
+    const Shape strides = site_.node.attribute("strides", ones);
+    const Shape dilations = site_.node.attribute("dilations", ones);
+    const Shape pads = site_.node.attribute("pads", Shape(kernel_.size()));
+    const Shape steps = unravel(tap, kernel_);
+    IndexSpace& indices = site_.indices();
+    Coordinates coordinates = site_.coordinates();
+    coordinates.at(1) = channel;
+    Value inside = site_.constant(1);
+    for (std::size_t i = 0; i < kernel_.size(); ++i) {
+      const std::int64_t last = site_.input_shape(0).at(i + 2) - 1;
+      Index& position = coordinates.at(i + 2);
+      position = indices.scaled(position, strides.at(i)) + (steps[i] * dilations.at(i) - pads.at(i));
+      if (position.offset >= 0 && indices.highest(position) <= last) continue;
+      const Index within = indices.mapped(position, [&](std::int64_t p) { return p >= 0 && p <= last; });
+      inside = site_.apply(Op::min, inside, site_.tracer.builder().table(within));
+      position = indices.mapped(position, [&](std::int64_t p) { return std::clamp<std::int64_t>(p, 0, last); });
+    }
+    return site_.apply(Op::select, inside, site_.input_at(0, coordinates), site_.constant(outside));
+  }
+
+ private:
+  const Site& site_;
+  Shape kernel_;
+};
+
+Value convolution(const Site& site) {
+  const Shape& weights = site.input_shape(1);
+  if (weights.size() < 3) site.block("its shapes do not fit together");
+  const Window window(site, Shape(weights.begin() + 2, weights.end()));
+  const std::int64_t length = weights[1] * window.size();
+  require_small(site, length);
+  IndexSpace& indices = site.indices();
+  const Index filter = site.coordinates()[1];
+  const std::int64_t groups = std::clamp<std::int64_t>(site.integer("group", 1), 1, weights[0]);
+  const Index group = indices.divided(filter, weights[0] / groups).quotient;
+  Terms terms;
+  for (std::int64_t term = 0; term < length; ++term) {
+    const Index channel = indices.scaled(group, weights[1]) + term / window.size();
+    const Value x = window.at(channel, term % window.size(), 0);
+    terms.emplace_back(x, site.input_at(1, indices.scaled(filter, length) + term));
+  }
+  const Value sum = dot(site, terms);
+  return site.node.has_input(2) ? site.apply(Op::add, sum, site.input_at(2, filter)) : sum;
+}
+
+Value max_pool(const Site& site) {
+  if (site.output != 0) site.block("only its first output can be traced");
+  const Window window(site, site.node.attribute("kernel_shape", Shape{}));
+  const Index channel = site.coordinates().at(1);
+  Value highest = window.at(channel, 0, -INFINITY);
+  for (std::int64_t tap = 1; tap < window.size(); ++tap) {
+    highest = site.apply(Op::max, highest, window.at(channel, tap, -INFINITY));
+  }
+  return highest;
+}
+
+}  // namespace
+
+RuleTable linear_rules() {
+  return {{"Conv", convolution}, {"Gemm", gemm}, {"MatMul", matrix_product}, {"MaxPool", max_pool}};
+}
+
+}  // namespace amble

@@ -1,0 +1,85 @@
+#include "fuse/trace/rules.h"
+
+#include "base/element.h"
+#include "base/error.h"
+#include "base/shape.h"
+
+namespace amble {
+
+const ValueType& Site::type_of(const std::string& tensor) const {
+  const ValueType* type = tracer.context().info(tensor).type;
+  if (type == nullptr) block(text("the shape of '{}' is known only when the graph runs", tensor));
+  return *type;
+}
+
+const ValueType& Site::input_type(std::size_t input) const {
+  if (!node.has_input(input)) block(text("its input {} is missing", input));
+  return type_of(node.inputs[input]);
+}
+
+Coordinates Site::coordinates() const {
+  return indices().coordinates(element, output_type().shape);
+}
+
+Value Site::input_at(std::size_t input, const Coordinates& coordinates) const {
+  const Shape& shape = input_shape(input);
+  if (shape.size() != coordinates.size()) block("its shapes do not fit together");
+  return input_at(input, indices().flat(coordinates, shape));
+}
+
+Coordinates broadcast_from(const Coordinates& coordinates, const Shape& shape) {
+  Coordinates result(shape.size());
+  for (std::size_t back = 1; back <= std::min(shape.size(), coordinates.size()); ++back) {
+    if (shape[shape.size() - back] > 1) result[shape.size() - back] = coordinates[coordinates.size() - back];
+  }
+  return result;
+}
+
+Value Site::operand(std::size_t input) const {
+  const Shape& shape = input_shape(input);
+  if (shape == output_type().shape) return input_at(input, element);
+  if (element_count(shape) == 1) return input_at(input, Index{});
+  return input_at(input, broadcast_from(coordinates(), shape));
+}
+
+Value Site::along_axis(std::size_t input, std::int64_t signed_axis) const {
+  const Shape& shape = input_shape(input);
+  if (element_count(shape) == 1) return input_at(input, Index{});
+  if (shape.size() != 1) block("it has parameters in blocks");
+  return input_at(input, coordinates()[axis(signed_axis)]);
+}
+
+const Tensor& Site::constant_input(std::size_t input) const {
+  const Tensor* tensor = tracer.context().info(node.inputs[input]).constant;
+  if (tensor == nullptr) block(text("its input '{}' is not constant", node.inputs[input]));
+  return *tensor;
+}
+
+std::vector<std::int64_t> Site::integers(std::size_t input) const {
+  return node.has_input(input) ? to_integers(constant_input(input)) : std::vector<std::int64_t>();
+}
+
+std::vector<double> Site::numbers(std::size_t input) const {
+  return node.has_input(input) ? to_doubles(constant_input(input)) : std::vector<double>();
+}
+
+std::size_t Site::axis(std::int64_t signed_axis) const {
+  const auto rank = std::ssize(input_shape(0));
+  if (signed_axis < -rank || signed_axis >= rank) block(text("it has no axis {}", signed_axis));
+  return signed_axis < 0 ? signed_axis + rank : signed_axis;
+}
+
+const Rule* find_rule(const Node& node) {
+  static const RuleTable rules = [] {
+    RuleTable all = elementwise_rules();
+    all.merge(movement_rules());
+    all.merge(indexing_rules());
+    all.merge(reduction_rules());
+    all.merge(linear_rules());
+    return all;
+  }();
+  const auto found = rules.find(node.op);
+  return node.domain.empty() && found != rules.end() ? &found->second : nullptr;
+}
+
+}  // namespace amble
