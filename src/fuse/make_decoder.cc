@@ -57,7 +57,9 @@ class GraphTail final : public DenseTail {
 // A graph's integer input takes the device's codes as they are, to dequantize them itself.
 void keep_codes_for_integer_inputs(const Graph& tail, const std::vector<Port>& inputs,
                                    std::vector<TensorSpec>& tensors) {
-  const auto takes_codes = [&](const Port& input) { return !is_floating(tail.types.at(input.name).type); };
+  const auto takes_codes = [&](const Port& input) {
+    return !is_floating(tail.types.at(input.name).type);
+  };
   if (std::ranges::none_of(inputs, takes_codes)) return;
   const Binding binding = bind_ports(inputs, tensors);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -85,8 +87,10 @@ void add_dense_tail(const Graph& tail, const std::vector<Port>& outputs, std::st
 
 Decoder make_decoder(const Graph& tail, std::vector<TensorSpec> tensors, const Task& task,
                      Size input_size, Engine engine, const std::vector<GateHint>& hints) {
-  keep_codes_for_integer_inputs(tail, for_one_frame(tail, task, ports_of(tail, tail.inputs)), tensors);
-  DecoderParts parts = {.tensors = std::move(tensors), .task = task, .input_size = input_size, .hints = hints};
+  keep_codes_for_integer_inputs(tail, for_one_frame(tail, task, ports_of(tail, tail.inputs)),
+                                tensors);
+  DecoderParts parts = {
+      .tensors = std::move(tensors), .task = task, .input_size = input_size, .hints = hints};
   const std::vector<Port> outputs = ports_of(tail, tail.outputs);
   if (engine == Engine::onnxruntime) {
     add_dense_tail(tail, outputs, "dense: the tail runs on ONNX Runtime, as asked", parts);
@@ -100,12 +104,15 @@ Decoder make_decoder(const Graph& tail, std::vector<TensorSpec> tensors, const T
   }
   // Raw outputs that a dense graph has begun are quickest finished by it, and keep their types.
   if (!traced.program || (task.kind == TaskKind::raw && !traced.obstacle.empty())) {
-    add_dense_tail(tail, outputs, text("dense: the tail runs on ONNX Runtime ({})", traced.obstacle), parts);
+    add_dense_tail(tail, outputs,
+                   text("dense: the tail runs on ONNX Runtime ({})", traced.obstacle), parts);
     return assemble_decoder(std::move(parts));
   }
   if (!traced.obstacle.empty()) {
-    add_dense_tail(tail, traced.dense_outputs,
-                   text("partly dense: ONNX Runtime runs up to {}; the rest is fused", traced.obstacle), parts);
+    add_dense_tail(
+        tail, traced.dense_outputs,
+        text("partly dense: ONNX Runtime runs up to {}; the rest is fused", traced.obstacle),
+        parts);
   }
   parts.program = std::move(traced.program);
   return assemble_decoder(std::move(parts));

@@ -64,7 +64,8 @@ RowProgram trace_program(const Graph& tail, const Task& task, const std::set<con
     try {
       trace_tensor(context, std::move(tensor), task.kind != TaskKind::detect);
     } catch (const ReachedTopK& reached) {
-      throw Blocked{reached.node, "a TopK is fused only where it chooses the rows of a detect task"};
+      throw Blocked{reached.node,
+                    "a TopK is fused only where it chooses the rows of a detect task"};
     }
   }
   return std::move(context.program);
@@ -81,7 +82,8 @@ std::int64_t batch_of(const Graph& tail, const Task& task) {
 
 void narrow_to_one_frame(const Graph& tail, const Task& task, RowProgram& program) {
   for (Port& input : program.inputs) {
-    if (std::ranges::count(tail.inputs, input.name) > 0) input = for_one_frame(tail, task, {input})[0];
+    if (std::ranges::count(tail.inputs, input.name) > 0)
+      input = for_one_frame(tail, task, {input})[0];
   }
   try {
     verify(program);
@@ -130,9 +132,11 @@ TracedTail trace_tail(const Graph& tail, const Task& task) {
     } catch (const Blocked& blocked) {
       const Node* node = blocked.node;
       if (traced.obstacle.empty()) {
-        traced.obstacle = node != nullptr ? text("{}: {}", node->label(), blocked.reason) : blocked.reason;
+        traced.obstacle =
+            node != nullptr ? text("{}: {}", node->label(), blocked.reason) : blocked.reason;
       }
-      if (node == nullptr || !dense.insert(node).second || dense.size() > most_dense_nodes) return traced;
+      if (node == nullptr || !dense.insert(node).second || dense.size() > most_dense_nodes)
+        return traced;
     }
   }
   narrow_to_one_frame(tail, task, *traced.program);

@@ -41,7 +41,8 @@ int common_batch(const std::vector<TensorSpec>& tensors) {
 std::shared_ptr<const Source> maxima_for(const Source& source, const GateHint& hint,
                                          const std::vector<TensorSpec>& tensors) {
   const TensorSpec& spec = source.spec;
-  if (hint.tensor != spec.name || std::ranges::count(tensors, hint.maxima, &TensorSpec::name) == 0) {
+  if (hint.tensor != spec.name ||
+      std::ranges::count(tensors, hint.maxima, &TensorSpec::name) == 0) {
     return nullptr;
   }
   if (spec.shape.size() != 4 || element_size(spec.type) != 1) return nullptr;
@@ -68,7 +69,8 @@ Decoder::Impl::Impl(DecoderParts parts)
   samples_.resize(tensors_.size());
   pointers_.resize(tensors_.size());
   if (parts.program) bind_program(*parts.program, parts.hints);
-  if (task_reads_dense_ && !dense_ports_.empty()) bind_program(direct_program(task_, dense_ports_), {});
+  if (task_reads_dense_ && !dense_ports_.empty())
+    bind_program(direct_program(task_, dense_ports_), {});
   for (const TensorSpec& tensor : tensors_) {
     const bool batched = batch_ > 1 && !tensor.shape.empty() && tensor.shape[0] == batch_;
     sample_strides_.push_back(batched ? sample_stride(tensor) : 0);
@@ -80,7 +82,8 @@ void Decoder::Impl::bind_program(const RowProgram& program, const std::vector<Ga
     return std::ranges::find(dense_ports_, port.name, &Port::name) - dense_ports_.begin();
   };
   std::vector<Port> raw_ports = program.inputs;
-  std::erase_if(raw_ports, [&](const Port& port) { return dense_place(port) < dense_ports_.size(); });
+  std::erase_if(raw_ports,
+                [&](const Port& port) { return dense_place(port) < dense_ports_.size(); });
   const Binding binding = bind_ports(raw_ports, tensors_);
   if (!dense_) batch_ = binding.batch;
 
@@ -208,7 +211,8 @@ Decoder& Decoder::operator=(Decoder other) noexcept {
   return *this;
 }
 
-void Decoder::decode(std::span<const Bytes> buffers, Results& results, const DecodeOptions& options) {
+void Decoder::decode(std::span<const Bytes> buffers, Results& results,
+                     const DecodeOptions& options) {
   impl_->decode(buffers, results, options);
 }
 

@@ -74,11 +74,13 @@ TensorSpec first_sample(const TensorSpec& tensor) {
 
 // Undoes a move of the channel axis to the end, or from the end.
 TensorSpec in_input_order(const TensorSpec& tensor, const Shape& shape) {
-  if (tensor.shape == shape || tensor.shape.size() != shape.size() || shape.size() < 3) return tensor;
+  if (tensor.shape == shape || tensor.shape.size() != shape.size() || shape.size() < 3)
+    return tensor;
   for (const bool channels_are_last : {true, false}) {
     std::vector<int> order(shape.size());
     std::iota(order.begin(), order.end(), 0);
-    std::rotate(order.begin() + 1, channels_are_last ? order.end() - 1 : order.begin() + 2, order.end());
+    std::rotate(order.begin() + 1, channels_are_last ? order.end() - 1 : order.begin() + 2,
+                order.end());
     TensorSpec turned = transposed(tensor, order);
     if (turned.shape == shape) return turned;
   }
@@ -93,7 +95,8 @@ Binding bind_ports(const std::vector<Port>& inputs, const std::vector<TensorSpec
   for (const Port& input : inputs) by_name.push_back(find_by_name(input, tensors));
   Binding binding;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const int index = by_name[i] != unbound ? by_name[i] : find_by_shape(i, inputs, tensors, by_name);
+    const int index =
+        by_name[i] != unbound ? by_name[i] : find_by_shape(i, inputs, tensors, by_name);
     TensorSpec tensor = checked(tensors[index]);
     const std::int64_t wanted = element_count(inputs[i].shape, inputs[i].name);
     const bool batched = element_count(tensor.shape) != wanted;
@@ -109,7 +112,8 @@ Binding bind_ports(const std::vector<Port>& inputs, const std::vector<TensorSpec
     }
     binding.batch = batch;
     binding.tensors.push_back(index);
-    binding.samples.push_back(in_input_order(batched ? first_sample(tensor) : tensor, inputs[i].shape));
+    binding.samples.push_back(
+        in_input_order(batched ? first_sample(tensor) : tensor, inputs[i].shape));
   }
   return binding;
 }

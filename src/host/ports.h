@@ -8,7 +8,7 @@ namespace amble {
 
 /// The tensors that feed a tail's inputs.
 struct Binding {
-  std::vector<int> tensors;        ///< For each input, a place in the list of tensors.
+  std::vector<int> tensors;         ///< For each input, a place in the list of tensors.
   std::vector<TensorSpec> samples;  ///< For each input, one sample in the input's axis order.
   int batch = 1;
 };

@@ -84,8 +84,9 @@ void blend_signs(const float* upper, const float* lower, float weight,
   const Floats weights = hn::Set(df, weight);
   for (int next = 0; next < count; next += step) {
     const int i = std::min(next, count - step);
-    const auto signs = hn::OrderedDemote2To(d16, positive(upper + i, lower + i, weights),
-                                            positive(upper + i + width, lower + i + width, weights));
+    const auto signs =
+        hn::OrderedDemote2To(d16, positive(upper + i, lower + i, weights),
+                             positive(upper + i + width, lower + i + width, weights));
     hn::StoreU(hn::Neg(hn::DemoteTo(d8, signs)), d8, reinterpret_cast<std::int8_t*>(&pixels[i]));
   }
 }

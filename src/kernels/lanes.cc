@@ -99,12 +99,11 @@ void compute_by_lane(const Step& step, int lanes, float* workspace) {
 }
 
 // A lambda needs the instruction set's attribute, which a macro saves repeating.
-#define AMBLE_VECTOR_CASE(name, expression)                                               \
-  case Op::name:                                                                          \
-    each_vector(step, lanes, workspace,                                                   \
-                [](Floats a, [[maybe_unused]] Floats b, [[maybe_unused]] Floats c) HWY_ATTR { \
-                  return expression;                                                      \
-                });                                                                       \
+#define AMBLE_VECTOR_CASE(name, expression)                                        \
+  case Op::name:                                                                   \
+    each_vector(step, lanes, workspace,                                            \
+                [](Floats a, [[maybe_unused]] Floats b, [[maybe_unused]] Floats c) \
+                    HWY_ATTR { return expression; });                              \
     break
 
 HWY_INLINE void compute(const Step& step, int lanes, float* workspace) {
@@ -144,8 +143,9 @@ HWY_INLINE void dequantize_with(const Step& step, int lanes, float* workspace, D
   const Floats scale = hn::Set(df, step.scale);
   const int unused_bits = 32 - 8 * step.offset;
   each_vector(step, lanes, workspace, [&](Floats word, Floats, Floats) HWY_ATTR {
-    const auto at_top = [&](int bits)
-                            HWY_ATTR { return hn::ShiftLeftSame(hn::BitCast(du, word), unused_bits - bits); };
+    const auto at_top = [&](int bits) HWY_ATTR {
+      return hn::ShiftLeftSame(hn::BitCast(du, word), unused_bits - bits);
+    };
     return hn::Mul(hn::Sub(decode(at_top), zero_point), scale);
   });
 }
@@ -160,8 +160,8 @@ HWY_INLINE Floats widen_float16(hn::Vec<decltype(du)> top) {
 }
 
 // Each case takes a function that shifts an element of so many bits to the top of the word.
-#define AMBLE_TYPE_CASE(name, expression)                                                        \
-  case ElementType::name:                                                                        \
+#define AMBLE_TYPE_CASE(name, expression)                                                         \
+  case ElementType::name:                                                                         \
     dequantize_with(step, lanes, workspace, [](const auto& top) HWY_ATTR { return expression; }); \
     break
 
@@ -203,7 +203,8 @@ HWY_INLINE void each_lane(const Step& step, int lanes, float* workspace, Fetch f
 }
 
 HWY_INLINE void fetch(const Step& step, const Frame& frame, int lanes, float* workspace) {
-  const auto* bytes = reinterpret_cast<const std::uint8_t*>(frame.tensors[step.tensor]) + step.offset;
+  const auto* bytes =
+      reinterpret_cast<const std::uint8_t*>(frame.tensors[step.tensor]) + step.offset;
   const float* addresses = workspace + step.a.place;
   const auto place = [=](int lane) { return bytes + word_at(addresses + lane); };
   if (step.kind == StepKind::fetch_word) {

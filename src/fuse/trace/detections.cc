@@ -33,7 +33,8 @@ Rising as_rising(const Builder& builder, Value value) {
   Value rest = value;
   const auto is_max = [&](Value v) {
     const Instruction& i = builder.code()[v];
-    return i.op == Op::max && !builder.as_constant(i.arguments[0]) && !builder.as_constant(i.arguments[1]);
+    return i.op == Op::max && !builder.as_constant(i.arguments[0]) &&
+           !builder.as_constant(i.arguments[1]);
   };
   for (; is_max(rest); rest = builder.code()[rest].arguments[0]) {
     parts.push_back(builder.code()[rest].arguments[1]);
@@ -50,7 +51,8 @@ Rising as_rising(const Builder& builder, Value value) {
   auto [op, arguments] = builder.code()[value];
   const bool commutes = op == Op::add || op == Op::mul || op == Op::min || op == Op::max;
   if (commutes && builder.as_constant(arguments[0])) std::swap(arguments[0], arguments[1]);
-  const std::optional<float> constant = operand_count(op) == 2 ? builder.as_constant(arguments[1]) : 0.0f;
+  const std::optional<float> constant =
+      operand_count(op) == 2 ? builder.as_constant(arguments[1]) : 0.0f;
   if (!constant || !never_falls(op, *constant)) return {{value}};
   Rising inner = as_rising(builder, arguments[0]);
   inner.function.emplace_back(op, std::bit_cast<std::int32_t>(*constant));
@@ -59,7 +61,8 @@ Rising as_rising(const Builder& builder, Value value) {
 
 class DetectionTracer {
  public:
-  DetectionTracer(TraceContext& context, const ByRole<Cells>& cells) : context_(context), cells_(cells) {}
+  DetectionTracer(TraceContext& context, const ByRole<Cells>& cells)
+      : context_(context), cells_(cells) {}
 
   // Traces behind the TopK levels found so far, and goes on to the next one if it meets it.
   void trace(std::int64_t rows) {
@@ -73,7 +76,8 @@ class DetectionTracer {
     }
     Selection& selection = context_.program.selection;
     for (const TopKLevel& level : levels_) {
-      (level.classes > 1 ? selection.pairs : selection.rows) = static_cast<std::int32_t>(level.kept);
+      (level.classes > 1 ? selection.pairs : selection.rows) =
+          static_cast<std::int32_t>(level.kept);
     }
   }
 
@@ -138,7 +142,8 @@ class DetectionTracer {
   // `use` numbers the kind of value. Only one function for all rows keeps their order.
   std::set<Value> cores_of(Tracer& tracer, Value value, int use) {
     Rising rising = as_rising(tracer.builder(), value);
-    if (functions_.try_emplace(use, rising.function).first->second != rising.function) refuse_order();
+    if (functions_.try_emplace(use, rising.function).first->second != rising.function)
+      refuse_order();
     return std::move(rising.cores);
   }
 
@@ -162,7 +167,8 @@ class DetectionTracer {
       tracer.set_class(column);
       Columns own = task_columns(tracer);
       scores.push_back(own[Role::scores][0]);
-      classes.push_back(own[Role::classes].empty() ? tracer.builder().constant(0) : own[Role::classes][0]);
+      classes.push_back(own[Role::classes].empty() ? tracer.builder().constant(0)
+                                                   : own[Role::classes][0]);
       classes_count_up = classes_count_up && tracer.builder().as_constant(classes.back()) == column;
       if (key_cores(tracer, 0) != cores_of(tracer, scores.back(), score_use)) refuse_order();
       own[Role::scores] = all[Role::scores];

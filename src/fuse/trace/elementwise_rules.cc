@@ -85,8 +85,8 @@ Expression celu(const Expression& x) {
 Expression gelu(const Expression& x) {
   const float root = std::sqrt(2 / std::numbers::pi_v<float>);
   const bool exact = x.site.node.attribute<std::string>("approximate", "none") == "none";
-  const Expression sign = exact ? (x * std::sqrt(0.5f)).of(Op::erf)
-                                : ((x + x * x * x * 0.044715f) * root).of(Op::tanh);
+  const Expression sign =
+      exact ? (x * std::sqrt(0.5f)).of(Op::erf) : ((x + x * x * x * 0.044715f) * root).of(Op::tanh);
   return x * 0.5f * (sign + 1);
 }
 
@@ -133,7 +133,9 @@ Expression dequantize(const Expression& x) {
 }
 
 Expression batch_normalization(const Expression& x) {
-  const auto part = [&](std::size_t input) { return Expression{x.site, x.site.along_axis(input, 1)}; };
+  const auto part = [&](std::size_t input) {
+    return Expression{x.site, x.site.along_axis(input, 1)};
+  };
   const Expression factor = part(1) / (part(4) + x.attribute("epsilon", 1e-5f)).of(Op::sqrt);
   return (x - part(3)) * factor + part(2);
 }
@@ -208,7 +210,8 @@ RuleTable elementwise_rules() {
       {"Floor", unary(Op::floor)},
       {"Log", unary(Op::log)},
       {"Max", chained(Op::max)},
-      {"Mean", [](const Site& site) {
+      {"Mean",
+       [](const Site& site) {
          const auto count = static_cast<float>(site.node.inputs.size());
          return site.apply(Op::div, chained(Op::add)(site), site.constant(count));
        }},

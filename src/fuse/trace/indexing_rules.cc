@@ -82,7 +82,8 @@ Pattern scattered_slices(const Site& site, const Shape& slices) {
     std::int64_t slice = 0;
     for (std::size_t axis = 0; axis < slices.size(); ++axis) {
       const std::int64_t target = targets[update * slices.size() + axis];
-      if (target < -slices[axis] || target >= slices[axis]) site.block("an index lies outside its input");
+      if (target < -slices[axis] || target >= slices[axis])
+        site.block("an index lies outside its input");
       slice += (target < 0 ? target + slices[axis] : target) * strides[axis];
     }
     updates[slice] = static_cast<std::int32_t>(update);
@@ -98,7 +99,8 @@ Value scatter_nd(const Site& site) {
   if (depth < 1 || depth > std::ssize(shape)) site.block("its shapes do not fit together");
   const std::int64_t slice_size = element_count(Shape(shape.begin() + depth, shape.end()));
   Pattern& updates = site.tracer.context().scattered[&site.node];
-  if (updates.empty()) updates = scattered_slices(site, Shape(shape.begin(), shape.begin() + depth));
+  if (updates.empty())
+    updates = scattered_slices(site, Shape(shape.begin(), shape.begin() + depth));
 
   IndexSpace& indices = site.indices();
   const auto [slice, within] = indices.divided(site.element, slice_size);
@@ -125,8 +127,9 @@ Value top_k(const Site& site) {
 
 RuleTable indexing_rules() {
   return {
-      {"Gather", gather},        {"GatherElements", gather_elements}, {"GatherND", gather_nd},
-      {"ScatterND", scatter_nd}, {"TopK", top_k},
+      {"Gather", gather},      {"GatherElements", gather_elements},
+      {"GatherND", gather_nd}, {"ScatterND", scatter_nd},
+      {"TopK", top_k},
   };
 }
 

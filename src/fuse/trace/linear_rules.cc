@@ -20,7 +20,8 @@ void require_small(const Site& site, std::int64_t terms) {
                                         context.info(site.node.inputs[0]).constant != nullptr
                                             ? element_count(site.input_shape(0))
                                             : most_weights + 1);
-  if (terms == 0 || terms > most_terms || weights > most_weights) site.block("it is too large to unroll");
+  if (terms == 0 || terms > most_terms || weights > most_weights)
+    site.block("it is too large to unroll");
 }
 
 // The sum of the products. A factor that all first parts share, as after a softmax, is taken out.
@@ -28,14 +29,16 @@ Value dot(const Site& site, Terms terms) {
   const std::vector<Instruction>& code = site.tracer.builder().code();
   const Value factor = code[terms[0].first].arguments[1];
   const bool shared = terms.size() > 1 && std::ranges::all_of(terms, [&](const auto& term) {
-    return code[term.first].op == Op::mul && code[term.first].arguments[1] == factor &&
-           code[factor].op == Op::div;
-  });
+                        return code[term.first].op == Op::mul &&
+                               code[term.first].arguments[1] == factor &&
+                               code[factor].op == Op::div;
+                      });
   if (shared) {
     for (auto& term : terms) term.first = code[term.first].arguments[0];
   }
   Value sum = site.apply(Op::mul, terms[0].first, terms[0].second);
-  for (const auto& [x, weight] : std::span(terms).subspan(1)) sum = site.apply(Op::mul_add, x, weight, sum);
+  for (const auto& [x, weight] : std::span(terms).subspan(1))
+    sum = site.apply(Op::mul_add, x, weight, sum);
   return shared ? site.apply(Op::mul, sum, factor) : sum;
 }
 
@@ -58,7 +61,8 @@ Value matrix_product(const Site& site) {
   };
   Terms terms;
   for (Index k; k.offset < left.back(); ++k.offset) {
-    terms.emplace_back(element(0, row, k), right.size() > 1 ? element(1, k, column) : element(1, {}, k));
+    terms.emplace_back(element(0, row, k),
+                       right.size() > 1 ? element(1, k, column) : element(1, {}, k));
   }
   return dot(site, terms);
 }
@@ -72,10 +76,13 @@ Value gemm(const Site& site) {
   Terms terms;
   for (Index k; k.offset < length; ++k.offset) {
     const Value x = site.input_at(0, left_turned ? Coordinates{k, own[0]} : Coordinates{own[0], k});
-    const Value y = site.input_at(1, right_turned ? Coordinates{own[1], k} : Coordinates{k, own[1]});
+    const Value y =
+        site.input_at(1, right_turned ? Coordinates{own[1], k} : Coordinates{k, own[1]});
     terms.emplace_back(x, y);
   }
-  const auto factor = [&](std::string_view name) { return site.constant(site.node.attribute(name, 1.0f)); };
+  const auto factor = [&](std::string_view name) {
+    return site.constant(site.node.attribute(name, 1.0f));
+  };
   const Value product = site.apply(Op::mul, dot(site, terms), factor("alpha"));
   if (!site.node.has_input(2)) return product;
   return site.apply(Op::mul_add, site.operand(2), factor("beta"), product);
@@ -86,7 +93,8 @@ class Window {
  public:
   Window(const Site& site, Shape kernel) : site_(site), kernel_(std::move(kernel)) {
     const auto auto_pad = site.node.attribute<std::string>("auto_pad", "NOTSET");
-    if (auto_pad != "NOTSET" && auto_pad != "VALID" && size() > 1) site.block("it pads automatically");
+    if (auto_pad != "NOTSET" && auto_pad != "VALID" && size() > 1)
+      site.block("it pads automatically");
     if (size() > most_terms) site.block("it is too large to unroll");
   }
 
@@ -106,11 +114,14 @@ class Window {
     for (std::size_t i = 0; i < kernel_.size(); ++i) {
       const std::int64_t last = site_.input_shape(0).at(i + 2) - 1;
       Index& position = coordinates.at(i + 2);
-      position = indices.scaled(position, strides.at(i)) + (steps[i] * dilations.at(i) - pads.at(i));
+      position =
+          indices.scaled(position, strides.at(i)) + (steps[i] * dilations.at(i) - pads.at(i));
       if (position.offset >= 0 && indices.highest(position) <= last) continue;
-      const Index within = indices.mapped(position, [&](std::int64_t p) { return p >= 0 && p <= last; });
+      const Index within =
+          indices.mapped(position, [&](std::int64_t p) { return p >= 0 && p <= last; });
       inside = site_.apply(Op::min, inside, site_.tracer.builder().table(within));
-      position = indices.mapped(position, [&](std::int64_t p) { return std::clamp<std::int64_t>(p, 0, last); });
+      position = indices.mapped(
+          position, [&](std::int64_t p) { return std::clamp<std::int64_t>(p, 0, last); });
     }
     return site_.apply(Op::select, inside, site_.input_at(0, coordinates), site_.constant(outside));
   }

@@ -35,7 +35,8 @@ Value slice(const Site& site) {
   for (std::size_t i = 0; i < starts.size(); ++i) {
     const std::size_t axis = site.axis(axes.empty() ? static_cast<std::int64_t>(i) : axes.at(i));
     const std::int64_t extent = site.input_shape(0)[axis];
-    const std::int64_t step = std::clamp<std::int64_t>(steps.empty() ? 1 : steps.at(i), -extent, extent);
+    const std::int64_t step =
+        std::clamp<std::int64_t>(steps.empty() ? 1 : steps.at(i), -extent, extent);
     const std::int64_t start = starts[i] < 0 ? starts[i] + extent : starts[i];
     coordinates[axis] = site.indices().scaled(coordinates[axis], step) +
                         std::clamp<std::int64_t>(start, 0, extent - 1);
@@ -75,7 +76,8 @@ Value concat(const Site& site) {
 Value tile(const Site& site) {
   Coordinates coordinates = site.coordinates();
   for (std::size_t axis = 0; axis < coordinates.size(); ++axis) {
-    coordinates[axis] = site.indices().divided(coordinates[axis], site.input_shape(0)[axis]).remainder;
+    coordinates[axis] =
+        site.indices().divided(coordinates[axis], site.input_shape(0)[axis]).remainder;
   }
   return site.input_at(0, coordinates);
 }
@@ -100,7 +102,8 @@ Value pad(const Site& site) {
     const Index position = coordinates[axis] + -pads[i];
     const auto source = [&](std::int64_t p) { return padded_source(p, extent, mode); };
     coordinates[axis] = site.indices().mapped(position, source);
-    const Index within = site.indices().mapped(position, [&](std::int64_t p) { return source(p) == p; });
+    const Index within =
+        site.indices().mapped(position, [&](std::int64_t p) { return source(p) == p; });
     inside = site.apply(Op::min, inside, site.tracer.builder().table(within));
   }
   const Value element = site.input_at(0, coordinates);
@@ -140,16 +143,19 @@ Value resized_from(const Site& site, std::size_t axis, Coordinates coordinates) 
   const std::vector<Tap> taps = resize_taps(site, axis);
   const Index position = coordinates[axis];
   const auto from = [&](std::int32_t Tap::* side) {
-    coordinates[axis] = site.indices().mapped(position, [&](std::int64_t p) { return taps[p].*side; });
+    coordinates[axis] =
+        site.indices().mapped(position, [&](std::int64_t p) { return taps[p].*side; });
     return resized_from(site, axis + 1, coordinates);
   };
   const Value first = from(&Tap::first);
   if (std::ranges::all_of(taps, [](const Tap& tap) { return tap.weight == 0; })) return first;
   std::vector<float> weights;
-  for (const std::int32_t p : position.uniform() ? Pattern{0} : site.indices().pattern(position.pattern)) {
+  for (const std::int32_t p :
+       position.uniform() ? Pattern{0} : site.indices().pattern(position.pattern)) {
     weights.push_back(taps[p + position.offset].weight);
   }
-  const Value weight = site.tracer.builder().table(std::move(weights), site.indices().domain(position));
+  const Value weight =
+      site.tracer.builder().table(std::move(weights), site.indices().domain(position));
   return site.apply(Op::mul_add, site.apply(Op::sub, from(&Tap::second), first), weight, first);
 }
 

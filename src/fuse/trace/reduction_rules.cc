@@ -29,7 +29,8 @@ class Group {
   Value fold(Op op, const std::function<Value(const Site&, Value)>& term) const {
     const auto offsets = [&] {
       Pattern all(size());
-      for (std::int64_t i = 0; i < std::ssize(all); ++i) all[i] = static_cast<std::int32_t>(offset(i));
+      for (std::int64_t i = 0; i < std::ssize(all); ++i)
+        all[i] = static_cast<std::int32_t>(offset(i));
       return all;
     };
     return site_.tracer.fold(site_.node, op, first_, offsets, [&](Tracer& tracer, Index element) {
@@ -43,7 +44,8 @@ class Group {
   }
 
   Value sum_of(Op op) const {
-    return fold(Op::add, [op](const Site& at, Value x) { return at.apply(op, x, op == Op::mul ? x : 0); });
+    return fold(Op::add,
+                [op](const Site& at, Value x) { return at.apply(op, x, op == Op::mul ? x : 0); });
   }
 
   Value mean() const {
@@ -136,7 +138,8 @@ Value softmax(const Site& site) {
     return site.apply(Op::sigmoid, site.apply(Op::sub, x, group.member(1 - position.offset)));
   }
   const Value share = site.apply(Op::exp, site.apply(Op::sub, x, group.fold(Op::max)));
-  return site.apply(Op::mul, share, site.apply(Op::div, site.constant(1), group.shifted_exponentials()));
+  return site.apply(Op::mul, share,
+                    site.apply(Op::div, site.constant(1), group.shifted_exponentials()));
 }
 
 Value log_softmax(const Site& site) {
@@ -146,13 +149,14 @@ Value log_softmax(const Site& site) {
 }
 
 Value log_sum_exp(const Site& site, const Group& group) {
-  return site.apply(Op::add, site.apply(Op::log, group.shifted_exponentials()), group.fold(Op::max));
+  return site.apply(Op::add, site.apply(Op::log, group.shifted_exponentials()),
+                    group.fold(Op::max));
 }
 
 Value lp_normalization(const Site& site) {
   const Group group = group_along_axis(site);
-  const Value norm =
-      site.integer("p", 2) == 1 ? group.sum_of(Op::abs) : site.apply(Op::sqrt, group.sum_of(Op::mul));
+  const Value norm = site.integer("p", 2) == 1 ? group.sum_of(Op::abs)
+                                               : site.apply(Op::sqrt, group.sum_of(Op::mul));
   const Value scaled = site.apply(Op::div, site.input_at(0, site.element), norm);
   return site.apply(Op::select, norm, scaled, site.constant(0));
 }

@@ -24,7 +24,9 @@ class Site {
   const ValueType& output_type() const { return type_of(node.outputs[output]); }
   Coordinates coordinates() const;
 
-  Value input_at(std::size_t input, Index flat) const { return tracer.value(node.inputs.at(input), flat); }
+  Value input_at(std::size_t input, Index flat) const {
+    return tracer.value(node.inputs.at(input), flat);
+  }
   Value input_at(std::size_t input, const Coordinates& coordinates) const;
 
   /// The element of an input that is broadcast to this element.

@@ -41,7 +41,8 @@ SegmentationEnd find_segmentation_end(const TraceContext& context, const std::st
     const Shape& from = before->shape;
     const Shape& to = context.info(end.tensor).type->shape;
     if (is_one_of(*node, {"Resize"})) {
-      const bool only_pixels = from.size() == 4 && std::equal(from.begin(), from.begin() + 2, to.begin());
+      const bool only_pixels =
+          from.size() == 4 && std::equal(from.begin(), from.begin() + 2, to.begin());
       const bool blends = node->attribute<std::string>("mode", "nearest") != "nearest";
       if (!only_pixels || (end.holds_labels && blends)) break;
       end.tensor = node->inputs[0];
@@ -49,7 +50,8 @@ SegmentationEnd find_segmentation_end(const TraceContext& context, const std::st
       break;
     }
     if (!keeps_pixels(from, to)) break;
-    if (end.holds_labels && is_one_of(*node, {"ArgMax"}) && over_channels(*node, from, 0) && from[1] > 1) {
+    if (end.holds_labels && is_one_of(*node, {"ArgMax"}) && over_channels(*node, from, 0) &&
+        from[1] > 1) {
       end.holds_labels = false;
       end.chooses = true;
     } else if (end.holds_labels) {

@@ -63,7 +63,8 @@ Tracer::Tracer(TraceContext& context, std::vector<std::int32_t> rows, std::int64
 Value Tracer::constant_element(const Tensor& tensor, Index element) {
   const std::int64_t size = element_size(tensor.type);
   const auto at = [&](std::int64_t entry) {
-    return static_cast<float>(load_element(tensor.type, &tensor.bytes[(entry + element.offset) * size]));
+    return static_cast<float>(
+        load_element(tensor.type, &tensor.bytes[(entry + element.offset) * size]));
   };
   if (element.uniform()) return builder_.constant(at(0));
   const Pattern& pattern = indices().pattern(element.pattern);
@@ -93,7 +94,8 @@ Value Tracer::value(const std::string& tensor, Index element) {
   const std::tuple key(static_cast<const void*>(&info), element, info.after_top_k ? class_ : 0);
   if (const auto found = values_.find(key); found != values_.end()) return found->second;
   const Shape& shape = info.type->shape;
-  const std::int64_t size = std::reduce(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
+  const std::int64_t size =
+      std::reduce(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
   if (element.offset < 0 || indices().highest(element) >= size) {
     throw Blocked{nullptr, text("an index lies outside '{}'", tensor)};
   }
@@ -120,9 +122,9 @@ Index Tracer::by_row(const Pattern& entries) {
 Index Tracer::places(std::size_t level) {
   const auto [entry, is_new] = places_.try_emplace(level);
   if (!is_new) return entry->second;
-  entry->second = level == levels_.size()
-                      ? indices().intern(rows_)
-                      : indices().intern(counting(levels_[level].kept), static_cast<int>(level + 1));
+  entry->second = level == levels_.size() ? indices().intern(rows_)
+                                          : indices().intern(counting(levels_[level].kept),
+                                                             static_cast<int>(level + 1));
   return entry->second;
 }
 
@@ -162,7 +164,8 @@ Value Tracer::fold(const Node& node, Op op, Index first, const std::function<Pat
     }
     return folds_[key] = builder_.reduced(context_.reduction_numbers[shared_key]);
   }
-  if (steps.size() > longest_unrolled_fold) throw Blocked{&node, "it reduces over too many elements"};
+  if (steps.size() > longest_unrolled_fold)
+    throw Blocked{&node, "it reduces over too many elements"};
   Value result = term(*this, first + steps[0]);
   for (std::size_t i = 1; i < steps.size(); ++i) {
     result = builder_.apply(op, result, term(*this, first + steps[i]));
@@ -172,7 +175,8 @@ Value Tracer::fold(const Node& node, Op op, Index first, const std::function<Pat
 
 std::int64_t Tracer::common(const Node& node, Index groups) {
   if (groups.uniform()) return groups.offset;
-  if (indices().domain(groups) != 0) throw Blocked{&node, "it joins the results of a TopK to others"};
+  if (indices().domain(groups) != 0)
+    throw Blocked{&node, "it joins the results of a TopK to others"};
   throw SplitRows{&node, indices().pattern(groups.pattern)};
 }
 

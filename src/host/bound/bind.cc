@@ -27,7 +27,8 @@ class Binder {
       auto& arguments = instruction.arguments;
       for (int i = 0; i < operand_count(instruction.op); ++i) arguments[i] = moved_to[arguments[i]];
       if (instruction.op == Op::load) {
-        moved_to.push_back(bind_load(sources_[arguments[0]], patterns_[arguments[1]] + arguments[2]));
+        moved_to.push_back(
+            bind_load(sources_[arguments[0]], patterns_[arguments[1]] + arguments[2]));
       } else if (const BoundLoad* byte = only_byte(instruction)) {
         moved_to.push_back(tabulate(instruction, *byte));
       } else {
@@ -54,7 +55,8 @@ class Binder {
 
   ByteAddress address(const Source& source, const std::vector<Index>& coordinates, int byte) {
     const Index place = addresses_.locate(source.spec.layout, coordinates, byte);
-    const auto [entry, is_new] = pattern_numbers_.try_emplace(place.pattern, bound_.patterns.size());
+    const auto [entry, is_new] =
+        pattern_numbers_.try_emplace(place.pattern, bound_.patterns.size());
     if (is_new) {
       bound_.patterns.push_back(indices_.pattern(place.pattern));
       bound_.patterns.back().resize(bound_.rows.size());
@@ -67,8 +69,8 @@ class Binder {
   Value bind_load(const Source& source, Index element) {
     const TensorSpec& spec = source.spec;
     if (spec.type > ElementType::float32) {
-      fail(ErrorCode::unsupported, "tensor {} has a type that no kernel reads; use int32 or float32",
-           describe(spec));
+      fail(ErrorCode::unsupported,
+           "tensor {} has a type that no kernel reads; use int32 or float32", describe(spec));
     }
     std::vector<Index> coordinates = indices_.coordinates(element, spec.shape);
     BoundLoad load{.type = spec.type};
@@ -148,7 +150,8 @@ class Binder {
       std::array<float, 3> numbers = {};
       for (std::size_t i = 0; i < instruction.operands().size(); ++i) {
         const int table = key[1 + 2 * i];
-        numbers[i] = table < 0 ? std::bit_cast<float>(key[2 + 2 * i]) : bound_.byte_tables[table][code];
+        numbers[i] =
+            table < 0 ? std::bit_cast<float>(key[2 + 2 * i]) : bound_.byte_tables[table][code];
       }
       return evaluate(instruction.op, numbers[0], numbers[1], numbers[2]);
     });

@@ -36,8 +36,8 @@ struct BoundLoad {
   std::vector<ByteAddress> bytes;  ///< From the least significant.
   float zero_point = 0;
   float scale = 1;
-  int values = -1;    ///< For 8-bit types: the byte table of its results.
-  bool plain = true;  ///< The result is (code - zero_point) * scale.
+  int values = -1;                     ///< For 8-bit types: the byte table of its results.
+  bool plain = true;                   ///< The result is (code - zero_point) * scale.
   std::optional<ByteAddress> maximum;  ///< A byte that is never below this one.
 };
 

@@ -40,7 +40,8 @@ std::vector<Scanner> scanners_for(const BoundSegment& segment, const ProbeSet& s
 std::string codes_text(CodeSpan span, ElementType type) {
   if (span.count == 0) return "which no code passes";
   const int last = (span.first + span.count - 1) % 256;
-  if (element_size(type) > 1) return text("for a top byte from {:#04x} to {:#04x}", span.first, last);
+  if (element_size(type) > 1)
+    return text("for a top byte from {:#04x} to {:#04x}", span.first, last);
   const int flip = rank_flip(type);
   const auto code = [&](int byte) { return (byte ^ flip) - flip; };
   if (code(last) == 255 - flip) return text("from code {} up", code(span.first));
@@ -68,8 +69,9 @@ void Gate::aim(float threshold) {
   std::pair<std::size_t, int> lowest_cost;
   for (std::size_t i = 0; i < options_.size(); ++i) {
     Option& option = options_[i];
-    std::ranges::transform(option.set.ceilings, option.spans.begin(),
-                           [&](const ByteTable& ceiling) { return passing_codes(ceiling, threshold); });
+    std::ranges::transform(
+        option.set.ceilings, option.spans.begin(),
+        [&](const ByteTable& ceiling) { return passing_codes(ceiling, threshold); });
     const int widest = std::ranges::max(option.spans, {}, &CodeSpan::count).count;
     const std::pair cost(option.set.probes.size(), widest);
     if (widest == 256 || (chosen_ && cost >= lowest_cost)) continue;
@@ -117,7 +119,8 @@ std::string Gate::explain(float threshold) const {
     parts.push_back(text("'{}' {}", spec.name, codes));
   }
   const std::size_t bytes = option.set.probes.size();
-  return text("{} rows: scans {} byte{} a row of {}", rows, bytes, bytes == 1 ? "" : "s", join(parts));
+  return text("{} rows: scans {} byte{} a row of {}", rows, bytes, bytes == 1 ? "" : "s",
+              join(parts));
 }
 
 }  // namespace amble

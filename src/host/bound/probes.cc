@@ -152,14 +152,16 @@ class ProbeFinder {
     };
     for (const Value value : cone.operations) {
       Instruction instruction = {segment_.code[value].op};
-      std::ranges::transform(segment_.code[value].operands(), instruction.arguments.begin(), slot_of);
+      std::ranges::transform(segment_.code[value].operands(), instruction.arguments.begin(),
+                             slot_of);
       slots[value] = static_cast<Value>(formula.size());
       formula.emplace_back(instruction, Bounds{});
     }
     const std::vector<Value>& objectness = segment_.columns[Role::objectness];
     const Value score = slot_of(cone.score);
-    const Instruction last = objectness.empty() ? Instruction{Op::max, {score, score}}
-                                                : Instruction{Op::mul, {score, slot_of(objectness[0])}};
+    const Instruction last = objectness.empty()
+                                 ? Instruction{Op::max, {score, score}}
+                                 : Instruction{Op::mul, {score, slot_of(objectness[0])}};
     formula.emplace_back(last, Bounds{});
     return formula;
   }

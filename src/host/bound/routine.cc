@@ -47,7 +47,8 @@ class Routine::Scheduler {
     for (const Value root : roots) {
       const Operand result = results[root];
       const bool is_constant = result.lane_mask == 0;
-      routine_.outputs_.push_back(is_constant ? emit({.op = Op::sub, .a = result}).place : result.place);
+      routine_.outputs_.push_back(is_constant ? emit({.op = Op::sub, .a = result}).place
+                                              : result.place);
     }
     allocate_registers();
   }
@@ -69,7 +70,8 @@ class Routine::Scheduler {
     if (instruction.op == Op::table) {
       return emit({.kind = StepKind::by_row, .data = segment_.tables[argument].data()});
     }
-    if (instruction.op == Op::reduced) return emit({.kind = StepKind::broadcast, .offset = argument});
+    if (instruction.op == Op::reduced)
+      return emit({.kind = StepKind::broadcast, .offset = argument});
     if (instruction.op == Op::load) return translate(segment_.loads[argument]);
     std::array<Operand, 3> operands = {};
     std::ranges::transform(instruction.operands(), operands.begin(),

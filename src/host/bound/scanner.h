@@ -47,7 +47,7 @@ class Scanner {
   int tensor_;
   std::vector<Probe> probes_;
   std::vector<CodeSpan> probe_spans_;
-  std::vector<Row> rows_;  // By address. Those from first_rows_.back() on are tested singly.
+  std::vector<Row> rows_;        // By address. Those from first_rows_.back() on are tested singly.
   int row_stride_ = scan_width;  // The distance between rows that share a vector.
   std::array<std::uint8_t, scan_width> row_of_lane_ = {};
   std::vector<ScanChunk> chunks_;

@@ -30,7 +30,8 @@ MaskMaker::MaskMaker(const TensorSheet& prototypes, std::span<const Source> sour
     : routine_(bind_segment(prototypes.values.segments[0], sources), {Role::scores}),
       size_{static_cast<int>(prototypes.shape[2]), static_cast<int>(prototypes.shape[1])},
       cells_across_(static_cast<int>(divide_up(size_.width, lane_group))),
-      prototypes_(static_cast<std::size_t>(size_.height) * cells_across_ * routine_.width() * lane_group),
+      prototypes_(static_cast<std::size_t>(size_.height) * cells_across_ * routine_.width() *
+                  lane_group),
       computed_(static_cast<std::size_t>(size_.height) * cells_across_),
       sums_(static_cast<std::size_t>(cells_across_) * lane_group) {}
 
@@ -48,14 +49,16 @@ void MaskMaker::compute_cells(const Frame& frame, std::span<const int> cells) {
   for (const int cell : cells) {
     const int row_start = cell / cells_across_ * size_.width;
     const int x = cell % cells_across_ * lane_group;
-    for (int i = 0; i < lane_group; ++i) pixels[count++] = row_start + std::min(x + i, size_.width - 1);
+    for (int i = 0; i < lane_group; ++i)
+      pixels[count++] = row_start + std::min(x + i, size_.width - 1);
   }
   routine_.run(frame, std::span(pixels).first(count));
   const std::size_t width = routine_.width();
   for (std::size_t i = 0; i < cells.size(); ++i) {
     float* out = &prototypes_[cells[i] * width * lane_group];
     for (int k = 0; k < routine_.width(); ++k) {
-      std::memcpy(out + k * lane_group, routine_.column(k) + i * lane_group, sizeof(float[lane_group]));
+      std::memcpy(out + k * lane_group, routine_.column(k) + i * lane_group,
+                  sizeof(float[lane_group]));
     }
     computed_[cells[i]] = 1;
   }

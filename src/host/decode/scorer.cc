@@ -85,7 +85,8 @@ void Scorer::every_by_code(const Batch& batch) {
     // Only a positive, finite factor keeps the scores in the order of their codes.
     const bool ordered = factor > 0 && std::isfinite(factor);
     const auto lowest =
-        ordered ? std::ranges::lower_bound(codes.scores, true, {}, passes) - codes.scores.begin() : 0;
+        ordered ? std::ranges::lower_bound(codes.scores, true, {}, passes) - codes.scores.begin()
+                : 0;
     if (lowest == 256) continue;
     const std::size_t count = columns_from_rank(row, codes.runs, codes.flip, lowest, passing_);
     for (const std::int32_t column : std::span(passing_).first(count)) {

@@ -31,8 +31,8 @@ class Scorer {
     ByteAddress first;
     std::uint8_t flip = 0;
     std::vector<CodeRun> runs;
-    std::vector<std::int32_t> offsets;  // By column.
-    ByteTable scores = {};              // By rank.
+    std::vector<std::int32_t> offsets;                // By column.
+    ByteTable scores = {};                            // By rank.
     std::array<std::uint8_t, 256> lowest_equal = {};  // The lowest rank with the same score.
   };
 

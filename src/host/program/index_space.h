@@ -39,7 +39,9 @@ class AMBLE_INTERNAL IndexSpace {
   /// Empty for pattern 0.
   const Pattern& pattern(std::int32_t id) const { return patterns_[id].values; }
   int domain(Index index) const { return patterns_[index.pattern].domain; }
-  std::int64_t highest(Index index) const { return patterns_[index.pattern].highest + index.offset; }
+  std::int64_t highest(Index index) const {
+    return patterns_[index.pattern].highest + index.offset;
+  }
 
   Index sum(Index a, Index b);
   Index scaled(Index index, std::int64_t factor);

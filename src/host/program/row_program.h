@@ -29,9 +29,7 @@ struct Instruction {
   Op op = Op::constant;
   std::array<std::int32_t, 3> arguments = {};
 
-  std::span<const Value> operands() const {
-    return std::span(arguments).first(operand_count(op));
-  }
+  std::span<const Value> operands() const { return std::span(arguments).first(operand_count(op)); }
   auto operator<=>(const Instruction&) const = default;
 };
 

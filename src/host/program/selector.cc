@@ -145,10 +145,11 @@ void check_columns(const Task& task, const ByRole<Cells>& cells) {
           R"("objectness", "classes" and "angle" take one column each; select just one)");
   require(width(Role::classes) == 0 || width(Role::scores) == 1,
           R"(with "classes", "scores" takes one column; select just one)");
-  require((task.keypoint_size == 2 || task.keypoint_size == 3) &&
-              width(Role::keypoints) % task.keypoint_size == 0,
-          text(R"("keypoints" selects {} columns; give a "keypoint_size" of 2 or 3 that divides it)",
-               width(Role::keypoints)));
+  require(
+      (task.keypoint_size == 2 || task.keypoint_size == 3) &&
+          width(Role::keypoints) % task.keypoint_size == 0,
+      text(R"("keypoints" selects {} columns; give a "keypoint_size" of 2 or 3 that divides it)",
+           width(Role::keypoints)));
   require(task.mask_prototypes.empty() == task.mask_coefficients.empty(),
           R"(masks need both "mask_coefficients" and "mask_prototypes"; give both)");
 }
@@ -199,7 +200,8 @@ TensorCells prototypes(const Task& task, const std::vector<Port>& outputs) {
 }
 
 TensorCells segmentation(const Task& task, const std::vector<Port>& outputs) {
-  if (task.classes.empty()) return image_of(selector_or_only_output("scores", task.scores, outputs));
+  if (task.classes.empty())
+    return image_of(selector_or_only_output("scores", task.scores, outputs));
   const Selector selector("classes", task.classes, outputs);
   TensorCells image = image_of(selector);
   if (image.cells.columns.size() > 1) selector.refuse("has several channels; use \"scores\"");
@@ -277,7 +279,8 @@ std::vector<TensorCells> tensor_cells(const Task& task, const std::vector<Port>&
 std::string describe(const std::vector<Port>& ports) {
   std::vector<std::string> parts;
   parts.reserve(ports.size());
-  for (const Port& port : ports) parts.push_back(text("'{}' ({})", port.name, shape_text(port.shape)));
+  for (const Port& port : ports)
+    parts.push_back(text("'{}' ({})", port.name, shape_text(port.shape)));
   return join(parts);
 }
 

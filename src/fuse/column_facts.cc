@@ -1,0 +1,112 @@
+#include "fuse/column_facts.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/element.h"
+#include "host/program/bounds.h"
+
+namespace amble {
+namespace {
+
+// Calibration can stretch the range of a probability a little past 1.
+constexpr float probability_slack = 0.15f;
+constexpr float resting_input = 0.5f;
+
+Bounds input_bounds(const Port& input, const std::vector<TensorSpec>& tensors) {
+  const auto spec = std::ranges::find(tensors, input.name, &TensorSpec::name);
+  if (spec == tensors.end() || spec->quantization.scales.size() != 1) return {};
+  const Quantization& q = spec->quantization;
+  const double zero = q.zero_points.empty() ? 0 : q.zero_points[0];
+  const CodeRange codes = code_range(spec->type);
+  return {static_cast<float>((codes.lowest - zero) * q.scales[0]),
+          static_cast<float>((codes.highest - zero) * q.scales[0]), false};
+}
+
+// A long softmax is traced as exp(x - max) * (1 / sum), and one of two as a sigmoid of x - y.
+bool is_softmax(const Segment& segment, Value value) {
+  const auto at = [&](Value v) -> const Instruction& { return segment.code[v]; };
+  const auto [op, arguments] = at(value);
+  if (op == Op::mul) return at(arguments[0]).op == Op::exp && at(arguments[1]).op == Op::div;
+  if (op != Op::sigmoid || at(arguments[0]).op != Op::sub) return false;
+  return std::ranges::all_of(at(arguments[0]).operands(),
+                             [&](Value v) { return at(v).op == Op::load; });
+}
+
+std::vector<Bounds> all_bounds(const RowProgram& program, const Segment& segment,
+                               const std::vector<TensorSpec>& tensors) {
+  std::vector<Bounds> bounds(segment.code.size());
+  for (Value value = 0; value < std::ssize(bounds); ++value) {
+    const auto [op, arguments] = segment.code[value];
+    const auto operand = [&](int i) {
+      return i < operand_count(op) ? bounds[arguments[i]] : Bounds{};
+    };
+    if (op == Op::constant) {
+      bounds[value] = Bounds::of(std::bit_cast<float>(arguments[0]));
+    } else if (op == Op::load) {
+      bounds[value] = input_bounds(program.inputs[arguments[0]], tensors);
+    } else if (is_softmax(segment, value)) {
+      bounds[value] = {0, 1, false};
+    } else {
+      bounds[value] = bounds_of(op, operand(0), operand(1), operand(2));
+    }
+  }
+  return bounds;
+}
+
+// Only what depends on a table is computed again for each row.
+std::vector<float> resting_values(const Segment& segment, const std::vector<bool>& needed,
+                                  Value root) {
+  std::vector<float> values(segment.code.size(), resting_input);
+  std::vector<bool> varies(segment.code.size());
+  std::vector<Value> varying;
+  const auto compute = [&](Value value, std::size_t row) {
+    const auto [op, arguments] = segment.code[value];
+    const auto operand = [&](int i) { return i < operand_count(op) ? values[arguments[i]] : 0; };
+    if (op == Op::constant) values[value] = std::bit_cast<float>(arguments[0]);
+    if (op == Op::table) values[value] = segment.tables[arguments[0]][row];
+    if (operand_count(op) > 0) values[value] = evaluate(op, operand(0), operand(1), operand(2));
+  };
+  for (Value value = 0; value <= root; ++value) {
+    if (!needed[value]) continue;
+    compute(value, 0);
+    varies[value] = segment.code[value].op == Op::table ||
+                    std::ranges::any_of(segment.code[value].operands(),
+                                        [&](Value v) -> bool { return varies[v]; });
+    if (varies[value]) varying.push_back(value);
+  }
+  std::vector<float> results;
+  for (std::size_t row = 0; row < segment.rows.size(); ++row) {
+    for (const Value value : varying) compute(value, row);
+    results.push_back(values[root]);
+  }
+  return results;
+}
+
+}  // namespace
+
+std::vector<ColumnFacts> column_facts(const RowProgram& program, const Segment& segment,
+                                      const std::vector<TensorSpec>& tensors) {
+  const std::vector<Bounds> bounds = all_bounds(program, segment, tensors);
+  std::vector<ColumnFacts> all;
+  for (const Role role : {Role::boxes, Role::scores}) {
+    for (const Value root : segment.columns[role]) {
+      ColumnFacts& facts = all.emplace_back();
+      facts.probability = bounds[root].lowest >= -probability_slack &&
+                          bounds[root].highest <= 1 + probability_slack;
+      facts.softmax = is_softmax(segment, root);
+      const std::vector<bool> needed = needed_by(segment.code, {&root, 1});
+      for (Value value = 0; value <= root; ++value) {
+        const Instruction& instruction = segment.code[value];
+        if (needed[value] && instruction.op == Op::table) facts.on_grid = true;
+        if (!needed[value] || instruction.op != Op::load) continue;
+        facts.inputs.insert(instruction.arguments[0]);
+        ++facts.loads;
+      }
+      if (role == Role::boxes) facts.resting = resting_values(segment, needed, root);
+    }
+  }
+  return all;
+}
+
+}  // namespace amble

@@ -1,0 +1,281 @@
+#include "fuse/infer_detection.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include "base/element.h"
+#include "base/error.h"
+#include "fuse/column_facts.h"
+#include "fuse/fuse.h"
+#include "fuse/trace_tail.h"
+
+namespace amble {
+namespace {
+
+// An output [N, rows, columns] or [N, columns, rows], or [N, rows] as one column.
+struct Table {
+  Port port;
+  bool rows_first = true;
+
+  std::int64_t rows() const { return port.shape[rows_first ? 1 : 2]; }
+  int columns() const {
+    return port.shape.size() == 2 ? 1 : static_cast<int>(port.shape[rows_first ? 2 : 1]);
+  }
+
+  std::string select(int begin, int end) const {
+    if (port.shape.size() == 2) return text("{}[0, *]", port.name);
+    const std::string range = end == begin + 1 ? text("{}", begin) : text("{}:{}", begin, end);
+    return rows_first ? text("{}[0, *, {}]", port.name, range)
+                      : text("{}[0, {}, *]", port.name, range);
+  }
+};
+
+// The outputs by their kind.
+struct Outputs {
+  std::vector<Table> tables;  // The longer axis is taken for the rows.
+  std::vector<Port> images;
+  bool others = false;
+};
+
+Outputs sort_outputs(const Graph& tail) {
+  Outputs outputs;
+  for (const Port& port : ports_of(tail, tail.outputs)) {
+    const std::size_t rank = have_fixed_shapes({port}) ? port.shape.size() : 0;
+    if (rank == 2 || rank == 3)
+      outputs.tables.push_back({port, rank == 2 || port.shape[1] >= port.shape[2]});
+    if (rank == 4) outputs.images.push_back(port);
+    if (rank < 2 || rank > 4) outputs.others = true;
+  }
+  return outputs;
+}
+
+std::string stated(const Graph& tail, const std::string& key) {
+  const auto found = tail.metadata.find(key);
+  return found == tail.metadata.end() ? "" : found->second;
+}
+
+bool has_top_k(const Graph& tail) {
+  return std::ranges::count(tail.nodes, "TopK", &Node::op) > 0;
+}
+
+// The start of a task for a head whose rows are a box, a score and a class, already chosen.
+Task chosen_rows(const Table& table) {
+  return {.kind = TaskKind::detect,
+          .boxes = table.select(0, 4),
+          .box_format = BoxFormat::xyxy,
+          .scores = table.select(4, 5),
+          .classes = table.select(5, 6),
+          .nms = false};
+}
+
+// Gives the columns from `first` on to masks, if the outputs have prototypes for just so many.
+bool add_masks(const Outputs& outputs, const Table& table, int first, Task& task) {
+  if (outputs.images.size() != 1 || outputs.images[0].shape[1] != table.columns() - first)
+    return false;
+  task.mask_coefficients = table.select(first, table.columns());
+  task.mask_prototypes = outputs.images[0].name;
+  return true;
+}
+
+void add_keypoints(const Table& table, int first, int size, Task& task) {
+  task.keypoints = table.select(first, table.columns());
+  task.keypoint_size = size;
+}
+
+double correlation(const std::vector<float>& a, const std::vector<float>& b) {
+  const auto covariance = [](const std::vector<float>& x, const std::vector<float>& y) {
+    double products = 0;
+    double sum_x = 0;
+    double sum_y = 0;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      products += (static_cast<double>(x[i]) - x[0]) * (y[i] - y[0]);
+      sum_x += x[i] - x[0];
+      sum_y += y[i] - y[0];
+    }
+    return products - sum_x * sum_y / static_cast<double>(x.size());
+  };
+  return covariance(a, b) /
+         (std::sqrt(covariance(a, a) * covariance(b, b)) + 1e-6 * covariance(a, a));
+}
+
+double travel(const std::vector<float>& values) {
+  double total = 0;
+  for (std::size_t i = 1; i < values.size(); ++i) total += std::abs(values[i] - values[i - 1]);
+  return total;
+}
+
+// A far corner moves with the near one, and a size does not. Rows run along x first, so a first
+// column that moves less than the second is y, which no task can express.
+bool read_boxes(const std::vector<ColumnFacts>& facts, Task& task) {
+  if (!facts[0].on_grid || !facts[1].on_grid) return false;
+  if (travel(facts[0].resting) <= travel(facts[1].resting)) return false;
+  const bool corners = correlation(facts[0].resting, facts[2].resting) > 0.5;
+  task.box_format = corners ? BoxFormat::xyxy : BoxFormat::cxcywh;
+  task.box_units = std::ranges::max(facts[0].resting) <= 2 ? BoxUnits::fraction : BoxUnits::pixels;
+  return true;
+}
+
+// Reads what the columns from `first` on are for: masks, an angle or keypoints.
+bool read_rest(const Outputs& outputs, const Table& table, int first,
+               std::span<const ColumnFacts> rest, Task& task) {
+  if (!outputs.images.empty()) return add_masks(outputs, table, first, task);
+  if (rest.empty()) return true;
+  if (rest.size() == 1 && !rest[0].on_grid) {
+    task.angle = table.select(first, first + 1);
+    return true;
+  }
+  const std::size_t size = rest.size() > 2 && !rest[2].on_grid ? 3 : 2;
+  for (std::size_t i = 0; i < rest.size(); ++i) {
+    if (rest[i].on_grid != (i % size < 2)) return false;
+  }
+  add_keypoints(table, first, static_cast<int>(size), task);
+  return rest.size() % size == 0;
+}
+
+enum class FirstScore { is_a_class, is_objectness, is_background, unclear };
+
+// `interleaved` says that the scores' tensor holds several rows for each cell of the grid.
+FirstScore read_first_score(std::span<const ColumnFacts> boxes, std::span<const ColumnFacts> scores,
+                            std::size_t labels, bool interleaved) {
+  if (scores.size() == 1 || labels == scores.size()) return FirstScore::is_a_class;
+  if (scores[0].softmax) return FirstScore::is_background;
+  if (labels + 1 == scores.size() || scores[0].inputs != scores[1].inputs)
+    return FirstScore::is_objectness;
+  // One tensor with a plain number for each side of the box is what heads with anchors make.
+  const bool with_boxes = scores[0].inputs == boxes[0].inputs && boxes[0].loads <= 2;
+  if (!with_boxes || scores[0].loads > 1) return FirstScore::is_a_class;
+  return interleaved ? FirstScore::is_objectness : FirstScore::unclear;
+}
+
+struct Probe {
+  RowProgram program;
+  std::vector<ColumnFacts> facts;
+};
+
+std::optional<Probe> probe(const Graph& tail, const Task& task,
+                           const std::vector<TensorSpec>& tensors) {
+  TracedTail traced = trace_tail(tail, task);
+  if (!traced.program) return std::nullopt;
+  const auto rows = [](const Segment& segment) { return segment.rows.size(); };
+  const Segment& largest = *std::ranges::max_element(traced.program->detections.segments, {}, rows);
+  std::vector<ColumnFacts> facts = column_facts(*traced.program, largest, tensors);
+  return Probe{std::move(*traced.program), std::move(facts)};
+}
+
+// `scores` holds the scores from column `first` on, and may be the table of the boxes.
+std::optional<Task> read_dense_head(const Graph& tail, const Outputs& outputs, const Table& boxes,
+                                    const Table& scores, int first,
+                                    const std::vector<TensorSpec>& tensors) {
+  Task task = {.kind = TaskKind::detect,
+               .boxes = boxes.select(0, 4),
+               .scores = scores.select(first, scores.columns())};
+  const std::optional<Probe> found = probe(tail, task, tensors);
+  if (!found || !read_boxes(found->facts, task)) return std::nullopt;
+  const std::span<const ColumnFacts> facts = std::span(found->facts).subspan(4);
+  const auto is_score = [](const ColumnFacts& column) {
+    return column.probability && !column.on_grid;
+  };
+  int count = static_cast<int>(std::ranges::find_if_not(facts, is_score) - facts.begin());
+  if (outputs.images.size() == 1) {
+    count = std::min<int>(count, std::ssize(facts) - outputs.images[0].shape[1]);
+  }
+  if (count <= 0 || !read_rest(outputs, scores, first + count, facts.subspan(count), task))
+    return {};
+
+  const auto shape_of = [&](int input) { return found->program.inputs[input].shape; };
+  const auto holds_several = [&](int input) {
+    return std::ranges::any_of(
+               shape_of(input),
+               [&](std::int64_t n) { return n > scores.columns() && n % scores.columns() == 0; }) ||
+           shape_of(input).size() == 5;
+  };
+  const FirstScore kind =
+      read_first_score(found->facts, facts.first(count), metadata_labels(tail).size(),
+                       std::ranges::any_of(facts[0].inputs, holds_several));
+  if (kind == FirstScore::unclear) return std::nullopt;
+  if (kind == FirstScore::is_objectness) task.objectness = scores.select(first, first + 1);
+  task.scores = scores.select(first + (kind == FirstScore::is_a_class ? 0 : 1), first + count);
+  return task;
+}
+
+// One table of chosen rows, whose class column the tracer can show to be the TopK's own.
+std::optional<Task> read_chosen_rows(const Graph& tail, const Outputs& outputs,
+                                     const std::vector<TensorSpec>& tensors) {
+  const Table table = {outputs.tables[0].port};
+  if (table.columns() < 6) return std::nullopt;
+  Task task = chosen_rows(table);
+  const std::optional<Probe> found = probe(tail, task, tensors);
+  if (!found || found->program.selection.pairs == 0 || !found->facts[4].probability) return {};
+  if (found->program.detections.width(Role::classes) > 0 || !read_boxes(found->facts, task))
+    return {};
+  const bool complete =
+      outputs.images.empty() ? table.columns() == 6 : add_masks(outputs, table, 6, task);
+  return complete ? std::optional(task) : std::nullopt;
+}
+
+// Three outputs of chosen rows: corners, scores, and classes as integers.
+std::optional<Task> read_three_lists(const Graph& tail, const std::vector<Table>& tables) {
+  Task task = {.kind = TaskKind::detect, .box_format = BoxFormat::xyxy, .nms = false};
+  for (const Table& table : tables) {
+    const Table list = {table.port};
+    if (list.rows() != tables[0].port.shape[1]) return std::nullopt;
+    const bool integers = !is_floating(tail.types.at(list.port.name).type);
+    if (list.columns() == 4 && !integers) task.boxes = list.select(0, 4);
+    if (list.columns() == 1) (integers ? task.classes : task.scores) = list.select(0, 1);
+  }
+  if (task.boxes.empty() || task.scores.empty() || task.classes.empty()) return std::nullopt;
+  return task;
+}
+
+}  // namespace
+
+std::optional<Task> stated_detection(const Graph& tail) {
+  const std::string kind = stated(tail, "task");
+  const auto classes = static_cast<int>(metadata_labels(tail).size());
+  const Outputs outputs = sort_outputs(tail);
+  if (classes == 0 || outputs.tables.size() != 1 || outputs.tables[0].port.shape.size() != 3)
+    return {};
+  const bool chosen = stated(tail, "end2end") == "True" || has_top_k(tail);
+  const Table table = {outputs.tables[0].port, chosen};
+  const int first = chosen ? 6 : 4 + classes;
+  const int rest = table.columns() - first;
+  Task task = chosen ? chosen_rows(table)
+                     : Task{.kind = TaskKind::detect,
+                            .boxes = table.select(0, 4),
+                            .scores = table.select(4, first)};
+  if (kind == "detect" && rest == 0) return task;
+  if (kind == "segment" && add_masks(outputs, table, first, task)) return task;
+  if (kind == "obb" && rest == 1) {
+    task.box_format = BoxFormat::cxcywh;
+    task.angle = table.select(first, first + 1);
+    return task;
+  }
+  const std::string keypoint_shape = stated(tail, "kpt_shape");
+  const int size = keypoint_shape.ends_with("2]") ? 2 : 3;
+  if (kind != "pose" || rest <= 0 || rest % size != 0) return std::nullopt;
+  add_keypoints(table, first, size, task);
+  return task;
+}
+
+std::optional<Task> traced_detection(const Graph& tail, const std::vector<TensorSpec>& tensors) {
+  const Outputs outputs = sort_outputs(tail);
+  const std::vector<Table>& tables = outputs.tables;
+  if (outputs.others) return std::nullopt;
+  if (tables.size() == 3 && has_top_k(tail)) return read_three_lists(tail, tables);
+  if (tables.size() == 1 && has_top_k(tail)) {
+    if (std::optional<Task> task = read_chosen_rows(tail, outputs, tensors)) return task;
+  }
+  if (tables.size() == 1 && tables[0].columns() > 4) {
+    return read_dense_head(tail, outputs, tables[0], tables[0], 4, tensors);
+  }
+  if (tables.size() != 2 || tables[0].rows() != tables[1].rows()) return std::nullopt;
+  for (const int boxes : {0, 1}) {
+    if (tables[boxes].columns() != 4) continue;
+    if (auto task = read_dense_head(tail, outputs, tables[boxes], tables[1 - boxes], 0, tensors))
+      return task;
+  }
+  return std::nullopt;
+}
+
+}  // namespace amble

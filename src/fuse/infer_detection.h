@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "amble/task.h"
+#include "graph/graph.h"
+
+namespace amble {
+
+/// The detect task that the tail's metadata states, if it states one that fits the outputs.
+std::optional<Task> stated_detection(const Graph& tail);
+
+/// The detect task that follows from what the tail computes: which columns move with the grid and
+/// which are probabilities. Nothing where that leaves a doubt.
+std::optional<Task> traced_detection(const Graph& tail, const std::vector<TensorSpec>& tensors);
+
+}  // namespace amble
