@@ -1,0 +1,291 @@
+// Heads whose rows are not plain lanes: TopK, masks, classes, label maps, batches; and inference.
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "base/element.h"
+#include "base/error.h"
+#include "fuse/tails.h"
+#include "graph/onnx_io.h"
+#include "host/decoder_impl.h"
+#include "support/errors.h"
+
+namespace amble::test {
+namespace {
+
+using ::testing::HasSubstr;
+
+const DistributionHead head = {.classes = 5};
+
+Graph head_then(std::string_view inputs, std::string_view outputs, std::string_view nodes) {
+  return tail_from(text("({}{}) => ({}) {{ {} p = Sigmoid(cls) {} }}", head.inputs(), inputs,
+                        outputs, head.nodes(), nodes));
+}
+
+// int8 codes from a short range, so that many scores tie.
+RawFrame coarse_frame(const Graph& tail) {
+  std::vector<TensorSpec> tensors = float_inputs(tail);
+  for (TensorSpec& tensor : tensors) {
+    tensor.type = ElementType::int8;
+    tensor.quantization = {{0.25f}, {3}};
+    tensor = in_device_layout(tensor, 0);
+  }
+  return random_frame(tensors, -20, 10);
+}
+
+// `choice` makes the top 20 `score`, their `row` and their `label`, from `by_row` [1,126,5].
+Graph top_k_tail(std::string_view choice) {
+  return head_then("", "float[1,20,6] out",
+                   text(R"(
+    corners = Concat<axis = 1>(low, high) scaled = Mul(corners, stride)
+    boxes = Transpose<perm = [0, 2, 1]>(scaled) by_row = Transpose<perm = [0, 2, 1]>(p)
+    k = Constant<value_ints = [20]>() five = Constant<value_int = 5>() last = Constant<value_ints = [-1]>()
+    {}
+    row3 = Unsqueeze(row, last) wide = Constant<value_ints = [1, 1, 4]>() row4 = Tile(row3, wide)
+    chosen = GatherElements<axis = 1>(boxes, row4) s3 = Unsqueeze(score, last)
+    l = Cast<to = 1>(label) l3 = Unsqueeze(l, last) out = Concat<axis = 2>(chosen, s3, l3))",
+                        choice));
+}
+
+const Task chosen_task = {.kind = TaskKind::detect,
+                          .boxes = "out[0, *, 0:4]",
+                          .box_format = BoxFormat::xyxy,
+                          .scores = "out[0, *, 4]",
+                          .classes = "out[0, *, 5]",
+                          .nms = false};
+
+void expect_chosen_rows(const Graph& tail, Engine engine) {
+  const RawFrame frame = coarse_frame(tail);
+  Decoder decoder = make_decoder(tail, frame.tensors(), chosen_task, fixture_size, engine);
+  const Tensor dense = dense_outputs(tail, frame)[0];
+  for (const float conf : {0.1f, 0.84f, 0.99f}) {
+    Reference reference;
+    for (auto row = elements<float>(dense); !row.empty(); row = row.subspan(6)) {
+      if (row[4] > conf)
+        reference.detections.push_back(
+            {{{row[0], row[1], row[2], row[3]}}, row[4], static_cast<int>(row[5])});
+    }
+    std::ranges::stable_sort(reference.detections, std::greater(), &ReferenceDetection::score);
+    expect_detections(frame.decoded_by(decoder, {.conf = conf}), reference);
+  }
+}
+
+constexpr std::string_view two_stages = R"(
+  best = ReduceMax<keepdims = 0>(by_row, last) unused, first = TopK(best, k) first3 = Unsqueeze(first, last)
+  all = Constant<value_ints = [1, 1, 5]>() first5 = Tile(first3, all) kept = GatherElements<axis = 1>(by_row, first5)
+  pairs = Flatten(kept) score, pair = TopK(pairs, k) label = Mod(pair, five) place = Div(pair, five)
+  row = GatherElements<axis = 1>(first, place))";
+
+TEST(TopK, OverRowsThenPairs) {
+  expect_chosen_rows(top_k_tail(two_stages), Engine::fused);
+}
+
+TEST(TopK, OverPairsWithTheActivationAfterIt) {
+  expect_chosen_rows(top_k_tail(R"(logits = Transpose<perm = [0, 2, 1]>(cls) pairs = Flatten(logits)
+    key, pair = TopK(pairs, k) score = Sigmoid(key) row = Div(pair, five) start = Mul(row, five) label = Sub(pair, start))"),
+                     Engine::fused);
+}
+
+TEST(TopK, OverRowsWithAnArgMax) {
+  expect_chosen_rows(
+      top_k_tail(R"(best = ReduceMax<keepdims = 0>(by_row, last) score, row = TopK(best, k)
+    labels = ArgMax<axis = 2, keepdims = 0>(by_row) label = GatherElements<axis = 1>(labels, row))"),
+      Engine::fused);
+}
+
+TEST(TopK, IsNotGatedWhenTheScoreFallsAsTheKeyRises) {
+  const Graph tail =
+      top_k_tail(R"(pairs = Flatten(by_row) key, pair = TopK(pairs, k) score = Cos(key)
+    row = Div(pair, five) label = Mod(pair, five))");
+  EXPECT_ERROR(expect_chosen_rows(tail, Engine::fused), "TopK");
+  expect_chosen_rows(tail, Engine::automatic);
+}
+
+Graph mask_tail() {
+  return head_then(
+      ", float[1,6,126] weights, float[1,6,16,24] raw",
+      "float[1,15,126] out, float[1,6,16,24] protos",
+      "out = Concat<axis = 1>(xywh, p, weights) gate = Sigmoid(raw) protos = Mul(raw, gate)");
+}
+
+// The contract's mask at one pixel of the frame, which lies at (x, y) in the network's input.
+double mask_logit(const Tensor& prototypes, const std::vector<float>& weights, double x, double y) {
+  const auto at = [&](double row, double column) {
+    double sum = 0;
+    const int pixel =
+        std::clamp(static_cast<int>(row), 0, 15) * 24 + std::clamp(static_cast<int>(column), 0, 23);
+    for (int k = 0; k < 6; ++k)
+      sum += weights[k] * elements<float>(prototypes)[k * 16 * 24 + pixel];
+    return sum;
+  };
+  const double u = x / 4 - 0.5;
+  const double v = y / 4 - 0.5;
+  const auto blend = [&](double row) {
+    return std::lerp(at(row, std::floor(u)), at(row, std::floor(u) + 1), u - std::floor(u));
+  };
+  return std::lerp(blend(std::floor(v)), blend(std::floor(v) + 1), v - std::floor(v));
+}
+
+TEST(Masks, EqualTheDenseOnesInAnyFrame) {
+  const Graph tail = mask_tail();
+  const RawFrame frame = random_frame(float_inputs(tail), -4, 2);
+  const std::vector<Tensor> dense = dense_outputs(tail, frame);
+  Decoder decoder = make_decoder(tail, frame.tensors(), infer_task(tail, fixture_size),
+                                 fixture_size, Engine::fused);
+  const Reference reference = detect_densely(rows_of(dense[0], 5), {.max_detections = 6});
+  for (const int zoom : {1, 3}) {
+    const Size size = {96 * zoom, 64 * zoom};
+    const Results results =
+        frame.decoded_by(decoder, {.max_detections = 6, .source = zoom == 1 ? Size{} : size});
+    ASSERT_EQ(results.masks.size(), 6);
+    for (std::size_t i = 0; i < 6; ++i) {
+      const auto& [box, scores, objectness, weights] = reference.detections[i].row;
+      int pixel = 0;
+      int wrong = 0;
+      bool set = false;
+      for (const std::uint32_t run : mask_run_lengths(results, i)) {
+        for (std::uint32_t step = 0; step < run; ++step, ++pixel) {
+          const int column = pixel / size.height;
+          const double x = (column + 0.5) / zoom;
+          const double y = (pixel % size.height + 0.5) / zoom;
+          const bool inside = x >= box.x0 && x < box.x1 && y >= box.y0 && y < box.y1;
+          wrong += set != (inside && mask_logit(dense[1], weights, x, y) > 0) ? 1 : 0;
+        }
+        set = !set;
+      }
+      EXPECT_EQ(pixel, size.width * size.height);
+      EXPECT_EQ(wrong, 0);
+    }
+  }
+}
+
+TEST(Masks, AreMadeOnDemandAndOnlyInsideTheBox) {
+  const Graph tail = mask_tail();
+  RawFrame frame = random_frame(float_inputs(tail), -9, -8);
+  frame.set(1, 3 * 12 + 9, 5);
+  for (int side = 0; side < 4; ++side) frame.set(0, (side * 16 + 2) * 96 + 3 * 12 + 9, 30);
+  Decoder decoder = make_decoder(tail, frame.tensors(), infer_task(tail, fixture_size),
+                                 fixture_size, Engine::fused);
+  const auto computed = [&] {
+    return decoder.impl().executor()->detector()->work().prototype_pixels;
+  };
+  Results results = frame.decoded_by(decoder, {.masks = false});
+  EXPECT_EQ(computed(), 0);
+  decoder.make_mask(0, results);
+  EXPECT_EQ(results.masks.at(0), (Mask{60, 12, 32, 32, 0}));
+  EXPECT_EQ(computed(), 10 * 16);  // The box's 8x8 and its border, in cells of 8 pixels.
+  EXPECT_ERROR(decoder.make_mask(1, results), "no mask 1");
+}
+
+TEST(Classify, SoftmaxOverManyClasses) {
+  const Graph tail =
+      tail_from("(float[1,1000,1,1] x) => (float[1,1000] y) { f = Flatten(x) y = Softmax(f) }");
+  RawFrame frame({{"x", ElementType::int8, {1, 1000, 1, 1}, {{0.5f}}}});
+  frame.fill(0, 0);
+  frame.set(0, 700, 12);
+  frame.set(0, 30, 10);
+  Decoder decoder = make_decoder(tail, frame.tensors(), infer_task(tail, {}), {}, Engine::fused);
+  const Results results = frame.decoded_by(decoder);
+  EXPECT_EQ(results.classes, (std::vector<int>{700, 30, 0, 1, 2}));
+  EXPECT_NEAR(results.scores[0], std::exp(6) / (std::exp(6) + std::exp(5) + 998), 1e-6);
+}
+
+TEST(Segment, InterpolatesBeforeItChooses) {
+  for (const auto& [output, nodes] :
+       {std::pair("float[1,2,1,8] y", "y = Sigmoid(big)"),
+        std::pair("int64[1,1,8] y", "y = ArgMax<axis = 1, keepdims = 0>(big)")}) {
+    const Graph tail =
+        tail_from(text(R"((float[1,2,1,2] x) => ({}) {{ size = Constant<value_ints = [1, 2, 1, 8]>()
+      big = Resize<mode = "linear">(x, , , size) {} }})",
+                       output, nodes));
+    RawFrame frame(float_inputs(tail));
+    frame.fill(0, 0);
+    frame.set(0, 0, 10);
+    frame.set(0, 3, 1);
+    for (const Engine engine : {Engine::fused, Engine::onnxruntime}) {
+      Decoder decoder =
+          make_decoder(tail, frame.tensors(), infer_task(tail, {8, 1}), {8, 1}, engine);
+      const Results results = frame.decoded_by(decoder);
+      EXPECT_THAT(results.class_map, ::testing::ElementsAre(0, 0, 0, 0, 0, 0, 1, 1));
+      EXPECT_THAT(region_run_lengths(results, 1), ::testing::ElementsAre(6, 2));
+      EXPECT_THAT(
+          frame.decoded_by(decoder, {.source = {10, 1}, .fit = Fit::crop}).class_map,
+          ::testing::ElementsAre(Results::no_class, 0, 0, 0, 0, 0, 0, 1, 1, Results::no_class));
+    }
+  }
+}
+
+TEST(Batch, EachSampleIsDecodedWhetherOrNotTheTailIsBatched) {
+  RawFrame frame({in_device_layout({"x", ElementType::int8, {3, 4, 1, 1}, {{1.0f}}}, 0)});
+  frame.fill(0, 0);
+  for (int sample = 0; sample < 3; ++sample) frame.set(0, sample * 4 + 3 - sample, 9);
+  for (const int batch : {1, 3}) {
+    const Graph tail =
+        tail_from(text("(float[{0},4,1,1] x) => (float[{0},4] y) {{ y = Flatten(x) }}", batch));
+    for (const Engine engine : {Engine::fused, Engine::onnxruntime}) {
+      Decoder decoder =
+          make_decoder(tail, frame.tensors(), {.kind = TaskKind::classify}, {}, engine);
+      ASSERT_EQ(decoder.batch(), 3);
+      for (int sample = 0; sample < 3; ++sample)
+        EXPECT_EQ(frame.decoded_by(decoder, {.sample = sample}).classes[0], 3 - sample);
+      EXPECT_ERROR(frame.decoded_by(decoder, {.sample = 3}), "no sample 3");
+    }
+  }
+}
+
+TEST(Inference, ReadsTheColumnsFromTheProgram) {
+  const Messages messages;
+  const Task plain = infer_task(
+      head_then("", "float[1,9,126] out", "out = Concat<axis = 1>(xywh, p)"), fixture_size);
+  EXPECT_EQ(
+      plain,
+      (Task{.kind = TaskKind::detect, .boxes = "out[0, 0:4, *]", .scores = "out[0, 4:9, *]"}));
+  EXPECT_THAT(messages.text(), HasSubstr(R"("scores": "out[0, 4:9, *]")"));
+
+  const Task pose =
+      infer_task(head_then(", float[1,2,126] xy, float[1,1,126] seen", "float[1,15,126] out", R"(
+    point = Add(xy, cell) sure = Sigmoid(seen) out = Concat<axis = 1>(low, high, p, point, sure, point, sure))"),
+                 fixture_size);
+  EXPECT_EQ(pose.box_format, BoxFormat::xyxy);
+  EXPECT_EQ(pose.keypoints, "out[0, 9:15, *]");
+  EXPECT_EQ(pose.keypoint_size, 3);
+
+  const Task anchored = infer_task(head_then(", float[1,1,126] obj", "float[1,10,126] out",
+                                             "o = Sigmoid(obj) out = Concat<axis = 1>(xywh, o, p)"),
+                                   fixture_size);
+  EXPECT_EQ(anchored.objectness, "out[0, 4, *]");
+  EXPECT_EQ(infer_task(mask_tail(), fixture_size).mask_coefficients, "out[0, 9:15, *]");
+  EXPECT_EQ(infer_task(top_k_tail(two_stages), fixture_size), chosen_task);
+}
+
+TEST(Inference, TellsProbabilitiesByTheirQuantizedRange) {
+  const Graph tail = head.tail();
+  EXPECT_ERROR(
+      infer_task(tail, fixture_size),
+      R"('out' (1x9x126); write it to a file for --task, starting from {"task": "detect")");
+  std::vector<TensorSpec> tensors = float_inputs(tail);
+  for (std::size_t i = 1; i < 6; i += 2)
+    tensors[i] = {tensors[i].name, ElementType::uint8, tensors[i].shape, {{1 / 255.0f}}};
+  EXPECT_EQ(infer_task(tail, fixture_size, tensors).scores, "out[0, 4:9, *]");
+}
+
+TEST(Inference, ReadsMetadata) {
+  Graph tail = head.tail();
+  tail.metadata = {{"task", "obb"}, {"names", R"({0: 'a, b', 1: "it's", 2: 'c\'"d', 3: 'é'})"}};
+  const Task task = infer_task(tail, fixture_size);
+  EXPECT_THAT(task.labels, ::testing::ElementsAre("a, b", "it's", "c'\"d", "é"));
+  EXPECT_EQ(task.scores, "out[0, 4:8, *]");
+  EXPECT_EQ(task.angle, "out[0, 8, *]");
+}
+
+TEST(Template, IsATailThatFitsTheModel) {
+  const Graph model = tail_from(
+      R"((float[1,7,4,6] x) => (float[1,7,4,6] "odd/name:0") { "odd/name:0" = Relu(x) })");
+  const std::string starter = tail_template(model, fixture_size);
+  EXPECT_THAT(starter, HasSubstr("amble.Grid<strides = [16]>"));
+  const Graph tail = parse_graph(starter, "the template");
+  EXPECT_EQ(tail.types.at(tail.inputs.at(0)).shape, (Shape{1, 7, 4, 6}));
+}
+
+}  // namespace
+}  // namespace amble::test
