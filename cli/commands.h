@@ -3,4 +3,10 @@
 #include "cli/command.h"
 
 // Each command lives in a file of its name, and main.cc lists them.
-namespace amble::cli {}  // namespace amble::cli
+namespace amble::cli {
+
+Command decode_command();
+Command inspect_command();
+Command convert_command();
+
+}  // namespace amble::cli

@@ -2,5 +2,5 @@
 
 int main(int argc, char** argv) {
   using namespace amble::cli;
-  return run_command_line({}, argc, argv);
+  return run_command_line({decode_command(), inspect_command(), convert_command()}, argc, argv);
 }

@@ -37,4 +37,7 @@ if(NOT AMBLE_HOST_ONLY)
   foreach(layer graph fuse devices load compile)
     amble_tests(${layer} amble_layer_compile)
   endforeach()
+
+  add_executable(host_decode cli/host_decode.cc)
+  target_link_libraries(host_decode PRIVATE amble_layer_runtime)
 endif()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "amble/padding.h"
 #include "base/element.h"
 #include "base/error.h"
 #include "base/layout.h"
@@ -30,23 +31,23 @@ MpkForm dense_form(const TensorSpec& spec) {
           element_count(spec.shape) * element_size(spec.type)};
 }
 
-// Reads the padded shape off the strides. The tensor's piece of the buffer is [offset, end).
-std::optional<MpkForm> padded_form(const TensorSpec& spec, std::int64_t offset, std::int64_t end) {
-  const Region& region = spec.layout.regions[0];
+// The tensor's piece of the buffer is [offset, end).
+std::optional<MpkForm> sliced_form(const TensorSpec& spec, std::int64_t offset, std::int64_t end) {
+  TensorSpec piece = spec;
+  if (piece.layout.regions.size() != 1) return std::nullopt;
+  piece.layout.regions[0].offset -= offset;
+  piece.layout.bytes = end - offset;
+  // Samples of a batch that interleave with another tensor's have no piece of their own.
+  Shape last = spec.shape;
+  for (std::int64_t& index : last) --index;
+  if (address_of(spec.layout, last, element_size(spec.type) - 1) >= end) return std::nullopt;
+  const std::optional<PaddedForm> padded = padded_form(piece);
+  if (!padded) return std::nullopt;
   MpkForm form = dense_form(spec);
   form.bytes = end - offset;
-  std::int64_t span = form.bytes;
-  std::int64_t start = region.offset - offset;
   for (std::size_t i = 0; i < spec.shape.size(); ++i) {
-    const bool innermost = i + 1 == spec.shape.size();
-    std::int64_t stride = spec.shape[i] == 1 ? span : region.axes[i].stride;
-    if (innermost) stride = element_size(spec.type);
-    if (stride <= 0 || span % stride != 0) return std::nullopt;
-    form.padded_shape[i] = span / stride;
-    form.begin[i] = start / stride;
-    if (start < 0 || form.begin[i] + spec.shape[i] > form.padded_shape[i]) return std::nullopt;
-    start %= stride;
-    span = stride;
+    form.padded_shape[padded->axes[i]] = padded->shape[i];
+    form.begin[padded->axes[i]] = padded->padding[i].before;
   }
   const Layout layout = dense_layout(spec.type, form.padded_shape);
   if (!same_addresses(spec, layout, offset + address_of(layout, form.begin))) return std::nullopt;
@@ -94,7 +95,7 @@ std::optional<std::vector<MpkForm>> forms_in_buffer(std::vector<TensorSpec> tens
     const TensorSpec& spec = tensors[i];
     const std::int64_t offset = i == 0 ? 0 : start(spec);
     const std::int64_t end = i + 1 < tensors.size() ? start(tensors[i + 1]) : spec.layout.bytes;
-    std::optional<MpkForm> form = padded_form(spec, offset, end);
+    std::optional<MpkForm> form = sliced_form(spec, offset, end);
     // No kernel pads, except by tiling.
     if (!form || (inputs && form->padded_shape != spec.shape)) form = tiled_form(spec, offset, end);
     if (!form || (inputs && tensors.size() > 1 && form->bytes % 16 != 0)) return std::nullopt;

@@ -1,5 +1,6 @@
 #include "package/axelera.h"
 
+#include "amble/padding.h"
 #include "base/files.h"
 #include "base/layout.h"
 #include "package/model_files.h"
@@ -37,6 +38,11 @@ TEST_F(Axelera, ReadsVersion1WithoutOriginalShapesOrTypes) {
   EXPECT_THAT(input.quantization.zero_points, ElementsAre(-130));
   EXPECT_EQ(buffer_size(input), 6 * 16 * 4);
   EXPECT_EQ(address_of(input.layout, {0, 2, 3, 4}), (4 * 16 + 6) * 4 + 2);
+  const PaddedForm form = padded_form(input).value();
+  EXPECT_EQ(form.shape, (Shape{1, 6, 16, 4}));
+  EXPECT_EQ(form.unpadded_shape, (Shape{1, 4, 5, 3}));
+  EXPECT_EQ(form.padding, (std::vector<Padding>{{0, 0}, {1, 1}, {2, 9}, {0, 1}}));
+  EXPECT_THAT(form.axes, ElementsAre(0, 2, 3, 1));
   const TensorSpec& output = plan.tensor(plan.outputs.at(0));
   EXPECT_EQ(output.shape, (Shape{1, 5, 2, 3}));
   EXPECT_EQ(address_of(output.layout, {0, 4, 1, 2}), 5 * 8 + 5);

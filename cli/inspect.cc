@@ -1,0 +1,107 @@
+#include <memory>
+#include <ranges>
+
+#include "cli/commands.h"
+#include "cli/decode_flags.h"
+#include "cli/model_flags.h"
+#include "cli/plan_report.h"
+#include "fuse/fuse.h"
+#include "graph/onnx_io.h"
+#include "load/open_plan.h"
+#include "load/source_tail.h"
+#include "package/model_files.h"
+#include "package/task_json.h"
+
+namespace amble::cli {
+namespace {
+
+struct InspectArguments {
+  std::filesystem::path model;
+  ModelFlags model_flags;
+  DecodeFlags decode_flags;
+  bool json = false;
+  bool tail_template = false;
+};
+
+struct DecoderReport {
+  std::optional<bool> fused;  // Absent if there is no decoder.
+  std::string explanation;
+};
+
+// A model is worth showing even if it has no task, or a stage that cannot run here.
+DecoderReport report_decoder(OpenPlan& model, const LoadOptions& load,
+                             const DecodeOptions& options) {
+  try {
+    if (load.tensors.empty()) require_decodable(model.plan);
+    complete_task(model);
+  } catch (const Error& error) {
+    if (load.engine == Engine::fused) throw;
+    return {std::nullopt, text("none, as {}", error.what())};
+  }
+  const Decoder decoder = plan_decoder(model, model.plan.decoder_tensors(), load.engine);
+  return {decoder.fused(), decoder.explain(options)};
+}
+
+std::vector<std::string> lines_of(const std::string& paragraph) {
+  std::vector<std::string> lines;
+  for (const auto line : std::views::split(paragraph, '\n')) {
+    if (!line.empty()) lines.emplace_back(line.begin(), line.end());
+  }
+  return lines;
+}
+
+std::string task_text(Task task) {
+  const std::size_t labels = std::exchange(task.labels, {}).size();
+  return to_json(task) + (labels > 0 ? text(", with {} labels", labels) : "");
+}
+
+void inspect(const InspectArguments& arguments) {
+  const DecodeOptions options = arguments.decode_flags.options();
+  const LoadOptions load = arguments.model_flags.options();
+  if (arguments.tail_template && is_graph_path(arguments.model) && load.tensors.empty()) {
+    const Graph graph = read_graph(arguments.model);
+    print_line(tail_template(graph, image_size(graph)));
+    return;
+  }
+  OpenPlan model = open_stages(arguments.model, load);
+  if (arguments.tail_template) {
+    print_line(tail_template(model.tail, model.plan.input_size()));
+    return;
+  }
+  const DecoderReport decoder = report_decoder(model, load, options);
+  const Plan& plan = model.unfolded ? *model.unfolded : model.plan;
+  const std::optional<Task>& task = model.plan.task;
+  if (arguments.json) {
+    Json json = plan_json(plan);
+    json.set("task", task ? task_to_json(*task) : Json());
+    json.set("decoder", Json::object({{"fused", decoder.fused ? Json(*decoder.fused) : Json()},
+                                      {"explanation", lines_of(decoder.explanation)}}));
+    print_line(json.dump());
+    return;
+  }
+  print_line(plan_text(plan));
+  if (task) print_line("task: " + task_text(*task));
+  print_line("decoder:\n  " + join(lines_of(decoder.explanation), "\n  "));
+}
+
+}  // namespace
+
+Command inspect_command() {
+  const auto state = std::make_shared<InspectArguments>();
+  Command command{
+      .name = "inspect",
+      .summary = "Show a model's stages and tensors, and how its outputs are decoded",
+      .arguments = {{"MODEL", &state->model, "A package or a vendor's build"},
+                    {"--json", &state->json, "Print one line of JSON"},
+                    {"--tail-template", &state->tail_template,
+                     "Print ONNX text to start a --tail from"}},
+      .examples = {"amble inspect yolo.amble --conf 0.4", "amble inspect yolo_mpk.tar.gz --json",
+                   "amble inspect heads.onnx --tail-template > tail.onnxtxt"},
+      .run = [state] { inspect(*state); }};
+  state->model_flags.add_to(command.arguments);
+  state->model_flags.add_engine_to(command.arguments);
+  state->decode_flags.add_to(command.arguments);
+  return command;
+}
+
+}  // namespace amble::cli

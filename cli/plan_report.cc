@@ -1,0 +1,132 @@
+#include "cli/plan_report.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "amble/mpk.h"
+#include "base/placement.h"
+#include "base/shape.h"
+#include "base/tensor_spec.h"
+#include "package/spec_json.h"
+
+namespace amble::cli {
+namespace {
+
+std::string processor_of(const Plan& plan, const Stage& stage) {
+  if (stage.format == "sima-mla") return "MLA";
+  if (stage.format == "sima-a65") return "A65";
+  if (stage.format == "axelera") return "AIPU";
+  const bool ev74 = stage.kind == StageKind::transform && !plan.vendor.empty();
+  if (ev74 || stage.format == "sima-ev74") return "EV74";
+  return stage.kind == StageKind::device ? "NPU" : "host";
+}
+
+bool has_fixed_size(const TensorSpec& tensor) {
+  return std::ranges::count(tensor.shape, -1) == 0;
+}
+
+// Tensors of a size that is not known count as nothing.
+std::int64_t bytes_of(const Plan& plan, const std::vector<std::string>& names) {
+  std::vector<TensorSpec> tensors = plan.tensors_named(names);
+  std::erase_if(tensors, [](const TensorSpec& tensor) { return !has_fixed_size(tensor); });
+  const std::vector<std::int64_t> sizes = map_buffers(tensors).sizes;
+  return std::reduce(sizes.begin(), sizes.end());
+}
+
+std::string tensor_text(const TensorSpec& tensor) {
+  std::string line =
+      text("{}: {} {}", tensor.name, type_name(tensor.type), shape_text(tensor.shape));
+  const Quantization& q = tensor.quantization;
+  if (q.scales.size() == 1) {
+    line += text(", scale {:.6g}, zero point {}", q.scales[0],
+                 q.zero_points.empty() ? 0 : q.zero_points[0]);
+  }
+  if (q.scales.size() > 1) line += text(", {} scales", q.scales.size());
+  if (!tensor.buffer.empty()) return line + text(", in buffer '{}'", tensor.buffer);
+  return has_fixed_size(tensor) ? line + text(", {} bytes", buffer_size(tensor)) : line;
+}
+
+std::string preprocessing_text(const Preprocessing& p) {
+  return text("photo: {}x{}, {}, {}, mean {},{},{}, std {},{},{}{}", p.size.width, p.size.height,
+              fit_names.at(static_cast<int>(p.fit)), preprocessing_to_json(p)["color"].string(),
+              p.mean[0], p.mean[1], p.mean[2], p.std[0], p.std[1], p.std[2],
+              p.channels.empty() ? "" : ", with the preamble folded in");
+}
+
+std::map<std::string, int> stages_by_processor(const Plan& plan) {
+  std::map<std::string, int> counts;
+  for (const Stage& stage : plan.stages) ++counts[processor_of(plan, stage)];
+  return counts;
+}
+
+std::optional<int> mpk_batch(const Plan& plan) {
+  if (plan.vendor.empty()) return std::nullopt;
+  return mpk::parse(plan.vendor).actual_batch_size();
+}
+
+}  // namespace
+
+Json plan_json(const Plan& plan) {
+  Json stages = Json::array();
+  for (const Stage& stage : plan.stages) {
+    stages.push(Json::object({{"name", stage.name},
+                              {"kind", stage_kind_names.at(static_cast<int>(stage.kind))},
+                              {"processor", processor_of(plan, stage)},
+                              {"format", stage.kind == StageKind::graph ? "onnx" : stage.format},
+                              {"inputs", stage.inputs},
+                              {"outputs", stage.outputs},
+                              {"bytes_in", bytes_of(plan, stage.inputs)},
+                              {"bytes_out", bytes_of(plan, stage.outputs)}}));
+  }
+  Json tensors = Json::array();
+  for (const TensorSpec& tensor : plan.tensors) {
+    Json entry = spec_to_json(tensor);
+    if (has_fixed_size(tensor)) entry.set("bytes", buffer_size(tensor));
+    tensors.push(std::move(entry));
+  }
+  Json processors = Json::object();
+  for (const auto& [name, count] : stages_by_processor(plan)) processors.set(name, count);
+  Json json = Json::object({{"name", plan.name},
+                            {"target", plan.target},
+                            {"processors", processors},
+                            {"inputs", plan.inputs},
+                            {"outputs", plan.outputs},
+                            {"stages", stages},
+                            {"tensors", tensors}});
+  if (const std::optional<int> batch = mpk_batch(plan)) json.set("actual_batch_size", *batch);
+  if (plan.preprocessing) json.set("preprocessing", preprocessing_to_json(*plan.preprocessing));
+  if (plan.postamble) json.set("postamble", Json::parse(plan.postamble->as_spec(), "postamble"));
+  return json;
+}
+
+std::string plan_text(const Plan& plan) {
+  std::vector<std::string> counts;
+  for (const auto& [name, count] : stages_by_processor(plan))
+    counts.push_back(text("{} {}", count, name));
+  std::vector<std::string> lines = {text("{}{}; stages: {}", plan.name,
+                                         plan.target.empty() ? "" : ", for " + plan.target,
+                                         join(counts))};
+  if (const std::optional<int> batch = mpk_batch(plan)) lines[0] += text("; batch {}", *batch);
+  if (plan.preprocessing) lines.push_back(preprocessing_text(*plan.preprocessing));
+  for (const std::string& name : plan.inputs)
+    lines.push_back("input " + tensor_text(plan.tensor(name)));
+  for (const Stage& stage : plan.stages) {
+    const std::string format = stage.kind == StageKind::graph ? "onnx" : stage.format;
+    lines.push_back(text("stage {} ({}{}): {} bytes in, {} bytes out", stage.name,
+                         processor_of(plan, stage), format.empty() ? "" : ", " + format,
+                         bytes_of(plan, stage.inputs), bytes_of(plan, stage.outputs)));
+    for (const std::string& name : stage.inputs) {
+      if (std::ranges::count(stage.inputs, name) == 1) continue;
+      lines.push_back(
+          text("  takes the bytes of {} twice: give it a copy as its second input", name));
+      break;
+    }
+    for (const std::string& name : stage.outputs)
+      lines.push_back("  " + tensor_text(plan.tensor(name)));
+  }
+  lines.push_back("outputs: " + join(plan.outputs));
+  if (plan.postamble) lines.push_back("postamble: " + plan.postamble->as_spec());
+  return join(lines, "\n");
+}
+
+}  // namespace amble::cli

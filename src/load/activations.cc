@@ -1,0 +1,146 @@
+#include "load/activations.h"
+
+#include <algorithm>
+#include <array>
+
+#include "amble/convert.h"
+#include "base/element.h"
+#include "base/shape.h"
+#include "base/tensor_spec.h"
+#include "graph/edit.h"
+#include "graph/session.h"
+
+namespace amble {
+namespace {
+
+// Input i is filled with this plus i, which a float holds exactly and a constant hardly ever is.
+constexpr float first_tag = 7'654'321;
+
+bool only_moves(const Node& node) {
+  constexpr std::array<std::string_view, 10> ops = {"Concat",    "Flatten",  "Gather", "Identity",
+                                                    "Reshape",   "Slice",    "Split",  "Squeeze",
+                                                    "Transpose", "Unsqueeze"};
+  return node.domain.empty() && std::ranges::count(ops, node.op) > 0;
+}
+
+// The values that hold nothing but moved elements of the inputs, and constants.
+std::set<std::string> moved_values(const Graph& tail) {
+  std::set<std::string> moved(tail.inputs.begin(), tail.inputs.end());
+  for (const Node& node : tail.nodes) {
+    if (!only_moves(node)) continue;
+    bool follows = true;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const std::string& name = node.inputs[i];
+      const bool is_data = i == 0 || node.is("Concat");
+      follows &=
+          name.empty() || tail.constant(name) != nullptr || (is_data && moved.contains(name));
+    }
+    if (follows) moved.insert(node.outputs.begin(), node.outputs.end());
+  }
+  return moved;
+}
+
+// For each of `values`, the inputs that it has elements of. "" stands for a constant.
+std::map<std::string, std::set<std::string>> origins(const Graph& tail,
+                                                     const std::set<std::string>& values) {
+  const Graph moves = cut_graph(tail, tail.inputs, {values.begin(), values.end()});
+  std::vector<Tensor> tags;
+  for (const std::string& name : moves.inputs) {
+    const Shape& shape = moves.types.at(name).shape;
+    Tensor tensor{name, ElementType::float32, shape};
+    tensor.bytes.resize(element_count(shape) * sizeof(float));
+    std::ranges::fill(elements<float>(tensor), first_tag + tags.size());
+    tags.push_back(std::move(tensor));
+  }
+  std::vector<Tensor> results;
+  Session(moves).run(tags, results);
+  std::map<std::string, std::set<std::string>> found;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    float previous = 0;
+    for (const float value : elements<float>(results[i])) {
+      const float tag = value - first_tag;
+      const bool is_tag = tag >= 0 && tag < tags.size();
+      if (is_tag && value == previous) continue;
+      found[moves.outputs[i]].insert(is_tag ? tags[static_cast<std::size_t>(tag)].name : "");
+      previous = value;
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+Content content_of(const TensorSpec& tensor, Bytes sample) {
+  const TensorSpec spec = checked(tensor);
+  const Quantization& q = spec.quantization;
+  if (!is_floating(spec.type) && !q.scales.empty()) {
+    const CodeRange codes = code_range(spec.type);
+    double reach = 0;
+    for (std::size_t i = 0; i < q.scales.size(); ++i) {
+      reach = std::max({reach, (q.zero_points[i] - codes.lowest) * q.scales[i],
+                        (codes.highest - q.zero_points[i]) * q.scales[i]});
+    }
+    // Calibration gives probabilities a range of at most 1, and rounding a scale may double it.
+    if (reach < 1.05) return Content::probabilities;
+    if (reach > 2.1) return Content::logits;
+  }
+  if (sample.empty()) return Content::unknown;
+  std::vector<float> values(element_count(spec.shape));
+  unpack(spec, sample, values);
+  const auto [lowest, highest] = std::ranges::minmax(values);
+  if (lowest < 0 || highest > 1) return Content::logits;
+  return highest > 0 ? Content::probabilities : Content::unknown;
+}
+
+MovableSigmoids movable_sigmoids(const Graph& tail) {
+  const auto is_float = [&](const std::string& name) {
+    return tail.types.at(name).type == ElementType::float32;
+  };
+  if (!std::ranges::all_of(tail.inputs, is_float)) return {};
+  const std::set<std::string> moved = moved_values(tail);
+  MovableSigmoids result{.inputs = {tail.inputs.begin(), tail.inputs.end()}};
+  std::set<std::string> read_otherwise(tail.outputs.begin(), tail.outputs.end());
+  std::set<std::string> ends;
+  for (std::size_t i = 0; i < tail.nodes.size(); ++i) {
+    const Node& node = tail.nodes[i];
+    if (node.is("Sigmoid") && moved.contains(node.inputs[0])) {
+      result.nodes.insert(i);
+      ends.insert(node.inputs[0]);
+    } else if (!moved.contains(node.outputs[0])) {
+      for (const std::string& name : node.reads()) read_otherwise.insert(name);
+    }
+  }
+  if (result.nodes.empty()) return {};
+  std::erase_if(read_otherwise, [&](const std::string& name) { return !moved.contains(name); });
+  ends.insert(read_otherwise.begin(), read_otherwise.end());
+  auto sources = origins(tail, ends);
+  const auto rule_out = [&](const std::string& value) {
+    for (const std::string& input : sources[value]) result.inputs.erase(input);
+  };
+  std::ranges::for_each(read_otherwise, rule_out);
+  // A Sigmoid that must stay for one of its inputs stays for all of them.
+  const auto must_stay = [&](std::size_t node) {
+    const std::string& value = tail.nodes[node].inputs[0];
+    if (std::ranges::includes(result.inputs, sources[value])) return false;
+    rule_out(value);
+    return true;
+  };
+  while (std::erase_if(result.nodes, must_stay) > 0) {
+  }
+  return result;
+}
+
+void move_sigmoids(Graph& tail, const MovableSigmoids& sigmoids,
+                   const std::set<std::string>& done) {
+  for (const std::size_t node : sigmoids.nodes) tail.nodes[node].op = "Identity";
+  NameSet names(tail);
+  for (const std::string& input : sigmoids.inputs) {
+    if (done.contains(input)) continue;
+    const std::string output = names.fresh(input + "_sigmoid");
+    for (Node& node : tail.nodes) std::ranges::replace(node.inputs, input, output);
+    tail.types[output] = tail.types.at(input);
+    tail.nodes.insert(tail.nodes.begin(), {"Sigmoid", {input}, {output}});
+  }
+}
+
+}  // namespace amble

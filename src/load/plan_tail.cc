@@ -1,0 +1,120 @@
+#include "load/plan_tail.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "graph/edit.h"
+#include "graph/onnx_io.h"
+#include "package/axelera.h"
+
+namespace amble {
+namespace {
+
+bool has(const std::vector<std::string>& names, const std::string& name) {
+  return std::ranges::count(names, name) > 0;
+}
+
+void pass_on(Graph& graph, const std::string& name, Shape shape) {
+  graph.opsets.emplace("", oldest_opset);
+  if (has(graph.inputs, name)) return;
+  graph.inputs.push_back(name);
+  graph.types[name] = {.shape = std::move(shape)};
+}
+
+// Gives the feeds the names of the graph's inputs, and moves other tensors out of its way.
+void adopt_names(Plan& plan, const Graph& graph, const std::vector<std::string>& feeds) {
+  std::map<std::string, std::string> names;
+  for (std::size_t i = 0; i < feeds.size(); ++i) names[feeds[i]] = graph.inputs[i];
+  NameSet in_graph(graph);
+  NameSet all(graph);
+  for (const TensorSpec& tensor : plan.tensors) all.fresh(tensor.name);
+  for (const TensorSpec& tensor : plan.tensors) {
+    if (in_graph.contains(tensor.name)) names.try_emplace(tensor.name, all.fresh(tensor.name));
+  }
+  rename_tensors(plan, names);
+}
+
+void add_stage(Plan& plan, Graph graph) {
+  std::erase_if(graph.outputs, [&](const std::string& name) { return has(graph.inputs, name); });
+  if (graph.outputs.empty()) return;
+  for (const std::string& name : graph.outputs) {
+    const auto known = graph.types.find(name);
+    const ValueType type = known != graph.types.end() ? known->second : ValueType{.shape = {-1}};
+    plan.tensors.push_back({name, type.type, type.shape});
+  }
+  plan.files[postamble_file] = serialize_graph(graph);
+  plan.stages.push_back(
+      {"postamble", StageKind::graph, graph.inputs, graph.outputs, postamble_file});
+}
+
+}  // namespace
+
+std::int64_t batch_of(const Plan& plan) {
+  std::int64_t batch = 0;
+  for (const TensorSpec& tensor : plan.decoder_tensors()) {
+    if (tensor.shape.size() < 2 || (batch != 0 && tensor.shape[0] != batch)) return 1;
+    batch = tensor.shape[0];
+  }
+  return std::max<std::int64_t>(batch, 1);
+}
+
+Shape sample_shape(const Plan& plan, const TensorSpec& tensor) {
+  const auto reshape = plan.reshapes.find(tensor.name);
+  Shape shape = reshape != plan.reshapes.end() ? reshape->second : tensor.shape;
+  const std::int64_t batch = batch_of(plan);
+  if (!shape.empty() && shape[0] % batch == 0) shape[0] /= batch;
+  return shape;
+}
+
+Graph outputs_graph(const Plan& plan, bool channels_last) {
+  Graph graph;
+  for (const std::string& name : plan.outputs) {
+    Shape shape = sample_shape(plan, plan.tensor(name));
+    if (channels_last && shape.size() > 3)
+      std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
+    pass_on(graph, name, shape);
+  }
+  graph.outputs = plan.outputs;
+  return graph;
+}
+
+Graph set_tail(Plan& plan, Graph graph, const std::vector<std::string>& feeds) {
+  adopt_names(plan, graph, feeds);
+  Graph whole = graph;
+  for (const std::string& name : plan.outputs) {
+    if (has(graph.inputs, name)) continue;
+    pass_on(whole, name, sample_shape(plan, plan.tensor(name)));
+    whole.outputs.push_back(name);
+  }
+  add_stage(plan, std::move(graph));
+  plan.outputs = whole.outputs;
+  return whole;
+}
+
+void remove_tail(Plan& plan) {
+  const Stage* stage = plan.tail();
+  if (stage == nullptr) return;
+  std::erase_if(plan.tensors,
+                [&](const TensorSpec& spec) { return has(stage->outputs, spec.name); });
+  plan.files.erase(stage->file);
+  plan.stages.pop_back();
+}
+
+Graph stored_tail(const Plan& plan, const std::string& origin) {
+  Graph graph;
+  if (const Stage* stage = plan.tail()) {
+    graph = parse_graph(plan.files.at(stage->file), text("'{}' in {}", stage->file, origin));
+    if (graph.inputs != stage->inputs || graph.outputs != stage->outputs) {
+      fail(ErrorCode::bad_model,
+           "'{}' in {} has other inputs or outputs than its stage; build the package again",
+           stage->file, origin);
+    }
+  }
+  for (const std::string& name : plan.outputs) {
+    if (!has(graph.outputs, name)) pass_on(graph, name, sample_shape(plan, plan.tensor(name)));
+  }
+  graph.outputs = plan.outputs;
+  return graph;
+}
+
+}  // namespace amble

@@ -1,0 +1,92 @@
+#include "load/preamble_stage.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/shape.h"
+#include "fuse/preamble.h"
+#include "graph/edit.h"
+#include "graph/onnx_io.h"
+#include "package/axelera.h"
+#include "package/reshape.h"
+
+namespace amble {
+namespace {
+
+std::optional<Preprocessing> photo_settings(const Shape& shape) {
+  if (shape.size() != 4) return std::nullopt;
+  const auto size = [&](int y, int x) {
+    return Size{static_cast<int>(shape[x]), static_cast<int>(shape[y])};
+  };
+  if (shape[1] == 3) return Preprocessing{.size = size(2, 3)};
+  if (shape[3] == 3) return Preprocessing{.size = size(1, 2), .channels_last = true};
+  if (shape[1] == 1) return Preprocessing{.size = size(2, 3), .color = ColorOrder::grey};
+  return std::nullopt;
+}
+
+// Gives a device input the axis order of the preamble's output that fills it.
+void match_output(TensorSpec& input, const Graph& graph, const std::string& output,
+                  const std::string& origin) {
+  const ValueType* type = graph.fixed_type(output);
+  Shape shape = type != nullptr ? type->shape : Shape{};
+  if (!shape.empty()) shape[0] = input.shape[0];
+  for (const TensorSpec& form : {input, channels_last(input)}) {
+    if (const std::optional<TensorSpec> spec = with_unit_axes(form, shape)) {
+      input = *spec;
+      return;
+    }
+  }
+  fail(ErrorCode::bad_model,
+       "the preamble of {} gives {}, but the device takes {}; use the files of one build", origin,
+       shape_text(shape), shape_text(input.shape));
+}
+
+void add_stage(Plan& plan, Graph graph) {
+  std::map<std::string, std::string> names;
+  NameSet taken(graph);
+  for (const TensorSpec& tensor : plan.tensors) taken.fresh(tensor.name);
+  for (const std::string& input : graph.inputs) {
+    if (std::ranges::count(plan.tensors, input, &TensorSpec::name) > 0) {
+      names[input] = taken.fresh(input);
+    }
+  }
+  rename_values(graph, names);
+  for (const std::string& input : graph.inputs) {
+    plan.tensors.push_back({input, graph.types.at(input).type, graph.types.at(input).shape});
+  }
+  plan.files[preamble_file] = serialize_graph(graph);
+  plan.stages.insert(plan.stages.begin(),
+                     {"preamble", StageKind::graph, graph.inputs, plan.inputs, preamble_file});
+  plan.inputs = graph.inputs;
+}
+
+}  // namespace
+
+void set_preamble(Plan& plan, const std::string& origin) {
+  const auto file = plan.files.extract(preamble_file);
+  if (!file) {
+    plan.preprocessing = photo_settings(plan.tensor(plan.inputs[0]).shape);
+    return;
+  }
+  const Graph graph = parse_graph(file.mapped(), "the preamble of " + origin);
+  if (graph.inputs.empty() || graph.outputs.size() != plan.inputs.size()) {
+    fail(ErrorCode::bad_model,
+         "the preamble of {} has {} outputs, but the device has {} inputs; use the files of one "
+         "build",
+         origin, graph.outputs.size(), plan.inputs.size());
+  }
+  for (std::size_t i = 0; i < plan.inputs.size(); ++i) {
+    TensorSpec& input = *std::ranges::find(plan.tensors, plan.inputs[i], &TensorSpec::name);
+    match_output(input, graph, graph.outputs[i], origin);
+  }
+  plan.preprocessing = photo_settings(graph.types.at(graph.inputs[0]).shape);
+  if (plan.preprocessing && graph.inputs.size() == 1 && graph.outputs.size() == 1) {
+    if (const std::optional<Preprocessing> folded = fold_preamble(graph, *plan.preprocessing)) {
+      plan.preprocessing = folded;
+      return;
+    }
+  }
+  add_stage(plan, graph);
+}
+
+}  // namespace amble

@@ -1,0 +1,320 @@
+#include "load/source_tail.h"
+
+#include <algorithm>
+#include <fstream>
+#include <ranges>
+
+#include "base/shape.h"
+#include "base/strings.h"
+#include "base/tensor_spec.h"
+#include "graph/edit.h"
+#include "graph/onnx_io.h"
+#include "load/activations.h"
+#include "load/plan_tail.h"
+#include "load/tail_binding.h"
+
+namespace amble {
+namespace {
+
+// One of the device's outputs.
+struct Head {
+  std::string name;
+  Shape shape;
+  Content content = Content::unknown;
+  std::string value;  // The source's tensor that it holds. Empty while that is not known.
+  bool value_is_given = false;
+  bool turned = false;
+};
+
+// All of its elements lie along the channels.
+bool is_vector(const Shape& shape) {
+  return shape.size() > 1 && element_count(shape) == shape[1];
+}
+
+// The first device call in a file, by the name of each tensor. Empty if the file is too short.
+std::map<std::string, std::string> read_sample(const Plan& plan,
+                                               const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return {};
+  const std::vector<TensorSpec> tensors = plan.decoder_tensors();
+  const BufferMap map = map_buffers(tensors);
+  std::ifstream file(path, std::ios::binary);
+  std::vector<std::string> buffers;
+  for (const std::int64_t size : map.sizes) {
+    if (!file.read(buffers.emplace_back(size, '\0').data(), size)) return {};
+  }
+  std::map<std::string, std::string> sample;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    sample[tensors[i].name] = buffers[map.buffer_of_tensor[i]];
+  }
+  return sample;
+}
+
+void apply_choice(Head& head, std::string choice, const Graph& source) {
+  for (const auto& [word, content] :
+       {std::pair{"logits", Content::logits}, std::pair{"probabilities", Content::probabilities}}) {
+    const bool alone = choice == word && !source.types.contains(choice);
+    if (!alone && !choice.ends_with(text(":{}", word))) continue;
+    head.content = content;
+    choice.erase(alone ? 0 : choice.rfind(':'));
+    break;
+  }
+  if (choice.empty()) return;
+  const ValueType* type = source.fixed_type(choice);
+  if (type == nullptr || element_count(type->shape) != element_count(head.shape)) {
+    fail(
+        ErrorCode::invalid_argument,
+        "--bind gives '{}' for '{}', but the source has no tensor of that name with the size of {}",
+        choice, head.name, shape_text(head.shape));
+  }
+  head.value = choice;
+  head.value_is_given = true;
+}
+
+std::vector<Head> heads_of(const Plan& plan, const Graph& source, const LoadOptions& options) {
+  check_bound_names(plan, options.bind);
+  std::map<std::string, std::string> sample = read_sample(plan, options.sample);
+  std::vector<Head> heads;
+  for (const std::string& name : plan.outputs) {
+    const TensorSpec& tensor = plan.tensor(name);
+    const Content content = content_of(tensor, std::as_bytes(std::span(sample[name])));
+    heads.push_back({name, sample_shape(plan, tensor), content});
+    if (const auto choice = options.bind.find(name); choice != options.bind.end()) {
+      apply_choice(heads.back(), choice->second, source);
+    }
+  }
+  return heads;
+}
+
+class SourceCutter {
+ public:
+  SourceCutter(const Graph& source, std::vector<Head> heads)
+      : source_(source), heads_(std::move(heads)) {
+    for (const Node& node : source.nodes) {
+      for (const std::string& output : node.outputs) producers_[output] = &node;
+    }
+  }
+
+  // Walks back from the outputs until each path meets a head. False if one reaches an input.
+  bool find_frontier() {
+    std::set<std::string> needed(source_.outputs.begin(), source_.outputs.end());
+    for (const Node& node : std::views::reverse(source_.nodes)) {
+      bool continues = false;
+      for (const std::string& output : node.outputs) {
+        if (!needed.contains(output)) continue;
+        if (could_be_head(output)) {
+          frontier_.insert(frontier_.begin(), output);
+        } else {
+          continues = true;
+        }
+      }
+      if (!continues) continue;
+      for (const std::string& name : node.reads()) needed.insert(name);
+    }
+    return std::ranges::none_of(source_.inputs,
+                                [&](const auto& name) { return needed.contains(name); });
+  }
+
+  BoundTail cut(Plan& plan) {
+    sigmoids_ = movable_sigmoids(cut_graph(source_, frontier_, source_.outputs));
+    assign_values();
+    BoundTail tail;
+    std::vector<std::string> inputs;
+    std::set<std::string> done;
+    for (Head& head : heads_) {
+      if (!head.value.empty()) {
+        settle_activation(head);
+        if (head.turned) put_channels_first(plan, head.name);
+        if (head.content == Content::probabilities && sigmoids_.inputs.contains(head.value)) {
+          done.insert(head.value);
+        }
+        inputs.push_back(head.value);
+      }
+      report(head, done.contains(head.value));
+    }
+    tail.graph = cut_graph(source_, inputs, source_.outputs);
+    if (!done.empty()) move_sigmoids(tail.graph, movable_sigmoids(tail.graph), done);
+    for (const std::string& input : tail.graph.inputs) {
+      tail.feeds.push_back(std::ranges::find(heads_, input, &Head::value)->name);
+    }
+    return tail;
+  }
+
+ private:
+  // A cube such as 1x80x80x80 has the same shape with its channels last, so its history decides.
+  bool has_channels_last(const std::string& value) const {
+    const auto found = producers_.find(value);
+    if (found == producers_.end()) return false;
+    const Node& node = *found->second;
+    if (node.is("Transpose")) return node.attribute("perm", Shape{}) == Shape{0, 2, 3, 1};
+    return node.inputs.size() == 1 && has_channels_last(node.inputs[0]);
+  }
+
+  bool fits(const Head& head, const std::string& value) const {
+    if (head.value_is_given) return head.value == value;
+    const ValueType* type = source_.fixed_type(value);
+    if (type == nullptr) return false;
+    // A vector may come with any axes of size 1, but a feature map keeps its own.
+    if (type->shape != head.shape) {
+      return type->shape.size() < head.shape.size() && is_vector(head.shape) &&
+             element_count(type->shape) == element_count(head.shape) && is_vector(type->shape);
+    }
+    return !head.turned || !has_channels_last(value);
+  }
+
+  bool could_be_head(const std::string& value) const {
+    return std::ranges::any_of(heads_, [&](const Head& head) { return fits(head, value); });
+  }
+
+  // The activation that made `value`, if the device may have stopped before it.
+  const Node* activation_before(const std::string& value) const {
+    const Node& node = *producers_.at(value);
+    return node.is("Sigmoid") || node.is("Softmax") ? &node : nullptr;
+  }
+
+  bool may_be_probabilities(const std::string& value) const {
+    return sigmoids_.inputs.contains(value) || activation_before(value) != nullptr;
+  }
+
+  std::vector<std::string> choices(const Head& head) const {
+    std::vector<std::string> result;
+    for (const std::string& value : frontier_) {
+      const bool taken = std::ranges::count(heads_, value, &Head::value) > 0;
+      if (!taken && fits(head, value)) result.push_back(value);
+    }
+    return result;
+  }
+
+  // Gives a value to one head that is the only one to fit it, or to fit it by its range.
+  bool assign_one() {
+    for (const bool by_range : {false, true}) {
+      const auto suits = [&](const Head& head, const std::string& value) {
+        const bool probable = head.content == Content::probabilities;
+        return head.value.empty() && fits(head, value) &&
+               (!by_range || (probable && may_be_probabilities(value)));
+      };
+      for (Head& head : heads_) {
+        std::vector<std::string> values = choices(head);
+        std::erase_if(values, [&](const std::string& value) { return !suits(head, value); });
+        if (values.size() != 1) continue;
+        const auto rival = [&](const Head& other) { return suits(other, values[0]); };
+        if (std::ranges::count_if(heads_, rival) != 1) continue;
+        head.value = values[0];
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void assign_values() {
+    while (assign_one()) {
+    }
+    for (const Head& head : heads_) {
+      if (!head.value.empty() || choices(head).empty()) continue;
+      fail(ErrorCode::bad_model,
+           "shapes and ranges do not say which tensor of the source the output '{}' holds; the "
+           "choices are {}, so give --bind {}={} or the like",
+           head.name, join(choices(head)), head.name, choices(head)[0]);
+    }
+    for (const std::string& value : frontier_) {
+      if (std::ranges::count(heads_, value, &Head::value) > 0) continue;
+      fail(ErrorCode::bad_model,
+           "no output of the device is left for the source's tensor '{}' ({}); name the tensors "
+           "with --bind OUTPUT=TENSOR",
+           value, source_.types.at(value).describe());
+    }
+  }
+
+  void settle_activation(Head& head) const {
+    const Node* before = head.value_is_given ? nullptr : activation_before(head.value);
+    if (before == nullptr && !sigmoids_.inputs.contains(head.value)) return;
+    if (head.content == Content::unknown) {
+      fail(ErrorCode::bad_model,
+           "the range of the output '{0}' does not say whether the device applied the activation "
+           "of '{1}'; give --bind {0}=logits or --bind {0}=probabilities",
+           head.name, head.value);
+    }
+    if (before != nullptr && head.content == Content::logits) head.value = before->inputs[0];
+  }
+
+  static void report(const Head& head, bool sigmoid_is_done) {
+    if (head.value.empty()) {
+      note("device output '{}' is not needed", head.name);
+      return;
+    }
+    note("device output '{}' is '{}' of the source{}{}", head.name, head.value,
+         head.turned ? ", channels last" : "",
+         sigmoid_is_done ? ", as probabilities (its Sigmoid ran on the device)" : "");
+  }
+
+  const Graph& source_;
+  std::vector<Head> heads_;
+  std::map<std::string, const Node*> producers_;
+  std::vector<std::string> frontier_;
+  MovableSigmoids sigmoids_;
+};
+
+// The heads, with the channels first in those of at least `rank` axes.
+std::vector<Head> turned(std::vector<Head> heads, std::size_t rank, const Plan& plan) {
+  for (Head& head : heads) {
+    if (head.shape.size() < rank || plan.reshapes.contains(head.name)) continue;
+    std::rotate(head.shape.begin() + 1, head.shape.end() - 1, head.shape.end());
+    head.turned = true;
+  }
+  return heads;
+}
+
+}  // namespace
+
+Graph read_source(const std::filesystem::path& path, const Plan& plan) {
+  try {
+    return read_graph(path);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::bad_model || !plan.preprocessing) throw;
+    const Size size = plan.input_size();
+    const int channels = plan.preprocessing->color == ColorOrder::grey ? 1 : 3;
+    Graph photo{.outputs = {"photo"}};
+    photo.types["photo"] = {.shape = {1, channels, size.height, size.width}};
+    return read_graph(path, {.head = &photo});
+  }
+}
+
+Size image_size(const Graph& graph) {
+  if (graph.inputs.empty()) return {};
+  const Shape& shape = graph.types.at(graph.inputs[0]).shape;
+  if (shape.size() != 4) return {};
+  const int y = shape[1] <= 4 ? 2 : 1;
+  if (y == 1 && shape[3] > 4) return {};
+  return {static_cast<int>(shape[y + 1]), static_cast<int>(shape[y])};
+}
+
+bool is_whole_model(const Graph& graph, const std::vector<TensorSpec>& tensors) {
+  if (graph.inputs.size() != 1 || image_size(graph) == Size{}) return false;
+  const Shape& shape = graph.types.at(graph.inputs[0]).shape;
+  return std::ranges::none_of(tensors, [&](const TensorSpec& tensor) {
+    return tensor.name == graph.inputs[0] ||
+           std::ranges::equal(tensor.shape | std::views::drop(1), shape | std::views::drop(1));
+  });
+}
+
+BoundTail derive_tail(Plan& plan, const Graph& source, const LoadOptions& options,
+                      bool channels_last) {
+  const std::vector<Head> heads = heads_of(plan, source, options);
+  // The likelier axis order comes first, since a cube fits both.
+  std::vector<std::vector<Head>> forms = {heads, turned(heads, 4, plan), turned(heads, 3, plan)};
+  if (channels_last) std::swap(forms[0], forms[1]);
+  for (const std::vector<Head>& form : forms) {
+    SourceCutter cutter(source, form);
+    if (cutter.find_frontier()) return cutter.cut(plan);
+  }
+  std::vector<std::string> shapes;
+  shapes.reserve(heads.size());
+  for (const Head& head : heads)
+    shapes.push_back(text("'{}' {}", head.name, shape_text(head.shape)));
+  fail(ErrorCode::bad_model,
+       "the source's outputs cannot be computed from tensors with the shapes of the device's ({}); "
+       "give the model that was compiled, at the same input size, or a --tail",
+       join(shapes));
+}
+
+}  // namespace amble

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "amble/decoder.h"
+#include "package/plan.h"
+
+namespace amble {
+
+/// Whether the plan's Postamble names a kernel.
+AMBLE_INTERNAL bool names_kernel(const Plan& plan);
+
+/// A decoder that runs that kernel on `tensors`, and then the plan's task.
+AMBLE_INTERNAL Decoder kernel_decoder(const Plan& plan, std::vector<TensorSpec> tensors,
+                                      Size input_size);
+
+}  // namespace amble
