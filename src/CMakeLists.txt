@@ -37,6 +37,9 @@ amble_layer(devices amble_layer_fuse ${CMAKE_DL_LIBS})
 amble_layer(load amble_layer_devices)
 
 amble_layer(compile amble_layer_load)
+include(${PROJECT_SOURCE_DIR}/cmake/embed_targets.cmake)
+amble_embed_targets(amble_layer_compile)
+add_subdirectory(compat/custom_op)
 
 file(GLOB vart_sources CONFIGURE_DEPENDS compat/vart/*.cc)
 add_library(amble_layer_vart STATIC ${vart_sources})

@@ -112,6 +112,12 @@ Graph convert_opset(const Graph& graph, std::int64_t version) {
          graph.opsets.at(""), version, error.what(), version);
   }
   Graph converted = from_proto(*model.mutable_graph());
+  // A node that the conversion adds is named after its output.
+  std::map<std::string, std::string> names;
+  for (const Node& node : graph.nodes) names[node.outputs[0]] = node.name;
+  for (Node& node : converted.nodes) {
+    node.name = names.try_emplace(node.outputs[0], node.outputs[0]).first->second;
+  }
   converted.inputs = graph.inputs;
   converted.constants.insert(graph.constants.begin(), graph.constants.end());
   converted.opsets = graph.opsets;

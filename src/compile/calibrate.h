@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "compile/ranges.h"
+#include "compile/source.h"
+
+namespace amble {
+
+/// What one value held over all the samples, in memory that does not grow with their number.
+class Observed {
+ public:
+  /// Takes float32. Elements that are not finite do not count towards the range.
+  void add(const Tensor& tensor);
+
+  Range range() const { return range_; }
+
+  /// The centres of the histogram's bins that are not empty, each with its count.
+  std::vector<std::pair<float, double>> histogram() const;
+
+  /// The mean of each index of axis 1.
+  std::vector<double> channel_means() const;
+
+ private:
+  // The leading bits of a float choose its bin, so bins are 3% wide at any magnitude.
+  static constexpr int bin_bits = 14;
+
+  Range range_;
+  std::vector<std::uint64_t> bins_ = std::vector<std::uint64_t>(1 << bin_bits);
+  std::vector<double> channel_sums_;
+  double per_channel_ = 0;
+};
+
+struct Calibration {
+  std::map<std::string, Observed> values;
+  bool from_photos = true;  ///< False if the first input was given as numbers.
+};
+
+/// Runs the float model on the samples. `watch` sees the values named in `watched` for each.
+Calibration calibrate(const Source& source, const Samples& samples,
+                      const std::vector<std::string>& watched,
+                      const std::function<void(const std::vector<Bytes>&)>& watch);
+
+}  // namespace amble

@@ -1,0 +1,267 @@
+#include "compile/compiler.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/element.h"
+#include "base/files.h"
+#include "compile/quantize.h"
+#include "compile/scales.h"
+#include "fuse/fuse.h"
+#include "fuse/preamble.h"
+#include "graph/edit.h"
+#include "graph/onnx_io.h"
+#include "package/json.h"
+#include "package/package_format.h"
+
+namespace amble {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A gate is one more buffer to move, so it must be much smaller than the one that it stands for.
+constexpr std::int64_t least_gate_saving = 4;
+
+Task settle_task(const Graph& tail, const Source& source, const CompileOptions& options) {
+  Task task = options.task ? *options.task : infer_task(tail, source.input_size());
+  if (task.labels.empty()) task.labels = metadata_labels(tail);
+  // A task that does not fit should fail now, and not after the calibration.
+  stored_row_program(tail, task);
+  return task;
+}
+
+std::vector<TensorSpec> dense_specs(const Graph& graph, const std::vector<std::string>& names) {
+  std::vector<TensorSpec> specs;
+  for (const std::string& name : names)
+    specs.push_back({name, graph.types.at(name).type, graph.types.at(name).shape});
+  return specs;
+}
+
+// Calibrates, and meanwhile decodes, since a detector that sees nothing is being fed wrongly.
+Calibration calibrate_and_watch(const Source& source, const Graph& tail,
+                                const std::optional<Task>& task, const Samples& samples) {
+  const auto is_real = [&](const std::string& name) {
+    return tail.fixed_type(name) != nullptr && tail.types.at(name).type == ElementType::float32;
+  };
+  const bool detects = task && task->kind == TaskKind::detect && samples.count > 0;
+  if (!detects || !std::ranges::all_of(tail.inputs, is_real)) {
+    return calibrate(source, samples, {}, [](const auto&) {});
+  }
+  Decoder decoder = make_decoder(tail, dense_specs(tail, tail.inputs), *task, source.input_size(),
+                                 Engine::automatic);
+  Results results;
+  Calibration calibration =
+      calibrate(source, samples, tail.inputs, [&](const std::vector<Bytes>& buffers) {
+        if (results.scores.empty()) decoder.decode(buffers, results, {.masks = false});
+      });
+  if (results.scores.empty() && calibration.from_photos) {
+    warn(
+        "the float model detects nothing in any calibration photo; check --std, --mean and "
+        "--color, and that the photos show what the model looks for");
+  }
+  return calibration;
+}
+
+std::vector<TensorSpec> device_specs(const Graph& graph, const std::vector<std::string>& names,
+                                     const Scales& scales, const Target& target,
+                                     const std::vector<LayoutRule>& layouts) {
+  const ElementType type = target.quantization.type;
+  std::vector<TensorSpec> specs;
+  for (const std::string& name : names) {
+    if (!scales.contains(name)) {
+      fail(ErrorCode::invalid_argument,
+           "the range of '{}' is not known, so it cannot be quantized; give --calibrate a folder "
+           "of typical inputs",
+           name);
+    }
+    const Scale scale = scales.at(name);
+    const Shape& shape = graph.types.at(name).shape;
+    const Quantization quantization = {{scale.step},
+                                       {scale.zero - (type == ElementType::int8 ? 128 : 0)}};
+    specs.push_back({name, type, shape, quantization, native_layout(layouts, type, shape)});
+  }
+  return specs;
+}
+
+// Adds the highest score over the channels of `tensor` as an output, if that can be done and pays.
+std::optional<GateHint> add_gate(Graph& graph, const std::string& tensor, const Target& target,
+                                 NameSet& names) {
+  const Shape shape = graph.types.at(tensor).shape;
+  if (shape.size() != 4) return std::nullopt;
+  const Shape reduced = {shape[0], 1, shape[2], shape[3]};
+  const auto bytes = [&](const Shape& of) {
+    return native_layout(target.output_layouts, ElementType::int8, of).bytes;
+  };
+  if (least_gate_saving * bytes(reduced) > bytes(shape)) return std::nullopt;
+  const std::string maxima = names.fresh(tensor + "_maxima");
+  const std::string axes = names.fresh(tensor + "_axes");
+  Graph gated = graph;
+  gated.set_constant(axes, make_tensor(ElementType::int64, {1}, {1}));
+  gated.nodes.push_back({.op = "ReduceMax", .inputs = {tensor, axes}, .outputs = {maxima}});
+  gated.types[maxima] = {ElementType::float32, reduced};
+  gated.outputs.push_back(maxima);
+  if (!refusals(target, Flow(gated)).back().empty()) return std::nullopt;
+  graph = std::move(gated);
+  return GateHint{maxima, tensor};
+}
+
+void add_gates(Compiled& compiled, const Target& target, const Source& source, Scales& scales) {
+  const Graph& tail = compiled.parts.back().graph;
+  NameSet names(source.graph);
+  for (const std::string& tensor : gateable_inputs(tail, *compiled.task)) {
+    if (!scales.contains(tensor) || std::ranges::count(tail.outputs, tensor) > 0) continue;
+    for (Part& part : compiled.parts) {
+      if (!part.on_device || std::ranges::count(part.graph.outputs, tensor) == 0) continue;
+      if (const std::optional<GateHint> hint = add_gate(part.graph, tensor, target, names)) {
+        scales[hint->maxima] = scales.at(tensor);
+        compiled.gate_hints.push_back(*hint);
+      }
+    }
+  }
+}
+
+void fold_first_part(Compiled& compiled) {
+  const Part& first = compiled.parts.front();
+  const std::string photo = compiled.inputs[0];
+  const auto reads_photo = [&](const Part& part) {
+    return std::ranges::count(part.graph.inputs, photo) > 0;
+  };
+  if (!compiled.preprocessing || first.on_device || compiled.parts.size() == 1) return;
+  if (first.graph.inputs != std::vector{photo} || first.graph.outputs.size() != 1) return;
+  if (std::ranges::count_if(compiled.parts, reads_photo) > 1) return;
+  const std::optional<Preprocessing> folded = fold_preamble(first.graph, *compiled.preprocessing);
+  if (!folded) return;
+  compiled.preprocessing = folded;
+  compiled.inputs[0] = first.graph.outputs[0];
+  compiled.types[compiled.inputs[0]] = first.graph.types.at(compiled.inputs[0]);
+  compiled.parts.erase(compiled.parts.begin());
+}
+
+Compiled in_parts(const fs::path& model, const Source& source, const Target& target,
+                  const Partition& partition) {
+  for (const std::string& message : partition.warnings) warn("{}", message);
+  Compiled compiled{.name = model.stem().string(),
+                    .target = target.name,
+                    .parts = split(Flow(source.graph), partition),
+                    .inputs = source.graph.inputs,
+                    .preprocessing = source.preprocessing,
+                    .recipe = source.recipe};
+  for (const std::string& name : compiled.inputs)
+    compiled.types[name] = source.graph.types.at(name);
+  return compiled;
+}
+
+void quantize_parts(Compiled& compiled, const Source& source, const Target& target,
+                    const Scales& scales, const Calibration& calibration) {
+  for (Part& part : compiled.parts) {
+    Graph& graph = part.graph;
+    if (part.on_device) {
+      part.inputs = device_specs(graph, graph.inputs, scales, target, target.input_layouts);
+      part.outputs = device_specs(graph, graph.outputs, scales, target, target.output_layouts);
+      quantize_graph(graph, scales, source.given, calibration, target.quantization);
+      continue;
+    }
+    // The host keeps a quantized model's own rounding, which an earlier part has done for its
+    // inputs.
+    Scales own = source.given.activations;
+    for (const std::string& name : graph.inputs) {
+      if (!compiled.types.contains(name) || scales.contains(name)) own.erase(name);
+    }
+    insert_rounding(graph, own);
+  }
+}
+
+// The tail that the task is settled on, which no --cut has shortened.
+Graph natural_tail(const Source& source, const Target& target) {
+  return split(Flow(source.graph), partition_without_calibration(source, target, {})).back().graph;
+}
+
+void require_new_file(const fs::path& output, const fs::path& model,
+                      const CompileOptions& options) {
+  for (const fs::path& input : {model, options.tail, fs::path(options.target)}) {
+    std::error_code missing;
+    if (!fs::equivalent(output, input, missing)) continue;
+    fail(ErrorCode::invalid_argument, "'{}' is also an input; choose another output",
+         output.string());
+  }
+}
+
+Json tensor_list(const std::vector<TensorSpec>& specs) {
+  Json list = Json::array();
+  for (const TensorSpec& spec : specs)
+    list.push(Json::object({{"name", spec.name}, {"shape", spec.shape}}));
+  return list;
+}
+
+}  // namespace
+
+Partition partition_without_calibration(const Source& source, const Target& target,
+                                        const std::vector<std::string>& cut) {
+  return partition(Flow(source.graph), target,
+                   {source.given_ranges, cut, source.preprocessing.has_value()});
+}
+
+Compiled compile_parts(const fs::path& model, const CompileOptions& options, bool for_package) {
+  const Target target = load_target(options.target);
+  const Source source = read_source(model, options);
+  // A cut that cannot be made should also fail before the calibration.
+  if (!options.cut.empty()) partition_without_calibration(source, target, options.cut);
+  const Graph tail = natural_tail(source, target);
+  const auto task = for_package ? std::optional(settle_task(tail, source, options)) : std::nullopt;
+  const Calibration calibration = calibrate_and_watch(source, tail, task, options.calibration);
+
+  const bool reads_photos = source.preprocessing && calibration.from_photos;
+  PartitionOptions choices{source.given_ranges, options.cut, reads_photos};
+  for (const auto& [name, observed] : calibration.values)
+    choices.ranges.emplace(name, observed.range());
+  const Partition stages = partition(Flow(source.graph), target, choices);
+  Scales scales = choose_scales(source, stages, calibration, target.quantization);
+
+  Compiled compiled = in_parts(model, source, target, stages);
+  compiled.task = task;
+  if (for_package && reads_photos) fold_first_part(compiled);
+  if (for_package && options.gate) add_gates(compiled, target, source, scales);
+  quantize_parts(compiled, source, target, scales, calibration);
+  return compiled;
+}
+
+void compile(const fs::path& model, const fs::path& package, const CompileOptions& options) {
+  require_new_file(package, model, options);
+  write_package(make_plan(compile_parts(model, options, true)), package);
+}
+
+void write_parts(const fs::path& model, const fs::path& folder, const CompileOptions& options) {
+  Target target = load_target(options.target);
+  // A vendor's compiler takes one graph, and the decoder takes the buffers of one call.
+  target.regions = 1;
+  const Source source = read_source(model, options);
+  Compiled compiled =
+      in_parts(model, source, target, partition_without_calibration(source, target, options.cut));
+  compiled.task = settle_task(natural_tail(source, target), source, options);
+  compiled.recipe.clear();
+  fold_first_part(compiled);
+  separate_passing_outputs(compiled.parts);
+  const auto core = std::ranges::find_if(compiled.parts, &Part::on_device);
+  if (core == compiled.parts.end()) {
+    fail(ErrorCode::unsupported,
+         "nothing of '{}' runs on {}; `amble inspect` with --target says why", model.string(),
+         target.name);
+  }
+  core->inputs = dense_specs(core->graph, core->graph.inputs);
+  core->outputs = dense_specs(core->graph, core->graph.outputs);
+  const Json cut = Json::object(
+      {{"inputs", tensor_list(core->inputs)}, {"outputs", tensor_list(core->outputs)}});
+
+  Plan plan = make_plan(compiled);
+  std::map<std::string, std::string> files = {{"cut.json", cut.dump(2) + "\n"}};
+  for (Stage& stage : plan.stages) {
+    if (stage.file.empty() || &stage == plan.tail()) continue;
+    files[stage.file] = plan.files.at(stage.file);
+    if (stage.kind == StageKind::device) plan.files.erase(std::exchange(stage.file, {}));
+  }
+  files["decoder.amble"] = package_bytes(plan);
+  for (const auto& [name, bytes] : files) require_new_file(folder / name, model, options);
+  for (const auto& [name, bytes] : files) write_file(folder / name, bytes);
+}
+
+}  // namespace amble

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "amble/compile.h"
+#include "compile/parts.h"
+#include "compile/source.h"
+#include "package/plan.h"
+
+namespace amble {
+
+/// A model in parts, with all that its package needs.
+struct Compiled {
+  std::string name;
+  std::string target;
+  std::vector<Part> parts;
+  std::vector<std::string> inputs;
+  std::map<std::string, ValueType> types;  ///< Of the inputs.
+  std::optional<Preprocessing> preprocessing;
+  std::optional<Task> task;
+  std::vector<GateHint> gate_hints;
+  std::map<std::string, std::string> recipe;
+};
+
+/// The partition that the structure and the model's own scales alone give.
+Partition partition_without_calibration(const Source& source, const Target& target,
+                                        const std::vector<std::string>& cut);
+
+/// Calibrates, splits and quantizes. For a package, it also settles the task, lets the device
+/// gate, and folds the preamble into the preprocessing.
+Compiled compile_parts(const std::filesystem::path& model, const CompileOptions& options,
+                       bool for_package);
+
+Plan make_plan(const Compiled& compiled);
+
+}  // namespace amble

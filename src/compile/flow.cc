@@ -1,0 +1,99 @@
+#include "compile/flow.h"
+
+#include <algorithm>
+
+#include "base/shape.h"
+
+namespace amble {
+
+bool is_any(const Node& node, std::initializer_list<std::string_view> ops) {
+  return node.domain.empty() && std::ranges::find(ops, node.op) != ops.end();
+}
+
+bool moves(const Node& node) {
+  return is_any(node,
+                {"Concat", "DepthToSpace", "Expand", "Flatten", "Gather", "Identity", "Reshape",
+                 "Slice", "SpaceToDepth", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze"});
+}
+
+bool selects(const Node& node) {
+  if (node.is("Resize")) return node.attribute<std::string>("mode", "nearest") == "nearest";
+  if (node.is("Concat")) return false;
+  return moves(node) || is_any(node, {"GlobalMaxPool", "MaxPool", "ReduceMax", "ReduceMin"});
+}
+
+Flow::Flow(const Graph& graph)
+    : graph_(graph), outputs_(graph.outputs.begin(), graph.outputs.end()) {
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    for (const std::string& value : graph.nodes[index].outputs) {
+      if (!value.empty()) writers_[value] = index;
+    }
+    for (const std::string& value : graph.nodes[index].reads()) {
+      std::vector<int>& list = readers_[value];
+      if (list.empty() || list.back() != index) list.push_back(index);
+    }
+  }
+}
+
+int Flow::writer(const std::string& value) const {
+  const auto found = writers_.find(value);
+  return found == writers_.end() ? -1 : found->second;
+}
+
+const Node* Flow::producer(const std::string& value) const {
+  const int index = writer(value);
+  return index < 0 ? nullptr : &graph_.nodes[index];
+}
+
+const std::vector<int>& Flow::readers(const std::string& value) const {
+  static const std::vector<int> none;
+  const auto found = readers_.find(value);
+  return found == readers_.end() ? none : found->second;
+}
+
+const Node* Flow::only_reader(const std::string& value) const {
+  const std::vector<int>& list = readers(value);
+  return list.size() == 1 && !is_output(value) ? &graph_.nodes[list[0]] : nullptr;
+}
+
+std::vector<std::string> Flow::operands(const Node& node) const {
+  std::vector<std::string> values = node.reads();
+  std::erase_if(values, [&](const std::string& value) { return graph_.constants.contains(value); });
+  return values;
+}
+
+std::int64_t Flow::elements(const std::string& value) const {
+  const ValueType* type = graph_.fixed_type(value);
+  return type == nullptr ? 0 : element_count(type->shape, value);
+}
+
+double Flow::multiply_adds(const Node& node) const {
+  if (!is_any(node, {"Conv", "ConvTranspose", "Gemm", "MatMul"})) return 0;
+  if (elements(node.inputs[0]) == 0 || elements(node.inputs[1]) == 0) return 0;
+  const Shape& first = graph_.types.at(node.inputs[0]).shape;
+  const Shape& second = graph_.types.at(node.inputs[1]).shape;
+  if (first.empty() || second.empty()) return 0;
+  const auto results = static_cast<double>(elements(node.outputs[0]));
+  if (node.is("MatMul")) return results * static_cast<double>(first.back());
+  if (node.is("Gemm")) {
+    const bool transposed = node.attribute<std::int64_t>("transA", 0) != 0;
+    return results * static_cast<double>(transposed ? first.front() : first.back());
+  }
+  const double filter =
+      static_cast<double>(elements(node.inputs[1])) / static_cast<double>(second[0]);
+  return filter * (node.is("Conv") ? results : static_cast<double>(elements(node.inputs[0])));
+}
+
+bool Flow::in_swish(const Node& node) const {
+  if (node.is("Sigmoid")) {
+    const Node* reader = only_reader(node.outputs[0]);
+    return reader != nullptr && reader->is("Mul") &&
+           std::ranges::count(reader->inputs, node.inputs[0]) == 1;
+  }
+  return node.is("Mul") && std::ranges::any_of(node.inputs, [&](const std::string& value) {
+           const Node* source = producer(value);
+           return source != nullptr && source->is("Sigmoid") && in_swish(*source);
+         });
+}
+
+}  // namespace amble

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <set>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace amble {
+
+bool is_any(const Node& node, std::initializer_list<std::string_view> ops);
+
+/// Whether the node only moves elements.
+bool moves(const Node& node);
+
+/// Whether each output element is one of the first input's, so that it needs no scale of its own.
+bool selects(const Node& node);
+
+/// Who writes and who reads each value of a graph, which must outlive it unchanged.
+class Flow {
+ public:
+  explicit Flow(const Graph& graph);
+
+  const Graph& graph() const { return graph_; }
+
+  /// The index of the node that writes the value, or -1.
+  int writer(const std::string& value) const;
+  const Node* producer(const std::string& value) const;
+
+  /// The indices of the nodes that read the value, each once.
+  const std::vector<int>& readers(const std::string& value) const;
+  bool is_output(const std::string& value) const { return outputs_.contains(value); }
+
+  /// The node that reads the value, if nothing else needs it. Otherwise null.
+  const Node* only_reader(const std::string& value) const;
+
+  /// What the node reads that is not constant.
+  std::vector<std::string> operands(const Node& node) const;
+
+  /// 0 for a value whose shape is not known.
+  std::int64_t elements(const std::string& value) const;
+
+  /// Those of convolutions and matrix products. Other nodes count as 0.
+  double multiply_adds(const Node& node) const;
+
+  /// Whether the node is the Sigmoid or the Mul of x * Sigmoid(x).
+  bool in_swish(const Node& node) const;
+
+ private:
+  const Graph& graph_;
+  std::unordered_map<std::string, int> writers_;
+  std::unordered_map<std::string, std::vector<int>> readers_;
+  std::set<std::string> outputs_;
+};
+
+}  // namespace amble

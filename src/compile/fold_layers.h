@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compile/given_scales.h"
+#include "graph/graph.h"
+
+namespace amble {
+
+/// Folds a BatchNormalization, or the Add of a bias, into the Conv before it, as every NPU
+/// compiler does. Leaves alone what has a scale in `given`.
+void fold_into_convolutions(Graph& graph, const GivenScales& given);
+
+}  // namespace amble

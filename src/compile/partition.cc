@@ -1,0 +1,234 @@
+#include "compile/partition.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "compile/regions.h"
+
+namespace amble {
+namespace {
+
+// Costs are in host multiply-adds.
+constexpr double element_cost = 4;
+constexpr double forced_gain = 1e13;
+// Rounding after the last layer goes straight into the results, with nothing to average it out.
+// So it must save more than this many bytes of transfer for each element that it rounds.
+constexpr double rounding_harm = 2;
+// A product with so few weights is decoding, such as the mean of a distribution, and not a layer.
+constexpr std::int64_t most_decoding_weights = 32;
+constexpr double host_share_to_warn = 0.1;
+
+enum class Role {
+  body,
+  preamble,   // Only moves or scales the photo, which the Preprocessor does in passing.
+  postamble,  // No layer follows, so the fused decoder computes it for the few rows that matter.
+};
+
+bool is_layer(const Flow& flow, const Node& node) {
+  if (node.op.ends_with("Pool")) return true;
+  if (flow.multiply_adds(node) == 0) return false;
+  const Tensor* weights = flow.graph().constant(node.inputs[1]);
+  if (weights == nullptr || flow.elements(node.inputs[1]) > most_decoding_weights) return true;
+  // A filter over neighbours or a change of depth is a layer however small it is.
+  return !node.is("Conv") || flow.elements(node.inputs[1]) != weights->shape[1];
+}
+
+// An activation belongs to its layer if it only narrows the range that has to be quantized.
+bool ends_layer(const Flow& flow, const Node& node) {
+  return is_any(node, {"Relu", "Clip", "LeakyRelu", "PRelu", "HardSwish"}) || flow.in_swish(node);
+}
+
+std::vector<Role> find_roles(const Flow& flow, bool reads_photos) {
+  const std::vector<Node>& nodes = flow.graph().nodes;
+  std::vector<Role> roles(nodes.size(), Role::postamble);
+  for (int index = static_cast<int>(nodes.size()) - 1; index >= 0; --index) {
+    if (is_layer(flow, nodes[index])) roles[index] = Role::body;
+    if (roles[index] != Role::body) continue;
+    for (const std::string& value : nodes[index].reads()) {
+      if (flow.writer(value) >= 0) roles[flow.writer(value)] = Role::body;
+    }
+  }
+  const auto follows = [&](const Node& node, Role role, bool or_photo) {
+    return std::ranges::all_of(flow.operands(node), [&](const std::string& value) {
+      if (flow.writer(value) >= 0) return roles[flow.writer(value)] == role;
+      return or_photo && value == flow.graph().inputs[0];
+    });
+  };
+  for (std::size_t index = 0; index < nodes.size(); ++index) {
+    const Node& node = nodes[index];
+    if (ends_layer(flow, node) && follows(node, Role::body, false)) roles[index] = Role::body;
+    const bool scales =
+        is_any(node, {"Add", "Sub", "Mul", "Div", "Cast"}) && flow.operands(node).size() == 1;
+    if (roles[index] == Role::body && (scales || moves(node)) &&
+        follows(node, Role::preamble, reads_photos)) {
+      roles[index] = Role::preamble;
+    }
+  }
+  return roles;
+}
+
+class Partitioner {
+ public:
+  Partitioner(const Flow& flow, const Target& target, const PartitionOptions& options)
+      : flow_(flow),
+        nodes_(flow.graph().nodes),
+        target_(target),
+        cut_(options.cut),
+        roles_(find_roles(flow, options.reads_photos)),
+        mixtures_(find_mixtures(flow, options.ranges)),
+        reasons_(refusals(target, flow)),
+        before_cut_(nodes_.size()) {}
+
+  Partition run() {
+    follow_cut();
+    Gains gains;
+    for (int index = 0; index < std::ssize(nodes_); ++index) gains.push_back(gain_of(index));
+    Partition result = number_stages(choose_regions(flow_, gains, target_));
+    check_cut(result);
+    weigh(result);
+    for (int index = 0; index < std::ssize(nodes_); ++index) {
+      result.reasons.push_back(result.on_device(index) ? "" : reason_for(index, result));
+    }
+    return result;
+  }
+
+ private:
+  bool is_cut(const std::string& value) const { return std::ranges::count(cut_, value) > 0; }
+
+  void follow_cut() {
+    for (const std::string& value : cut_) {
+      if (flow_.writer(value) < 0) {
+        fail(ErrorCode::invalid_argument,
+             "--cut names '{}', which no node computes; give the name of a node's output", value);
+      }
+      before_cut_[flow_.writer(value)] = true;
+    }
+    for (int index = static_cast<int>(nodes_.size()) - 1; index >= 0; --index) {
+      if (!before_cut_[index]) continue;
+      for (const std::string& value : nodes_[index].reads()) {
+        if (flow_.writer(value) >= 0) before_cut_[flow_.writer(value)] = true;
+      }
+    }
+    std::vector<bool> after_cut(nodes_.size());
+    for (std::size_t index = 0; index < nodes_.size(); ++index) {
+      for (const std::string& value : nodes_[index].reads()) {
+        const bool past =
+            is_cut(value) || (flow_.writer(value) >= 0 && after_cut[flow_.writer(value)]);
+        if (past && !before_cut_[index]) after_cut[index] = true;
+      }
+      if (after_cut[index]) reasons_[index] = "it lies after --cut";
+    }
+  }
+
+  const Mixture* mixture_at(const Node& node) const {
+    for (const auto* values : {&node.inputs, &node.outputs}) {
+      for (const std::string& value : *values) {
+        if (const auto found = mixtures_.find(value); found != mixtures_.end())
+          return &found->second;
+      }
+    }
+    return nullptr;
+  }
+
+  std::optional<double> gain_of(int index) {
+    const Node& node = nodes_[index];
+    const Mixture* mixture = before_cut_[index] ? nullptr : mixture_at(node);
+    if (reasons_[index].empty() && mixture != nullptr) reasons_[index] = mixture->describe();
+    if (!reasons_[index].empty()) return std::nullopt;
+    if (std::ranges::any_of(node.outputs, [&](const auto& value) { return is_cut(value); })) {
+      return forced_gain;
+    }
+    double elements = 0;
+    for (const std::string& value : node.outputs)
+      elements += static_cast<double>(flow_.elements(value));
+    if (roles_[index] == Role::body || (before_cut_[index] && roles_[index] == Role::postamble)) {
+      return flow_.multiply_adds(node) + element_cost * elements;
+    }
+    if (selects(node)) return -1;
+    return -1 - rounding_harm * target_.byte_cost * elements;
+  }
+
+  // A host node runs as late as it can, so that all that feeds no device ends up in the tail.
+  Partition number_stages(const std::vector<std::vector<int>>& lists) const {
+    Partition result{.stages = std::vector<int>(nodes_.size()),
+                     .last_stage = static_cast<int>(lists.size()) - 1};
+    for (int stage = 0; stage < std::ssize(lists); ++stage) {
+      for (const int index : lists[stage]) result.stages[index] = stage;
+    }
+    for (int index = static_cast<int>(nodes_.size()) - 1; index >= 0; --index) {
+      if (result.on_device(index)) continue;
+      int latest = result.last_stage;
+      for (const std::string& value : nodes_[index].outputs) {
+        for (const int reader : flow_.readers(value)) {
+          latest = std::min(latest, result.stages[reader] / 2 * 2);
+        }
+      }
+      result.stages[index] = latest;
+    }
+    return result;
+  }
+
+  std::string reason_for(int index, const Partition& result) const {
+    if (!reasons_[index].empty()) return reasons_[index];
+    if (roles_[index] == Role::preamble) return "it only moves or scales the photo's pixels";
+    if (roles_[index] == Role::postamble)
+      return "no layer follows it, so the decoder does it in float";
+    if (result.last_stage / 2 < target_.regions)
+      return "its transfers would cost more than it saves";
+    return text("{} has only {} region(s), and other nodes gain more", target_.name,
+                target_.regions);
+  }
+
+  void check_cut(Partition& result) const {
+    for (const std::string& value : cut_) {
+      const int writer = flow_.writer(value);
+      if (!result.on_device(writer)) {
+        fail(ErrorCode::unsupported, "the device cannot end at '{}': {}; cut earlier", value,
+             reason_for(writer, result));
+      }
+    }
+    for (int index = 0; index < std::ssize(nodes_); ++index) {
+      const auto found = mixtures_.find(nodes_[index].outputs[0]);
+      if (!result.on_device(index) || found == mixtures_.end()) continue;
+      if (found->first != found->second.origin) continue;
+      result.warnings.push_back(
+          text("--cut does harm: {}; cut before that Concat", found->second.describe()));
+    }
+  }
+
+  void weigh(Partition& result) const {
+    double total = 0;
+    double on_device = 0;
+    std::string blocker;
+    for (int index = 0; index < std::ssize(nodes_); ++index) {
+      total += flow_.multiply_adds(nodes_[index]);
+      if (result.on_device(index)) on_device += flow_.multiply_adds(nodes_[index]);
+      if (!blocker.empty() || reasons_[index].empty() || roles_[index] != Role::body) continue;
+      blocker = text("; the first obstacle is {}: {}", nodes_[index].label(), reasons_[index]);
+    }
+    result.device_share = total > 0 ? on_device / total : 0;
+    if (result.device_share >= 1 - host_share_to_warn) return;
+    result.warnings.push_back(text(
+        "{:.0f}% of the multiply-adds run on the host{}; `amble inspect MODEL.onnx --target` gives "
+        "each node's reason",
+        100 * (1 - result.device_share), blocker));
+  }
+
+  const Flow& flow_;
+  const std::vector<Node>& nodes_;
+  const Target& target_;
+  const std::vector<std::string>& cut_;
+  std::vector<Role> roles_;
+  std::map<std::string, Mixture> mixtures_;
+  std::vector<std::string> reasons_;  // Why a node must stay on the host.
+  std::vector<bool> before_cut_;
+};
+
+}  // namespace
+
+Partition partition(const Flow& flow, const Target& target, const PartitionOptions& options) {
+  return Partitioner(flow, target, options).run();
+}
+
+}  // namespace amble

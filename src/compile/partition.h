@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compile/flow.h"
+#include "compile/ranges.h"
+#include "compile/target.h"
+
+namespace amble {
+
+/// Where each node runs. Stages are numbered in running order: even ones are the host's and may be
+/// empty, odd ones are the device's, and the last is even.
+struct Partition {
+  std::vector<int> stages;           ///< For each node.
+  std::vector<std::string> reasons;  ///< For each node, why it is on the host.
+  int last_stage = 0;
+  double device_share = 0;            ///< Of the multiply-adds, from 0 to 1.
+  std::vector<std::string> warnings;  ///< That much work stays on the host, or a cut does harm.
+
+  bool on_device(int node) const { return node >= 0 && stages[node] % 2 == 1; }
+};
+
+struct PartitionOptions {
+  Ranges ranges;                 ///< May be empty, or cover only some values.
+  std::vector<std::string> cut;  ///< Values at which the device must stop.
+  bool reads_photos = false;     ///< Moving and scaling the first input is then free on the host.
+};
+
+/// Gives the device what it can run, and chooses the boundaries by cost.
+Partition partition(const Flow& flow, const Target& target, const PartitionOptions& options);
+
+}  // namespace amble

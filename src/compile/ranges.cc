@@ -1,0 +1,47 @@
+#include "compile/ranges.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/error.h"
+
+namespace amble {
+namespace {
+
+// A part that is left fewer of the 255 steps than this is as good as lost.
+constexpr float fewest_steps = 3;
+
+std::optional<Mixture> mixture_of(const Node& concat, const Ranges& ranges) {
+  const auto whole = ranges.find(concat.outputs[0]);
+  if (whole == ranges.end()) return std::nullopt;
+  const float step = whole->second.width() / 255;
+  for (const std::string& part : concat.inputs) {
+    const auto found = ranges.find(part);
+    const float width = found == ranges.end() ? 0 : found->second.width();
+    if (width > 0 && width < fewest_steps * step) return Mixture{whole->first, part, width, step};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string Mixture::describe() const {
+  return text("one scale over '{}' has steps of {:.3g}, but its part '{}' spans only {:.3g}",
+              origin, step, narrow, narrow_width);
+}
+
+std::map<std::string, Mixture> find_mixtures(const Flow& flow, const Ranges& ranges) {
+  std::map<std::string, Mixture> mixtures;
+  for (const Node& node : flow.graph().nodes) {
+    std::optional<Mixture> mixture = node.is("Concat") ? mixture_of(node, ranges) : std::nullopt;
+    for (const std::string& value : node.inputs) {
+      const bool passes_on = (moves(node) || selects(node)) && mixtures.contains(value);
+      if (!mixture && passes_on) mixture = mixtures.at(value);
+    }
+    if (!mixture) continue;
+    for (const std::string& value : node.outputs) mixtures[value] = *mixture;
+  }
+  return mixtures;
+}
+
+}  // namespace amble

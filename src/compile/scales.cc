@@ -1,0 +1,214 @@
+#include "compile/scales.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "compile/logits.h"
+
+namespace amble {
+namespace {
+
+// Past this, a Sigmoid is within 0.0004 of its limit, which is below any useful threshold.
+constexpr float widest_logit = 8;
+// Other photos will be surer of a class than any in the calibration set was.
+constexpr float logit_headroom = 1;
+// The few largest activations carry more than their share of a network's result.
+constexpr double clipping_weight = 8;
+constexpr int search_steps = 48;
+
+double identity(double x) {
+  return x;
+}
+
+double swish(double x) {
+  return x / (1 + std::exp(-x));
+}
+
+// The range that gives the least squared error, from rounding and clipping, after `activation`.
+Range best_range(const Observed& observed, double (*activation)(double),
+                 const QuantizationStyle& style) {
+  struct Bin {
+    float value;
+    double count;
+    double result;
+    double slope;
+  };
+  std::vector<Bin> bins;
+  for (const auto& [value, count] : observed.histogram()) {
+    const double slope = (activation(value + 0.01) - activation(value - 0.01)) / 0.02;
+    // Zero has a code of its own.
+    if (std::isnormal(value)) bins.push_back({value, count, activation(value), slope});
+  }
+  const auto error_of = [&](Range range) {
+    const Scale scale = scale_for(range, style);
+    const auto [low, high] = scale.range();
+    const std::array<double, 2> limits = {activation(low), activation(high)};
+    double error = 0;
+    for (const Bin& bin : bins) {
+      const double clipped = bin.result - limits[bin.value < low ? 0 : 1];
+      const double rounded = bin.slope * scale.step;
+      const bool inside = bin.value >= low && bin.value <= high;
+      error += bin.count * (inside ? rounded * rounded / 12 : clipping_weight * clipped * clipped);
+    }
+    return error;
+  };
+  const Range whole = observed.range();
+  Range best = whole;
+  double least = error_of(best);
+  for (float Range::* end : {&Range::low, &Range::high, &Range::low}) {
+    Range trial = best;
+    for (int step = 0; step < search_steps; ++step) {
+      trial.*end = whole.*end * std::exp2(static_cast<float>(-step) / 12);
+      const double error = error_of(trial);
+      if (error >= least) continue;
+      least = error;
+      best = trial;
+    }
+  }
+  return best;
+}
+
+Range pixel_range(const Preprocessing& settings) {
+  Range range;
+  for (std::size_t c = 0; c < (settings.color == ColorOrder::grey ? 1 : 3); ++c) {
+    for (const float pixel : {0.0f, 255.0f}) {
+      const float value = (pixel - settings.mean[c]) / settings.std[c];
+      range = {std::min(range.low, value), std::max(range.high, value)};
+    }
+  }
+  return range;
+}
+
+class ScaleChooser {
+ public:
+  ScaleChooser(const Source& source, const Partition& partition, const Calibration& calibration,
+               const QuantizationStyle& style)
+      : source_(source),
+        flow_(source.graph),
+        partition_(partition),
+        calibration_(calibration),
+        style_(style) {}
+
+  Scales run() {
+    std::vector<std::string> values;
+    std::vector<std::string> leaving;
+    for (int index = 0; index < std::ssize(source_.graph.nodes); ++index) {
+      if (!partition_.on_device(index)) continue;
+      const Node& node = source_.graph.nodes[index];
+      for (const std::string& value : flow_.operands(node)) values.push_back(value);
+      for (const std::string& value : node.outputs) {
+        values.push_back(value);
+        if (leaves(value)) leaving.push_back(value);
+      }
+    }
+    logits_ = find_logits(flow_, leaving);
+    for (const std::string& value : values) {
+      if (scales_.contains(value)) continue;
+      if (const std::optional<Scale> scale = choose(value)) scales_[value] = *scale;
+    }
+    if (changed_ > 0) {
+      warn(
+          "the target cannot use {} of the model's own scales, so they are rounded to its style; "
+          "compiling the float model would lose less",
+          changed_);
+    }
+    return scales_;
+  }
+
+ private:
+  bool leaves(const std::string& value) const {
+    const auto elsewhere = [&](int reader) {
+      return partition_.stages[reader] != partition_.stages[flow_.writer(value)];
+    };
+    return flow_.is_output(value) || std::ranges::any_of(flow_.readers(value), elsewhere);
+  }
+
+  std::optional<Scale> choose(const std::string& value) {
+    if (const auto given = source_.given.activations.find(value);
+        given != source_.given.activations.end()) {
+      const bool usable = usable_scale(given->second, style_);
+      changed_ += usable ? 0 : 1;
+      return usable ? given->second : scale_for(given->second.range(), style_);
+    }
+    const Node* producer = flow_.producer(value);
+    const bool computed = partition_.on_device(flow_.writer(value));
+    if (computed && selects(*producer) && scales_.contains(producer->inputs[0])) {
+      return scales_.at(producer->inputs[0]);
+    }
+    const std::optional<Range> range = computed ? computed_range(value) : entering_range(value);
+    return range ? std::optional(scale_for(*range, style_)) : std::nullopt;
+  }
+
+  const Observed* observed(const std::string& value) const {
+    const auto found = calibration_.values.find(value);
+    return found == calibration_.values.end() ? nullptr : &found->second;
+  }
+
+  std::optional<Range> entering_range(const std::string& value) const {
+    if (value == source_.graph.inputs[0] && source_.preprocessing && calibration_.from_photos) {
+      return pixel_range(*source_.preprocessing);
+    }
+    const Observed* seen = observed(value);
+    return seen != nullptr ? std::optional(seen->range()) : std::nullopt;
+  }
+
+  std::optional<Range> computed_range(const std::string& value) const {
+    const Observed* seen = observed(value);
+    if (seen == nullptr) return std::nullopt;
+    const Node* reader = flow_.only_reader(value);
+    // What a clamp removes needs no codes.
+    if (reader != nullptr && is_any(*reader, {"Relu", "Clip"}) && observed(reader->outputs[0])) {
+      return computed_range(reader->outputs[0]);
+    }
+    const Range whole = seen->range();
+    if (logits_.contains(value) || (reader != nullptr && reader->is("Sigmoid"))) {
+      return Range{std::max(whole.low, -widest_logit),
+                   std::min(whole.high + logit_headroom, widest_logit)};
+    }
+    if (leaves(value)) return whole;
+    const auto in_swish = [&](int index) { return flow_.in_swish(source_.graph.nodes[index]); };
+    const bool activated = std::ranges::all_of(flow_.readers(value), in_swish);
+    return best_range(*seen, activated ? swish : identity, style_);
+  }
+
+  const Source& source_;
+  Flow flow_;
+  const Partition& partition_;
+  const Calibration& calibration_;
+  const QuantizationStyle& style_;
+  std::set<std::string> logits_;
+  Scales scales_;
+  int changed_ = 0;
+};
+
+}  // namespace
+
+float allowed_step(float step, const QuantizationStyle& style) {
+  // A tensor that is always 0 would otherwise get a step of 0.
+  const float usable = std::clamp(step, 1e-12f, 1e30f);
+  return style.power_of_two ? std::exp2(std::ceil(std::log2(usable))) : usable;
+}
+
+bool usable_scale(Scale scale, const QuantizationStyle& style) {
+  return allowed_step(scale.step, style) == scale.step && (!style.symmetric || scale.zero == 128);
+}
+
+Scale scale_for(Range range, const QuantizationStyle& style) {
+  if (range.width() == 0) range.high = 1;
+  if (style.symmetric) {
+    // A power of two gives up the top code, so as not to double the step for a range such as 0
+    // to 1.
+    const float steps_up = style.power_of_two ? 128 : 127;
+    return {allowed_step(std::max(-range.low / 128, range.high / steps_up), style), 128};
+  }
+  const float step = allowed_step(range.width() / 255, style);
+  return {step, static_cast<int>(std::lround(std::min(-range.low / step, 255.0f)))};
+}
+
+Scales choose_scales(const Source& source, const Partition& partition,
+                     const Calibration& calibration, const QuantizationStyle& style) {
+  return ScaleChooser(source, partition, calibration, style).run();
+}
+
+}  // namespace amble

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "compile/calibrate.h"
+#include "compile/given_scales.h"
+#include "compile/partition.h"
+
+namespace amble {
+
+/// The smallest step of the style that is at least `step`.
+float allowed_step(float step, const QuantizationStyle& style);
+
+bool usable_scale(Scale scale, const QuantizationStyle& style);
+
+/// The finest scale of the style that spans the range.
+Scale scale_for(Range range, const QuantizationStyle& style);
+
+/// A scale for each value that a device reads or writes, except those inside a fused activation,
+/// and those of which neither the model nor the calibration tells.
+Scales choose_scales(const Source& source, const Partition& partition,
+                     const Calibration& calibration, const QuantizationStyle& style);
+
+}  // namespace amble

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "amble/compile.h"
+#include "compile/given_scales.h"
+#include "graph/graph.h"
+
+namespace amble {
+
+/// A user's model, ready to be split.
+struct Source {
+  Graph original;  ///< As it was read, with its tail.
+  Graph graph;     ///< The same in float32, with its layers folded.
+  GivenScales given;
+  Ranges given_ranges;  ///< Includes the values whose scale was dropped as ruinous.
+  std::optional<Preprocessing> preprocessing;  ///< Absent unless the first input takes a photo.
+  /// What it takes, beside the model's file, to read the model this way again.
+  std::map<std::string, std::string> recipe;
+
+  Size input_size() const { return preprocessing ? preprocessing->size : Size{}; }
+};
+
+Source read_source(const std::filesystem::path& model, const CompileOptions& options);
+
+/// Reads a model as it was read for the package whose files these are.
+Source reread_source(const std::filesystem::path& model,
+                     const std::map<std::string, std::string>& package_files);
+
+/// Turns samples into the inputs of Source::graph.
+class Feeder {
+ public:
+  explicit Feeder(const Source& source) : source_(source) {}
+
+  /// The inputs of each call that the sample holds. A photo fills every place of a batch.
+  std::vector<std::vector<Tensor>> calls(const Sample& sample);
+
+ private:
+  Tensor from_image(const Image& image);
+
+  const Source& source_;
+  std::optional<Preprocessor> preprocessor_;
+};
+
+/// Throws a `cancelled` Error if the callback says so.
+void report_progress(const Samples& samples, int done);
+
+}  // namespace amble

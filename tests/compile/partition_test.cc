@@ -1,0 +1,272 @@
+#include "compile/partition.h"
+
+#include <gmock/gmock.h>
+
+#include "base/layout.h"
+#include "base/strings.h"
+#include "compile/condition.h"
+#include "compile/logits.h"
+#include "compile/min_cut.h"
+#include "compile/source.h"
+#include "graph/edit.h"
+#include "models.h"
+#include "support/errors.h"
+#include "support/paths.h"
+
+namespace amble {
+namespace {
+
+using test::model_from;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+Target own_target(const std::string& members) {
+  return parse_target(test::profile(members), "own");
+}
+
+// Each stage's outputs, with those of a device in brackets.
+std::string outline(const Graph& graph, const Partition& stages) {
+  std::vector<std::string> words;
+  for (const Part& part : split(Flow(graph), stages)) {
+    const std::string outputs = join(part.graph.outputs, ",");
+    words.push_back(part.on_device ? "[" + outputs + "]" : outputs);
+  }
+  return join(words, " ");
+}
+
+TEST(Condition, ComparesListsItemByItem) {
+  const Facts facts = {{"kernel", {3.0, 5.0}}, {"mode", {"linear"}}, {"absent", {}}};
+  for (const char* met :
+       {"kernel <= 5", "kernel == [3, 5]", "kernel != 3", "kernel in [1, 3, 5]",
+        "kernel[1] - kernel[0] * 2 == -1", "ceil(kernel / 2) == [2, 3]", "kernel % 2",
+        "mode in ['nearest', 'linear']", "(absent || kernel > 2) && mode == 'linear'"}) {
+    EXPECT_TRUE(holds(met, facts)) << met;
+  }
+  for (const char* unmet : {"kernel < 5", "kernel == kernel[0]", "kernel[2] > 0", "absent < 1",
+                            "absent != 1", "mode > 0", "kernel == [3, 5, 7]", "kernel > 0 && 0"}) {
+    EXPECT_FALSE(holds(unmet, facts)) << unmet;
+  }
+  EXPECT_ERROR(holds("1 || kernal < 3", facts), "unknown fact at 'kernal < 3'");
+  EXPECT_ERROR(holds("(kernel < 3", facts), "lacks a ')'");
+  EXPECT_ERROR(holds("kernel = 3", facts), "left over");
+  EXPECT_ERROR(holds(std::string(100000, '('), facts), "400 characters");
+}
+
+TEST(Target, BuiltInLayoutsPutElementsWhereTheVendorsSay) {
+  const auto address = [](const char* target, const Shape& shape, const Shape& at) {
+    return address_of(native_layout(load_target(target).output_layouts, ElementType::int8, shape),
+                      at);
+  };
+  EXPECT_EQ(address("hailo8", {1, 3, 2, 20}, {0, 2, 1, 19}), 139);
+  EXPECT_EQ(address("rk3588", {1, 20, 2, 3}, {0, 17, 1, 2}), (8 + 5) * 16 + 1);
+  EXPECT_EQ(address("metis", {1, 80, 2, 3}, {0, 17, 1, 2}), 5 * 128 + 17);
+  EXPECT_EQ(address("mla", {1, 20, 2, 3}, {0, 17, 1, 2}), 5 * 32 + 17);
+  for (const auto& [name, json] : built_in_targets()) {
+    EXPECT_EQ(load_target(name).name, name);
+    EXPECT_EQ(load_target(name).unconfirmed.empty(), name == "generic");
+  }
+}
+
+TEST(Target, RefusesMalformedProfiles) {
+  EXPECT_ERROR(load_target("hailo"), "use one of akida, generic, hailo8");
+  EXPECT_ERROR(own_target(R"("region": 1)"), "region");
+  EXPECT_ERROR(own_target(R"("regions": 0)"), "regions");
+  EXPECT_ERROR(own_target(R"("byte_cost": -1)"), "byte_cost");
+  EXPECT_ERROR(own_target(R"("inputs": [{"order": "nhwx"}])"), "inputs[0]");
+  EXPECT_ERROR(own_target(R"("inputs": [{"order": "", "block": 4}])"), "inputs[0]");
+  EXPECT_ERROR(own_target(R"("operators": [{"ops": ["Conv"], "when": ["k < 3"]}])"),
+               "unknown fact");
+}
+
+TEST(Target, SaysWhichLimitANodePasses) {
+  const Graph graph = model_from(R"(g (float[1,4,32,32] x, float[4,1,9,9] w_a) => (float[] y) {
+    a = Conv<group=4>(x, w_a)
+    b = MaxPool<kernel_shape=[2,2]>(a)
+    y = Neg(b)
+  })");
+  EXPECT_THAT(refusals(load_target("rk3588"), Flow(graph)),
+              ElementsAre(HasSubstr("kernel <= 8 (here kernel = 9,9)"), "", "rk3588 has no Neg"));
+}
+
+TEST(MinCut, MatchesExhaustiveSearch) {
+  std::mt19937 random(5);
+  for (int round = 0; round < 200; ++round) {
+    MinCut problem;
+    for (int i = 0; i < 6; ++i) problem.add_variable();
+    std::vector<std::array<unsigned, 3>> terms(14);
+    for (auto& [a, b, cost] : terms) {
+      a = random() % 8;
+      b = random() % 8;
+      cost = random() % 9;
+      problem.pay(static_cast<int>(a), static_cast<int>(b), cost);
+    }
+    const auto total = [&](unsigned truths) {
+      unsigned sum = 0;
+      for (const auto& [a, b, cost] : terms) sum += (~truths >> a & truths >> b & 1) * cost;
+      return sum;
+    };
+    unsigned least = ~0u;
+    for (unsigned free = 0; free < 64; ++free) least = std::min(least, total(free << 2 | 2));
+    unsigned chosen = 0;
+    const std::vector<bool> values = problem.solve();
+    for (unsigned i = 0; i < 8; ++i) chosen |= values[i] ? 1u << i : 0;
+    ASSERT_EQ(chosen & 3, 2u);
+    ASSERT_EQ(total(chosen), least);
+  }
+}
+
+TEST(Partition, CutsAHeadAtItsConvolutionsOnEveryTarget) {
+  const Graph graph = model_from(test::small_detector);
+  for (const auto& [name, json] : built_in_targets()) {
+    const Partition stages = partition(Flow(graph), load_target(name), {});
+    EXPECT_EQ(outline(graph, stages), "[box,class] y") << name;
+    EXPECT_THAT(stages.warnings, IsEmpty());
+  }
+}
+
+const char* const blocked = R"(
+  g (float[1,32,32,32] x, float[32,32,3,3] w_a, float[64,32,3,3] w_b, float[2,64,1,1] w_c) => (float[] y) {
+    a = Conv<pads=[1,1,1,1]>(x, w_a)
+    odd = Sin(a)
+    b = Conv<pads=[1,1,1,1]>(odd, w_b)
+    odder = Sin(b)
+    y = Conv(odder, w_c)
+  })";
+
+TEST(Partition, KeepsOnlyRegionsThatPay) {
+  const Graph graph = model_from(blocked);
+  const Partition stages = partition(Flow(graph), load_target("generic"), {});
+  EXPECT_EQ(outline(graph, stages), "[a] odd [b] y");
+  EXPECT_THAT(stages.reasons, ElementsAre("", "generic has no Sin", "", "generic has no Sin",
+                                          HasSubstr("transfers")));
+}
+
+TEST(Partition, NamesWhatStrandsWorkOnTheHost) {
+  const Graph graph = model_from(blocked);
+  const Partition stages = partition(Flow(graph), load_target("metis"), {});
+  EXPECT_EQ(outline(graph, stages), "odd [b] y");
+  ASSERT_EQ(stages.warnings.size(), 1u);
+  EXPECT_THAT(
+      stages.warnings[0],
+      HasSubstr("34% of the multiply-adds run on the host; the first obstacle is Sin 'odd'"));
+  EXPECT_EQ(outline(graph, partition(Flow(graph), own_target(""), {})), "y");
+}
+
+TEST(Partition, NeverSharesAScaleBetweenVeryDifferentRanges) {
+  const Graph graph = model_from(R"(
+    g (float[1,32,32,32] x, float[32,32,3,3] w_a, float[32,32,3,3] w_b, float[1,64,1,1] w_c) => (float[] y) {
+      pixels = Conv(x, w_a)
+      scores = Conv(x, w_b)
+      both = Concat<axis=1>(pixels, scores)
+      y = Conv(both, w_c)
+    })");
+  const Target target = load_target("generic");
+  EXPECT_EQ(outline(graph, partition(Flow(graph), target, {})), "[y] y");
+  const Ranges ranges = {{"pixels", {0, 675}}, {"scores", {0, 1}}, {"both", {0, 675}}};
+  EXPECT_EQ(outline(graph, partition(Flow(graph), target, {ranges})), "[pixels,scores] y");
+  const Partition forced = partition(Flow(graph), target, {ranges, {"both"}});
+  EXPECT_EQ(outline(graph, forced), "[both] y");
+  EXPECT_THAT(forced.warnings, ElementsAre(HasSubstr("steps of 2.65")));
+}
+
+TEST(Partition, FollowsACutOrSaysWhyItCannot) {
+  const Graph graph = model_from(test::small_detector);
+  const auto cut = [&](const char* target, const std::string& value) {
+    return outline(graph, partition(Flow(graph), load_target(target), {.cut = {value}}));
+  };
+  EXPECT_EQ(cut("generic", "scores"), "[box,scores] y");
+  EXPECT_EQ(cut("generic", "features"), "[features] y");
+  EXPECT_ERROR(cut("akida", "scores"),
+               "cannot end at 'scores': akida runs Sigmoid only with swish");
+  EXPECT_ERROR(cut("generic", "nothing"), "no node computes");
+}
+
+TEST(Logits, AreFollowedThroughSharedMovements) {
+  const Graph graph =
+      model_from(R"(g (float[1,2] a, float[1,2] b, float[1,2] c) => (float[] y, float[] z) {
+    all = Concat<axis=1>(a, b, c)
+    low, high = Split<axis=1, num_outputs=2>(all)
+    y = Exp(low)
+    z = Sigmoid(high)
+  })");
+  EXPECT_THAT(find_logits(Flow(graph), {"a", "b", "c"}), ElementsAre("c"));
+}
+
+Graph random_graph(std::mt19937& random) {
+  const std::vector<std::string> forms = {"Conv({0}, w_a)", "Conv<pads=[1,1,1,1]>({0}, w_b)",
+                                          "Relu({0})",      "Sin({0})",
+                                          "Add({0}, {1})",  "Mul({0}, {1})",
+                                          "Sigmoid({0})",   "Transpose<perm=[0,1,3,2]>({0})"};
+  std::string body = "v2 = Conv(v0, w_a) ";
+  const auto count = static_cast<unsigned>(5 + random() % 25);
+  for (unsigned i = 3; i < count; ++i) {
+    const std::string near = text("v{}", i - 1 - random() % 3);
+    const std::string far = text("v{}", random() % i);
+    body += text("v{} = {} ", i,
+                 format_text(forms[random() % forms.size()], fmt::make_format_args(near, far)));
+  }
+  return model_from(
+      text("g (float[1,4,4,4] v0, float[1,4,4,4] v1, float[4,4,1,1] w_a, float[4,4,3,3] w_b) => "
+           "(float[] v{}, float[] v{}) {{ {} }}",
+           count - 1, 2 + random() % (count - 3), body));
+}
+
+Target random_target(std::mt19937& random) {
+  Target target = own_target("");
+  for (const char* op : {"Conv", "Relu", "Sin", "Add", "Mul", "Sigmoid", "Transpose"}) {
+    if (random() % 4 != 0) target.operators[op] = {{}};
+  }
+  if (random() % 4 == 0) target.operators["Conv"] = {{"kernel == 3"}};
+  target.regions = static_cast<int>(1 + random() % 4);
+  target.byte_cost = static_cast<double>(random() % 6);
+  target.call_cost = static_cast<double>(random() % 3 * 200);
+  return target;
+}
+
+TEST(Partition, RandomGraphsSplitSoundlyForRandomTargets) {
+  std::mt19937 random(7);
+  int with_several_regions = 0;
+  for (int round = 0; round < 200; ++round) {
+    SCOPED_TRACE(round);
+    const Graph graph = random_graph(random);
+    const Target target = random_target(random);
+    const Flow flow(graph);
+    const Partition stages = partition(flow, target, {.reads_photos = round % 2 == 0});
+    const std::vector<std::string> refused = refusals(target, flow);
+    for (int i = 0; i < std::ssize(graph.nodes); ++i) {
+      ASSERT_EQ(stages.reasons[i].empty(), stages.on_device(i));
+      ASSERT_TRUE(refused[i].empty() || !stages.on_device(i));
+    }
+    ASSERT_LE(stages.last_stage / 2, target.regions);
+    with_several_regions += stages.last_stage > 2 ? 1 : 0;
+    std::vector<Part> parts = split(flow, stages);
+    std::size_t nodes = 0;
+    for (const Part& part : parts) nodes += part.graph.nodes.size();
+    ASSERT_EQ(nodes, graph.nodes.size());
+    separate_passing_outputs(parts);
+    const std::vector<Tensor> inputs = test::random_samples(graph, 1).get(round).tensors;
+    ASSERT_EQ(test::run_parts(parts, inputs), test::run_parts({{.graph = graph}}, inputs));
+  }
+  EXPECT_GT(with_several_regions, 10);
+}
+
+TEST(Partition, FindsTheTenTensorsOfASegmentationHeadWhateverTheirNames) {
+  AMBLE_SKIP_WITHOUT_SHARED();
+  Graph graph = read_source(test::shared_dir() / "models/yolov8n-seg-320.onnx", {}).graph;
+  std::mt19937 random(3);
+  std::map<std::string, std::string> names;
+  for (const auto& [name, type] : graph.types) names[name] = text("{}{}", random(), random());
+  rename_values(graph, names);
+  for (Node& node : graph.nodes) node.name.clear();
+  const std::vector<Part> parts =
+      split(Flow(graph), partition(Flow(graph), load_target("generic"), {}));
+  ASSERT_EQ(parts.size(), 2u);
+  std::multiset<std::int64_t> channels;
+  for (const std::string& name : parts[0].graph.outputs)
+    channels.insert(graph.types.at(name).shape[1]);
+  EXPECT_THAT(channels, ElementsAre(32, 32, 32, 32, 64, 64, 64, 80, 80, 80));
+}
+
+}  // namespace
+}  // namespace amble

@@ -1,0 +1,213 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "base/element.h"
+#include "base/files.h"
+#include "compile/compiler.h"
+#include "compile/device_graph.h"
+#include "compile/scales.h"
+#include "graph/edit.h"
+#include "graph/onnx_io.h"
+#include "graph/onnx_rules.h"
+#include "models.h"
+#include "package/package_format.h"
+#include "support/errors.h"
+#include "support/paths.h"
+
+namespace amble {
+namespace {
+
+using test::model_from;
+using test::relative_error;
+using test::run_parts;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+class Compile : public ::testing::Test {
+ protected:
+  std::filesystem::path save(const Graph& graph, const std::string& name = "model.onnx") {
+    write_file(scratch / name, serialize_graph(graph));
+    return scratch / name;
+  }
+
+  Compiled parts_of(const Graph& graph, const std::string& target = "generic", int samples = 8) {
+    return compile_parts(save(graph),
+                         {.target = target, .calibration = test::random_samples(graph, samples)},
+                         false);
+  }
+
+  // The error of the first output on a calibration sample.
+  static double error_of(const Graph& graph, const Compiled& compiled) {
+    const std::vector<Tensor> inputs = test::random_samples(graph, 1).get(0).tensors;
+    return relative_error(run_parts({{.graph = graph}}, inputs)[0],
+                          run_parts(compiled.parts, inputs)[0]);
+  }
+
+  test::ScratchDir scratch;
+  test::Messages messages;
+};
+
+const char* const layers = R"(
+  g (float[1,8,12,10] x, float[8,8,3,3] w_a, float[8] w_scale, float[8] w_shift, float[8] w_mean,
+     float[8,1,3,3] w_b, float[8,1,1] w_bias, float[16,4,2,2] w_up, float[6,4] w_c, float[6] w_d) => (float[] y)
+  <float[8] variance = {1,2,3,4,1,2,3,4}> {
+    a = Conv<pads=[1,1,1,1]>(x, w_a)
+    normal = BatchNormalization(a, w_scale, w_shift, w_mean, variance)
+    active = Relu(normal)
+    b = Conv<group=8, pads=[1,1,1,1]>(active, w_b)
+    biased = Add(b, w_bias)
+    both = Concat<axis=1>(biased, active)
+    up = ConvTranspose<strides=[2,2]>(both, w_up)
+    pooled = GlobalMaxPool(up)
+    flat = Flatten(pooled)
+    y = Gemm<transB=1>(flat, w_c, w_d)
+  })";
+
+TEST_F(Compile, FoldsNormalizationAndBiasesExactly) {
+  const Graph graph = model_from(layers);
+  const Source source = read_source(save(graph), {});
+  EXPECT_EQ(source.graph.nodes.size(), graph.nodes.size() - 2);
+  EXPECT_LT(error_of(graph, {.parts = {{.graph = source.graph}}}), 1e-5);
+}
+
+TEST_F(Compile, QuantizesEveryLayerInTheTargetsStyle) {
+  const Graph graph = model_from(layers);
+  for (const char* target : {"generic", "versal", "hailo8"}) {
+    const Compiled compiled = parts_of(graph, target);
+    const Part& core = compiled.parts.at(0);
+    ASSERT_TRUE(core.on_device);
+    check_graph(core.graph);
+    require_supported(core.graph, load_target(target));
+    EXPECT_GT(error_of(graph, compiled), 1e-4) << target;
+    EXPECT_LT(error_of(graph, compiled), 0.04) << target;
+    const Flow flow(core.graph);
+    for (const Node& node : core.graph.nodes) {
+      if (flow.multiply_adds(node) == 0) continue;
+      EXPECT_EQ(core.graph.constant(flow.producer(node.inputs[1])->inputs[0])->type,
+                ElementType::int8);
+    }
+  }
+  const Graph core = parts_of(graph, "versal").parts[0].graph;
+  for (const Node& node : core.nodes) {
+    if (!is_rounding(node)) continue;
+    int exponent = 0;
+    EXPECT_EQ(std::frexp(to_doubles(*core.constant(node.inputs[1])).at(0), &exponent), 0.5);
+    const Tensor& zero = *core.constant(node.inputs[2]);
+    EXPECT_THAT(to_doubles(zero), ElementsAre(zero.type == ElementType::uint8 ? 128 : 0));
+  }
+}
+
+TEST_F(Compile, CorrectsBiasesForTheRoundingOfWeights) {
+  // Beside the weight 127, the 0.4s round to 0, which loses 0.4 of each of two inputs that are 1.
+  const Graph graph = model_from(R"(g (float[1,4,2,2] x) => (float[] y)
+      <float[2,4,1,1] w = {127,0.4,0.4,0, 127,0.4,0.4,0}> { y = Conv(x, w) })");
+  std::vector<double> values(16, 1);
+  std::fill_n(values.begin(), 4, 0);
+  Tensor input = make_tensor(ElementType::float32, {1, 4, 2, 2}, values);
+  input.name = "x";
+  const Samples samples = {1, [&](int) { return Sample{.tensors = {input}}; }};
+  const Compiled compiled = compile_parts(save(graph), {.calibration = samples}, false);
+  ASSERT_TRUE(compiled.parts[0].on_device);
+  EXPECT_NEAR(to_doubles(run_parts(compiled.parts, {input})[0])[0], 0.8, 0.01);
+}
+
+TEST_F(Compile, SpendsNoCodesOnLogitsThatASigmoidFlattens) {
+  const Graph graph = model_from(R"(g (float[1,2,8,8] x) => (float[] y)
+      <float[2,2,1,1] w = {32,0,0,32}, float[2] b = {-28,-28}> { logits = Conv(x, w, b) y = Sigmoid(logits) })");
+  // The logits span -60 to 4, in steps of 0.25 under a plain range.
+  EXPECT_NEAR(parts_of(graph).parts[0].outputs.at(0).quantization.scales[0], 13.0 / 255, 0.002);
+}
+
+TEST_F(Compile, TakesFloat16) {
+  const Graph graph =
+      model_from(R"(g (float16[1,2,2,2] x) => (float16[] y) <float[2,2,1,1] w = {1,2,3,4}> {
+    half = Cast<to=10>(w)
+    y = Conv(x, half)
+  })");
+  const Graph wide = model_from(
+      "g (float[1,2,2,2] x) => (float[] y) <float[2,2,1,1] w = {1,2,3,4}> { y = Conv(x, w) }");
+  const Compiled compiled = parts_of(graph);
+  EXPECT_TRUE(compiled.parts[0].on_device);
+  EXPECT_LT(error_of(wide, compiled), 0.02);
+}
+
+const char* const quantized = R"(g (float[1,2,4,4] x) => (float[] y)
+    <float xs = {0.0123}, int8 xz = {5}, int8[2,2,1,1] w = {100,-50,3,90}, float[2] ws = {0.01,0.02},
+     float cs = {0.007}, int8 low = {-128}, float far = {600}, float ps = {4.2}, float ss = {0.004}> {
+  xq = QuantizeLinear(x, xs, xz)
+  xd = DequantizeLinear(xq, xs, xz)
+  wd = DequantizeLinear<axis=0>(w, ws)
+  c = Conv(xd, wd)
+  cq = QuantizeLinear(c, cs, low)
+  cd = DequantizeLinear(cq, cs, low)
+  p = Mul(cd, far)
+  pq = QuantizeLinear(p, ps, low)
+  pixels = DequantizeLinear(pq, ps, low)
+  s = Sigmoid(cd)
+  sq = QuantizeLinear(s, ss, low)
+  scores = DequantizeLinear(sq, ss, low)
+  both = Concat<axis=1>(pixels, scores)
+  bq = QuantizeLinear(both, ps, low)
+  y = DequantizeLinear(bq, ps, low)
+})";
+
+TEST_F(Compile, KeepsAModelsOwnScalesButNotARuinousOne) {
+  const Graph graph = model_from(quantized);
+  const Compiled compiled = parts_of(graph, "generic", 0);
+  EXPECT_EQ(compiled.parts[0].inputs[0].quantization, (Quantization{{0.0123f}, {5}}));
+  EXPECT_EQ(compiled.parts[0].outputs[0].quantization, (Quantization{{0.007f}, {-128}}));
+  EXPECT_THAT(messages.text(), HasSubstr("a shared scale in the model has ruined its scores"));
+  EXPECT_LT(error_of(cut_graph(graph, {"x"}, {"both"}), compiled), 1e-7);
+}
+
+TEST_F(Compile, KeepsAClampThatAForeignScaleImplied) {
+  const Graph graph = cut_graph(model_from(quantized), {"x"}, {"cd"});
+  EXPECT_LT(error_of(graph, parts_of(graph, "versal", 0)), 0.03);
+  EXPECT_THAT(messages.text(), HasSubstr("cannot use 2 of the model's own scales"));
+}
+
+TEST_F(Compile, RefusesWhatItCannotQuantize) {
+  EXPECT_ERROR(parts_of(model_from(layers), "generic", 0), "give --calibrate");
+  EXPECT_ERROR(
+      parts_of(model_from("g (float[4] x) => (uint8[4] y) { y, s, z = DynamicQuantizeLinear(x) }")),
+      "a new scale for every frame");
+  const std::filesystem::path model = save(model_from(layers));
+  EXPECT_ERROR(compile(model, model), "is also an input");
+  const Samples wrong =
+      test::random_samples(model_from("g (float[1,5] x) => (float[] y) { y = Neg(x) }"), 1);
+  EXPECT_ERROR(compile_parts(model, {.calibration = wrong}, false),
+               "is 1x5, but must be 1x8x12x10");
+}
+
+TEST_F(Compile, StopsWhenCancelledAndWritesNothing) {
+  const Graph graph = model_from(layers);
+  Samples samples = test::random_samples(graph, 9);
+  std::vector<int> steps;
+  samples.progress = [&](int done) { return steps.emplace_back(done) < 2; };
+  EXPECT_ERROR(compile(save(graph), scratch / "out", {.task = Task{}, .calibration = samples}),
+               "cancelled");
+  EXPECT_THAT(steps, ElementsAre(1, 2));
+  EXPECT_FALSE(std::filesystem::exists(scratch / "out"));
+}
+
+TEST_F(Compile, AddsAGateOnlyWhereTheTargetCanAndItPays) {
+  const Graph graph = model_from(test::small_detector);
+  CompileOptions options{.task = test::small_detector_task,
+                         .calibration = test::random_samples(graph, 2)};
+  const auto plan_for = [&](const char* target) {
+    options.target = target;
+    return make_plan(compile_parts(save(graph), options, true));
+  };
+  const Plan plan = plan_for("hailo8");
+  ASSERT_EQ(plan.gate_hints.size(), 1u);
+  EXPECT_EQ(plan.gate_hints[0].tensor, "class");
+  EXPECT_EQ(plan.tensor(plan.gate_hints[0].maxima).quantization, plan.tensor("class").quantization);
+  EXPECT_EQ(buffer_size(plan.tensor(plan.gate_hints[0].maxima)), 128);
+  EXPECT_THAT(plan_for("metis").gate_hints, IsEmpty());
+  EXPECT_THAT(plan_for("mla").gate_hints, IsEmpty());
+}
+
+}  // namespace
+}  // namespace amble
