@@ -7,6 +7,7 @@ namespace amble::cli {
 
 Command decode_command();
 Command inspect_command();
+Command compile_command();
 Command convert_command();
 
 }  // namespace amble::cli

@@ -2,5 +2,6 @@
 
 int main(int argc, char** argv) {
   using namespace amble::cli;
-  return run_command_line({decode_command(), inspect_command(), convert_command()}, argc, argv);
+  return run_command_line(
+      {compile_command(), decode_command(), inspect_command(), convert_command()}, argc, argv);
 }
