@@ -1,0 +1,27 @@
+#pragma once
+
+#include <benchmark/benchmark.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace amble::bench {
+
+struct Side {
+  std::string name;
+  std::function<void(std::size_t frame)> run;
+};
+
+enum class Cache { warm, cold };
+
+/// Times the sides in turns, so that a busy machine slows them alike. Warm, a side repeats one
+/// frame; cold, it moves on to the next of `frames` with each call, and `frames` is a multiple of
+/// `kinds`, the number of different frames.
+///
+/// Reports each side's median time in microseconds, averaged over the kinds; the first side's 99th
+/// percentile on its slowest kind; and each further side's time as a multiple of the first's.
+void compare(benchmark::State& state, const std::vector<Side>& sides, Cache cache, std::size_t kinds,
+             std::size_t frames);
+
+}  // namespace amble::bench
