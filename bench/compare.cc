@@ -18,15 +18,16 @@ double time_of(const Side& side, std::size_t frame) {
 }
 
 double quantile(std::vector<double> times, double share) {
-  const auto place = times.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(times.size()));
+  const auto place =
+      times.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(times.size()));
   std::ranges::nth_element(times, place);
   return *place;
 }
 
 }  // namespace
 
-void compare(benchmark::State& state, const std::vector<Side>& sides, Cache cache, std::size_t kinds,
-             std::size_t frames) {
+void compare(benchmark::State& state, const std::vector<Side>& sides, Cache cache,
+             std::size_t kinds, std::size_t frames) {
   std::vector times(sides.size(), std::vector<std::vector<double>>(kinds));
   std::size_t next = 0;
   while (state.KeepRunning()) {

@@ -21,7 +21,7 @@ enum class Cache { warm, cold };
 ///
 /// Reports each side's median time in microseconds, averaged over the kinds; the first side's 99th
 /// percentile on its slowest kind; and each further side's time as a multiple of the first's.
-void compare(benchmark::State& state, const std::vector<Side>& sides, Cache cache, std::size_t kinds,
-             std::size_t frames);
+void compare(benchmark::State& state, const std::vector<Side>& sides, Cache cache,
+             std::size_t kinds, std::size_t frames);
 
 }  // namespace amble::bench

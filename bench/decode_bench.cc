@@ -37,7 +37,8 @@ class Frames {
     const std::size_t copies = cache == Cache::cold ? larger_than_any_cache / file.size() : 1;
     const std::size_t original = memory_.size();
     memory_.reserve(original * copies);
-    for (std::size_t i = original; i < original * copies; ++i) memory_.push_back(memory_[i % original]);
+    for (std::size_t i = original; i < original * copies; ++i)
+      memory_.push_back(memory_[i % original]);
     for (auto first = memory_.begin(); first != memory_.end(); first += std::ssize(stored)) {
       buffers_.emplace_back(first, first + std::ssize(stored));
     }
@@ -51,24 +52,28 @@ class Frames {
   std::vector<std::vector<Bytes>> buffers_;
 };
 
-Side decoding(std::string name, Decoder decoder, std::shared_ptr<const Frames> frames, DecodeOptions options) {
-  return {std::move(name), [decoder = std::move(decoder), frames = std::move(frames), options = std::move(options),
-                            results = Results()](std::size_t frame) mutable {
+Side decoding(std::string name, Decoder decoder, std::shared_ptr<const Frames> frames,
+              DecodeOptions options) {
+  return {std::move(name),
+          [decoder = std::move(decoder), frames = std::move(frames), options = std::move(options),
+           results = Results()](std::size_t frame) mutable {
             decoder.decode((*frames)[frame], results, options);
           }};
 }
 
 // Reads the tensors that hold `classes` channels.
-Side reading(const std::vector<TensorSpec>& tensors, std::shared_ptr<const Frames> frames, std::int64_t classes) {
-  return {"floor", [=, frames = std::move(frames)](std::size_t frame) {
-            for (std::size_t i = 0; i < tensors.size(); ++i) {
-              const Shape& shape = tensors[i].shape;
-              if (shape[1] != classes) continue;
-              const Bytes buffer = (*frames)[frame][i];
-              const std::size_t rows = shape[2] * shape[3];
-              benchmark::DoNotOptimize(read_rows(buffer.data(), rows, buffer.size() / rows, classes));
-            }
-          }};
+Side reading(const std::vector<TensorSpec>& tensors, std::shared_ptr<const Frames> frames,
+             std::int64_t classes) {
+  return {
+      "floor", [=, frames = std::move(frames)](std::size_t frame) {
+        for (std::size_t i = 0; i < tensors.size(); ++i) {
+          const Shape& shape = tensors[i].shape;
+          if (shape[1] != classes) continue;
+          const Bytes buffer = (*frames)[frame][i];
+          const std::size_t rows = shape[2] * shape[3];
+          benchmark::DoNotOptimize(read_rows(buffer.data(), rows, buffer.size() / rows, classes));
+        }
+      }};
 }
 
 struct Work {
@@ -88,10 +93,12 @@ void against_baselines(benchmark::State& state, Work work, Cache cache) {
   const std::filesystem::path folder = folder_of(state, work.name);
   if (state.skipped()) return;
   const Decoder fused = load_decoder(folder, {.engine = Engine::fused});
-  const auto frames = std::make_shared<const Frames>(folder, fused.tensors(), fused.tensors(), cache);
+  const auto frames =
+      std::make_shared<const Frames>(folder, fused.tensors(), fused.tensors(), cache);
   const DecodeOptions options = {.conf = work.conf, .iou = work.iou};
-  std::vector<Side> sides = {decoding("fused", fused, frames, options),
-                             decoding("ort", load_decoder(folder, {.engine = Engine::onnxruntime}), frames, options)};
+  std::vector<Side> sides = {
+      decoding("fused", fused, frames, options),
+      decoding("ort", load_decoder(folder, {.engine = Engine::onnxruntime}), frames, options)};
   if (work.floor_classes > 0) sides.push_back(reading(fused.tensors(), frames, work.floor_classes));
   compare(state, sides, cache, kinds, frames->size());
 }
@@ -108,7 +115,9 @@ void across_layouts(benchmark::State& state, Cache cache) {
     for (TensorSpec& tensor : tensors) tensor = test::in_device_layout(tensor, sides.size());
     const auto frames = std::make_shared<const Frames>(folder, stored.tensors(), tensors, cache);
     count = frames->size();
-    sides.push_back(decoding(name, make_decoder(tail, tensors, stored.task(), stored.input_size(), Engine::fused), frames, {}));
+    sides.push_back(decoding(
+        name, make_decoder(tail, tensors, stored.task(), stored.input_size(), Engine::fused),
+        frames, {}));
   }
   compare(state, sides, cache, kinds, count);
 }
@@ -119,20 +128,30 @@ void opening(benchmark::State& state, const char* name) {
 }
 
 [[maybe_unused]] const bool registered = [] {
-  const std::vector<Work> works = {{"yolov8n", 0.25f, 0.45f, 80}, {"yolo26n", 0.25f, 0.45f, 80}, {"yolo11n-pose"},
-                                   {"yolov5n"}, {"ultraface", 0.7f, 0.3f}, {"yolov8n-seg"}, {"yolov8n", 0.001f, 0.7f},
+  const std::vector<Work> works = {{"yolov8n", 0.25f, 0.45f, 80},
+                                   {"yolo26n", 0.25f, 0.45f, 80},
+                                   {"yolo11n-pose"},
+                                   {"yolov5n"},
+                                   {"ultraface", 0.7f, 0.3f},
+                                   {"yolov8n-seg"},
+                                   {"yolov8n", 0.001f, 0.7f},
                                    {"yolov8n", -1}};
   for (const Cache cache : {Cache::warm, Cache::cold}) {
     const std::string_view mode = cache == Cache::warm ? "warm" : "cold";
     for (const Work& work : works) {
-      benchmark::RegisterBenchmark(text("decode/{}/{}/conf={}", mode, work.name, work.conf), against_baselines, work, cache)
+      benchmark::RegisterBenchmark(text("decode/{}/{}/conf={}", mode, work.name, work.conf),
+                                   against_baselines, work, cache)
           ->Iterations(20)
           ->Unit(benchmark::kMillisecond);
     }
-    benchmark::RegisterBenchmark(text("decode/{}/layouts", mode), across_layouts, cache)->Iterations(20)->Unit(benchmark::kMillisecond);
+    benchmark::RegisterBenchmark(text("decode/{}/layouts", mode), across_layouts, cache)
+        ->Iterations(20)
+        ->Unit(benchmark::kMillisecond);
   }
   for (const Work& work : std::span(works).first(6)) {
-    benchmark::RegisterBenchmark(text("open/{}", work.name), opening, work.name)->Iterations(5)->Unit(benchmark::kMillisecond);
+    benchmark::RegisterBenchmark(text("open/{}", work.name), opening, work.name)
+        ->Iterations(5)
+        ->Unit(benchmark::kMillisecond);
   }
   return true;
 }();

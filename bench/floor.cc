@@ -11,7 +11,8 @@ namespace amble::bench::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // Four rows at a time, so that the loop over a row's few vectors costs little.
-std::int8_t read_rows(const std::byte* first, std::size_t rows, std::size_t stride, std::size_t length) {
+std::int8_t read_rows(const std::byte* first, std::size_t rows, std::size_t stride,
+                      std::size_t length) {
   constexpr hn::CappedTag<std::int8_t, 32> d;
   const auto* codes = reinterpret_cast<const std::int8_t*>(first);
   auto highest = hn::Set(d, -128);
@@ -34,7 +35,8 @@ namespace amble::bench {
 
 HWY_EXPORT(read_rows);
 
-std::int8_t read_rows(const std::byte* first, std::size_t rows, std::size_t stride, std::size_t length) {
+std::int8_t read_rows(const std::byte* first, std::size_t rows, std::size_t stride,
+                      std::size_t length) {
   return HWY_DYNAMIC_DISPATCH(read_rows)(first, rows, stride, length);
 }
 

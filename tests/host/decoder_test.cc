@@ -46,10 +46,15 @@ namespace {
 using ::testing::ElementsAre;
 
 // Rows of cx, cy, w, h, angle and two scores.
-Results decode_rows(const std::vector<std::array<double, 7>>& rows, bool oriented, const DecodeOptions& options) {
-  test::RawFrame frame({{.name = "t", .shape = {std::ssize(rows), 7}}, {.name = "unused", .shape = {1}}});
+Results decode_rows(const std::vector<std::array<double, 7>>& rows, bool oriented,
+                    const DecodeOptions& options) {
+  test::RawFrame frame(
+      {{.name = "t", .shape = {std::ssize(rows), 7}}, {.name = "unused", .shape = {1}}});
   for (std::int64_t i = 0; i < std::ssize(rows) * 7; ++i) frame.set(0, i, rows[i / 7][i % 7]);
-  const Task task = {.kind = TaskKind::detect, .boxes = "t[*, :4]", .scores = "t[*, 5:]", .angle = oriented ? "t[*, 4]" : ""};
+  const Task task = {.kind = TaskKind::detect,
+                     .boxes = "t[*, :4]",
+                     .scores = "t[*, 5:]",
+                     .angle = oriented ? "t[*, 4]" : ""};
   Decoder decoder = dense_decoder(nullptr, frame.tensors(), task, {100, 50});
   return frame.decoded_by(decoder, options);
 }
@@ -57,12 +62,14 @@ Results decode_rows(const std::vector<std::array<double, 7>>& rows, bool oriente
 TEST(Decoder, RotatedNmsUsesThePolygons) {
   constexpr double turn = std::numbers::pi / 4;
   // A square and the same square turned by 45 degrees share an octagon: the IoU is 1 / sqrt(2).
-  const std::vector<std::array<double, 7>> squares = {{20, 20, 10, 10, 0.3, 0.9, 0}, {20, 20, 10, 10, 0.3 + turn, 0.8, 0}};
+  const std::vector<std::array<double, 7>> squares = {{20, 20, 10, 10, 0.3, 0.9, 0},
+                                                      {20, 20, 10, 10, 0.3 + turn, 0.8, 0}};
   EXPECT_EQ(decode_rows(squares, true, {.iou = 0.706f}).boxes.size(), 1);
   EXPECT_EQ(decode_rows(squares, true, {.iou = 0.708f}).boxes.size(), 2);
   // Two bars along one diagonal overlap. Along the other diagonal they lie side by side.
   for (const double angle : {turn, -turn}) {
-    const Results bars = decode_rows({{20, 20, 30, 2, angle, 0.9, 0}, {23, 23, 30, 2, angle, 0.8, 0}}, true, {});
+    const Results bars =
+        decode_rows({{20, 20, 30, 2, angle, 0.9, 0}, {23, 23, 30, 2, angle, 0.8, 0}}, true, {});
     EXPECT_EQ(bars.boxes.size(), angle > 0 ? 1 : 2);
     EXPECT_FLOAT_EQ(bars.angles[0], angle);
   }
@@ -75,7 +82,8 @@ TEST(Decoder, OrientedBoxesKeepTheirShapeInTheSource) {
 }
 
 TEST(Decoder, OptionsChangeFromCallToCall) {
-  const std::vector<std::array<double, 7>> rows = {{20, 20, 10, 10, 0, 0.9, 0.6}, {21, 20, 10, 10, 0, 0.1, 0.5}};
+  const std::vector<std::array<double, 7>> rows = {{20, 20, 10, 10, 0, 0.9, 0.6},
+                                                   {21, 20, 10, 10, 0, 0.1, 0.5}};
   EXPECT_THAT(decode_rows(rows, false, {}).classes, ElementsAre(0, 1));
   EXPECT_THAT(decode_rows(rows, false, {.conf = 0.5f}).classes, ElementsAre(0));
   EXPECT_THAT(decode_rows(rows, false, {.class_conf = {0.95f}}).scores, ElementsAre(0.5f));
@@ -89,14 +97,18 @@ TEST(Decoder, OptionsChangeFromCallToCall) {
 TEST(Decoder, TheBestClassIsChosenByScoreAndNotByCode) {
   Builder builder;
   ByRole<std::vector<Value>> columns;
-  for (int c = 0; c < 20; ++c) columns[Role::scores].push_back(builder.apply(Op::sigmoid, builder.load(0, {0, c})));
+  for (int c = 0; c < 20; ++c)
+    columns[Role::scores].push_back(builder.apply(Op::sigmoid, builder.load(0, {0, c})));
   columns[Role::boxes].assign(4, builder.constant(1));
-  const RowProgram program = {.task = TaskKind::detect, .inputs = {{"t", {1, 20}}}, .detections = {1, {builder.finish({0}, columns)}}};
+  const RowProgram program = {.task = TaskKind::detect,
+                              .inputs = {{"t", {1, 20}}},
+                              .detections = {1, {builder.finish({0}, columns)}}};
   test::RawFrame frame({{"t", ElementType::int8, {1, 20}}});
   frame.fill(0, -5);
   frame.set(0, 2, 18);  // Both sigmoids are 1.0f.
   frame.set(0, 17, 20);
-  Decoder decoder = stored_decoder(serialize(program), frame.tensors(), {.kind = TaskKind::detect}, {});
+  Decoder decoder =
+      stored_decoder(serialize(program), frame.tensors(), {.kind = TaskKind::detect}, {});
   EXPECT_THAT(frame.decoded_by(decoder).classes, ElementsAre(2));
 }
 
@@ -106,8 +118,12 @@ TEST(Decoder, AllocatesNothingAfterWarmUp) {
       test::in_device_layout({"box", ElementType::uint8, {1, 4, 8, 12}, {{0.3f}}}, 2),
       test::in_device_layout({"cls", ElementType::uint8, {1, 20, 8, 12}, unit}, 2),
       test::in_device_layout({"protos", ElementType::int8, {1, 3, 16, 24}, unit}, 0)};
-  const Task detect = {.kind = TaskKind::detect, .boxes = "box[0, :, *, *]", .scores = "cls[0, :, *, *]",
-                       .keypoints = "cls[0, :6, *, *]", .mask_coefficients = "cls[0, :3, *, *]", .mask_prototypes = "protos"};
+  const Task detect = {.kind = TaskKind::detect,
+                       .boxes = "box[0, :, *, *]",
+                       .scores = "cls[0, :, *, *]",
+                       .keypoints = "cls[0, :6, *, *]",
+                       .mask_coefficients = "cls[0, :3, *, *]",
+                       .mask_prototypes = "protos"};
   for (const Task& task : {detect, Task{.kind = TaskKind::segment, .scores = "cls"},
                            Task{.kind = TaskKind::classify, .scores = "cls[0, *, 0, 0]"}, Task{}}) {
     const std::size_t at_start = allocations;
@@ -116,7 +132,9 @@ TEST(Decoder, AllocatesNothingAfterWarmUp) {
     const std::array buffers = {frames[0].buffers(), frames[1].buffers()};
     Results results;
     const auto decode_frames = [&](int count) {
-      for (int i = 0; i < count; ++i) decoder.decode(buffers[i % 2], results, {.conf = i % 3 == 0 ? 0.5f : 0.98f, .source = {192, 100}});
+      for (int i = 0; i < count; ++i)
+        decoder.decode(buffers[i % 2], results,
+                       {.conf = i % 3 == 0 ? 0.5f : 0.98f, .source = {192, 100}});
     };
     decode_frames(12);
     const std::size_t warm = allocations;

@@ -19,11 +19,14 @@ namespace {
 // Programs over one tensor [1, channels, height, width], with a row for each pixel.
 class Program {
  public:
-  explicit Program(const TensorSpec& spec) : rows_(spec.shape[2] * spec.shape[3]), sources_{{checked(spec)}} {
+  explicit Program(const TensorSpec& spec)
+      : rows_(spec.shape[2] * spec.shape[3]), sources_{{checked(spec)}} {
     std::iota(rows_.begin(), rows_.end(), 0);
   }
 
-  Value channel(std::int64_t number) { return builder.load(0, builder.indices().intern(rows_) + number * rows()); }
+  Value channel(std::int64_t number) {
+    return builder.load(0, builder.indices().intern(rows_) + number * rows());
+  }
   int rows() const { return static_cast<int>(rows_.size()); }
 
   Gate gate(const ByRole<std::vector<Value>>& columns) const {
@@ -47,13 +50,15 @@ class Program {
 Value random_expression(std::mt19937& random, Program& program, int channels, int depth) {
   if (depth == 0) return program.channel(static_cast<int>(random() % channels));
   const auto operand = [&](bool may_be_fixed) {
-    if (may_be_fixed && random() % 2 == 0) return program.builder.constant(static_cast<float>(random() % 9) / 4 - 0.75f);
+    if (may_be_fixed && random() % 2 == 0)
+      return program.builder.constant(static_cast<float>(random() % 9) / 4 - 0.75f);
     return random_expression(random, program, channels, static_cast<int>(random() % depth));
   };
   constexpr std::array usual = {Op::mul, Op::max, Op::sigmoid, Op::min};
   const int first = static_cast<int>(Op::neg);
-  const Op op = random() % 2 == 0 ? usual[random() % usual.size()]
-                                  : static_cast<Op>(first + random() % (static_cast<int>(Op::count) - first));
+  const Op op = random() % 2 == 0
+                    ? usual[random() % usual.size()]
+                    : static_cast<Op>(first + random() % (static_cast<int>(Op::count) - first));
   const Value a = operand(false);
   const Value b = operand_count(op) > 1 ? operand(true) : 0;
   const Value c = operand_count(op) > 2 ? operand(true) : 0;
@@ -69,7 +74,8 @@ TEST(Gate, NeverDropsARowThatPasses) {
       const int channels = 1 + static_cast<int>(random() % 40);
       TensorSpec spec = {"t", static_cast<ElementType>(random() % 8), {1, channels, 5, 11}};
       const double span = code_range(spec.type).highest - code_range(spec.type).lowest;
-      if (!is_floating(spec.type)) spec.quantization = {{static_cast<float>(12 / span)}, {static_cast<int>(random() % 200)}};
+      if (!is_floating(spec.type))
+        spec.quantization = {{static_cast<float>(12 / span)}, {static_cast<int>(random() % 200)}};
       spec = test::in_device_layout(spec, random());
       const test::RawFrame raw({spec}, seed);
       const std::byte* bytes = raw.buffers()[0].data();
@@ -77,8 +83,10 @@ TEST(Gate, NeverDropsARowThatPasses) {
 
       Program program(spec);
       ByRole<std::vector<Value>> columns;
-      for (unsigned i = random() % 3; i < 3; ++i) columns[Role::scores].push_back(random_expression(random, program, channels, 3));
-      const Value factor = random() % 3 == 0 ? random_expression(random, program, channels, 1) : program.builder.constant(1);
+      for (unsigned i = random() % 3; i < 3; ++i)
+        columns[Role::scores].push_back(random_expression(random, program, channels, 3));
+      const Value factor = random() % 3 == 0 ? random_expression(random, program, channels, 1)
+                                             : program.builder.constant(1);
       if (!program.builder.as_constant(factor)) columns[Role::objectness] = {factor};
       Gate gate = program.gate(columns);
       const std::vector<float> factors = program.values(frame, factor);
@@ -89,7 +97,8 @@ TEST(Gate, NeverDropsARowThatPasses) {
         selective += survivors.size() < scores.size() ? 1 : 0;
         for (int row = 0; row < program.rows(); ++row) {
           if (!(scores[row] * factors[row] > threshold)) continue;
-          ASSERT_TRUE(std::ranges::binary_search(survivors, row)) << "seed " << seed << ", row " << row;
+          ASSERT_TRUE(std::ranges::binary_search(survivors, row))
+              << "seed " << seed << ", row " << row;
         }
       }
     }

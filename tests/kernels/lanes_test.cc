@@ -28,9 +28,11 @@ void run(Step step, int rows, Workspace& workspace) {
 }
 
 float any_number(std::mt19937& random) {
-  constexpr std::array<float, 14> special = {0, -0.0f, 1, -1, 0.5f, 2.5f, 88.5f, 89, -100, -200, 1e-40f, NAN, INFINITY, -INFINITY};
+  constexpr std::array<float, 14> special = {0,  -0.0f, 1,    -1,     0.5f, 2.5f,     88.5f,
+                                             89, -100,  -200, 1e-40f, NAN,  INFINITY, -INFINITY};
   if (random() % 4 == 0) return special[random() % special.size()];
-  return std::ldexp(static_cast<float>(random() % 20001) / 10000 - 1, static_cast<int>(random() % 12) - 4);
+  return std::ldexp(static_cast<float>(random() % 20001) / 10000 - 1,
+                    static_cast<int>(random() % 12) - 4);
 }
 
 std::vector<Op> computed_ops() {
@@ -60,7 +62,8 @@ TEST(Lanes, EveryOperationFollowsItsScalarTwin) {
         for (float& number : w) number = any_number(random);
         run(computing(op), rows, w);
         for (int i = 0; i < rows; ++i) {
-          expect_close(w[3 * lane_count + i], evaluate(op, w[i], w[lane_count + i], w[2 * lane_count + i]));
+          expect_close(w[3 * lane_count + i],
+                       evaluate(op, w[i], w[lane_count + i], w[2 * lane_count + i]));
         }
       }
     }
@@ -75,14 +78,17 @@ TEST(Lanes, ResultsStayWithinTheirBounds) {
         Workspace w = {};
         std::array<Bounds, 3> operands;
         for (int k = 0; k < 3; ++k) {
-          const std::array<float, 3> values = {any_number(random), any_number(random), any_number(random)};
-          operands[k] = hull(hull(Bounds::of(values[0]), Bounds::of(values[1])), Bounds::of(values[2]));
+          const std::array<float, 3> values = {any_number(random), any_number(random),
+                                               any_number(random)};
+          operands[k] =
+              hull(hull(Bounds::of(values[0]), Bounds::of(values[1])), Bounds::of(values[2]));
           for (int i = 0; i < lane_group; ++i) w[k * lane_count + i] = values[random() % 3];
         }
         run(computing(op), lane_group, w);
         const Bounds bounds = bounds_of(op, operands[0], operands[1], operands[2]);
         for (const float result : std::span(w).subspan(3 * lane_count, lane_group)) {
-          ASSERT_TRUE(std::isnan(result) ? bounds.may_be_nan : bounds.lowest <= result && result <= bounds.highest)
+          ASSERT_TRUE(std::isnan(result) ? bounds.may_be_nan
+                                         : bounds.lowest <= result && result <= bounds.highest)
               << "operation " << static_cast<int>(op) << " gave " << result << ", trial " << trial;
         }
       }
@@ -99,10 +105,16 @@ TEST(Lanes, DequantizesEveryTypeAtEveryPlaceInAWord) {
       Workspace w;
       for (float& word : w) word = std::bit_cast<float>(static_cast<std::uint32_t>(random()));
       w[0] = std::bit_cast<float>(0xfc00u << (8 * offset));
-      run({.kind = StepKind::dequantize, .type = type, .a = in_register(0), .offset = offset, .zero_point = -130, .scale = 0.5f},
+      run({.kind = StepKind::dequantize,
+           .type = type,
+           .a = in_register(0),
+           .offset = offset,
+           .zero_point = -130,
+           .scale = 0.5f},
           lane_count, w);
       for (int i = 0; i < lane_count; ++i) {
-        const auto code = static_cast<float>(load_element(type, reinterpret_cast<std::byte*>(&w[i]) + offset));
+        const auto code =
+            static_cast<float>(load_element(type, reinterpret_cast<std::byte*>(&w[i]) + offset));
         expect_close(w[3 * lane_count + i], (code + 130) * 0.5f);
       }
     }
@@ -117,7 +129,8 @@ TEST(Lanes, BestColumnIsTheFirstHighestNumber) {
     std::array<float, lane_count> scores = {};
     std::array<std::int32_t, lane_count> indices = {};
     const std::array columns = {first.data(), second.data()};
-    EXPECT_EQ(best_columns(columns, factor.data(), 5, 0.25f, scores.data(), indices.data()), 0b00111);
+    EXPECT_EQ(best_columns(columns, factor.data(), 5, 0.25f, scores.data(), indices.data()),
+              0b00111);
     EXPECT_EQ(std::vector(indices.begin(), indices.begin() + 3), (std::vector{0, 1, 1}));
     EXPECT_EQ(scores[2], 0.7f);
   });

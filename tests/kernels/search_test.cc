@@ -49,7 +49,8 @@ TEST(Scan, FindsTheBytesThatHit) {
       }
       std::vector<ScanHit> hits(count);
       ASSERT_EQ(scan_bytes(bytes.data(), places, chunks, hits.data()), expected.size());
-      for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_EQ(std::pair(hits[i].place, hits[i].lanes), expected[i]);
+      for (std::size_t i = 0; i < expected.size(); ++i)
+        EXPECT_EQ(std::pair(hits[i].place, hits[i].lanes), expected[i]);
     }
   });
 }
@@ -64,7 +65,8 @@ TEST(Scan, RanksTheCodesOfARow) {
       std::vector<std::int32_t> expected;
       int highest = 0;
       for (int column = 0; column < length + 19; ++column) {
-        const int rank = std::to_integer<int>(row[column < length ? 25 + column : 1 + column - length]) ^ flip;
+        const int rank =
+            std::to_integer<int>(row[column < length ? 25 + column : 1 + column - length]) ^ flip;
         highest = std::max(highest, rank);
         if (rank >= 200) expected.push_back(column);
       }
@@ -101,7 +103,8 @@ TEST(MaskKernels, EqualPlainLoops) {
       combine_prototypes(cells.data(), 3, weights, sums.data());
       for (int i = 0; i < 3 * lane_group; ++i) {
         float sum = 0;
-        for (int k = 0; k < size; ++k) sum += weights[k] * cells[(i / lane_group * size + k) * lane_group + i % lane_group];
+        for (int k = 0; k < size; ++k)
+          sum += weights[k] * cells[(i / lane_group * size + k) * lane_group + i % lane_group];
         ASSERT_EQ(sums[i], sum);
       }
       const std::vector<float> lower = small_integers(random, size);
