@@ -40,4 +40,20 @@ if(NOT AMBLE_HOST_ONLY)
 
   add_executable(host_decode cli/host_decode.cc)
   target_link_libraries(host_decode PRIVATE amble_layer_runtime)
+
+  add_subdirectory(devices)
+  amble_tests(vart amble_layer_vart)
+  add_subdirectory(vart)
+
+  add_executable(amble_soak EXCLUDE_FROM_ALL soak/soak_test.cc)
+  target_link_libraries(amble_soak PRIVATE amble_test_support amble_layer_load GTest::gtest_main)
+
+  # The runner and its tests under ThreadSanitizer. The layers above it start no threads, and
+  # building them again would add minutes.
+  file(GLOB runner_sources CONFIGURE_DEPENDS ../src/runtime/*.cc runtime/*.cc)
+  add_executable(runtime_thread_tests EXCLUDE_FROM_ALL ${runner_sources})
+  set_target_properties(runtime_thread_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  target_compile_options(runtime_thread_tests PRIVATE -g1 -fsanitize=thread)
+  target_link_options(runtime_thread_tests PRIVATE -fsanitize=thread)
+  target_link_libraries(runtime_thread_tests PRIVATE amble_test_support GTest::gtest_main)
 endif()

@@ -50,7 +50,7 @@ PlanWork::PlanWork(ModelParts parts, const RunOptions& options)
     batch_ = static_cast<int>(schedule_.inputs[0].shape[0]);
   }
   stages_.push_back({"preprocess"});
-  for (const Step& step : schedule_.steps) stages_.push_back(step.info);
+  for (const ScheduledStage& step : schedule_.steps) stages_.push_back(step.info);
   stages_.push_back({"decode"});
 }
 
@@ -143,7 +143,7 @@ void PlanWork::let_caller_prepare(const Request& request, Frame& frame) const {
 void PlanWork::run(int stage, int thread, Workspace& workspace, Outcome* outcome) {
   auto& frame = static_cast<Frame&>(workspace);
   if (stage > std::ssize(schedule_.steps)) return decode(thread, frame, *outcome);
-  const Step& step = schedule_.steps[stage - 1];
+  const ScheduledStage& step = schedule_.steps[stage - 1];
   gather(frame.buffers, step.reads, frame.reads);
   gather(frame.buffers, step.writes, frame.writes);
   step.programs[thread]->run(frame.reads, frame.writes);

@@ -189,7 +189,7 @@ Schedule make_schedule(ModelParts& parts, const RunOptions& options) {
   for (const std::size_t index : needed_stages(plan, schedule.outputs)) {
     const Stage& stage = plan.stages[index];
     const bool on_device = stage.kind == StageKind::device;
-    Step step{.info = {stage.name, on_device}, .programs = std::move(programs[index])};
+    ScheduledStage step{.info = {stage.name, on_device}, .programs = std::move(programs[index])};
     for (int thread = 0; !on_device && thread < options.host_threads; ++thread) {
       step.programs.push_back(load_on_host(parts, stage));
     }

@@ -9,7 +9,7 @@
 namespace amble {
 
 /// A stage that is ready to run. Its buffers are indices into Schedule::buffers.
-struct Step {
+struct ScheduledStage {
   StageInfo info;
   std::vector<std::unique_ptr<LoadedProgram>> programs;  ///< One for each thread that may run it.
   std::vector<int> reads;
@@ -23,7 +23,7 @@ struct BufferUse {
 
 /// A plan with its programs loaded, its unneeded stages dropped and its buffers numbered.
 struct Schedule {
-  std::vector<Step> steps;
+  std::vector<ScheduledStage> steps;
   std::vector<BufferUse> buffers;
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;

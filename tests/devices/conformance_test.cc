@@ -1,0 +1,272 @@
+// What every device must do. The program negates a 1x3x2x4 tensor.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "amble/convert.h"
+#include "base/files.h"
+#include "devices/description.h"
+#include "devices/library.h"
+#include "graph/onnx_io.h"
+#include "runtime/assemble.h"
+#include "support/errors.h"
+#include "support/paths.h"
+
+namespace amble {
+namespace {
+
+const Shape shape = {1, 3, 2, 4};
+constexpr int elements = 24;
+
+constexpr std::string_view negate_graph = R"(
+  <ir_version: 9, opset_import: ["" : 18]>
+  negate (float[1,3,2,4] x) => (float[1,3,2,4] y)
+      <float s = {0.5}, uint8 z = {128}, int8[3,3,1,1] w = {-1,0,0, 0,-1,0, 0,0,-1}, float one = {1}> {
+    xq = QuantizeLinear(x, s, z)
+    xr = DequantizeLinear(xq, s, z)
+    wr = DequantizeLinear(w, one)
+    c = Conv(xr, wr)
+    yq = QuantizeLinear(c, s, z)
+    y = DequantizeLinear(yq, s, z)
+  })";
+
+Plan negate_plan(const std::string& format) {
+  const LayoutOptions padded = {.padding = {{}, {0, 1}, {}, {}}};
+  const Layout layout = make_layout(ElementType::int8, shape, "nhwc", padded);
+  return {.tensors = {{"x", ElementType::int8, shape, {{0.5f}, {0}}, layout},
+                      {"y", ElementType::int8, shape, {{0.5f}, {0}}, layout}},
+          .inputs = {"x"},
+          .outputs = {"y"},
+          .stages = {{"core", StageKind::device, {"x"}, {"y"}, "core.onnx", format}},
+          .files = {{"core.onnx", serialize_graph(parse_graph(negate_graph, "negate"))}}};
+}
+
+// Element i of frame f is i - 10 + f halves.
+std::vector<float> frame_values(int frame, float sign) {
+  std::vector<float> values(elements);
+  for (int i = 0; i < elements; ++i) values[i] = sign * 0.5f * static_cast<float>(i - 10 + frame);
+  return values;
+}
+
+// The right answers to the first frames in the plan's layout, written out by hand.
+std::string recording(int frames) {
+  std::string bytes;
+  for (int frame = 0; frame < frames; ++frame) {
+    for (int pixel = 0; pixel < 8; ++pixel) {
+      for (int c = 0; c < 3; ++c) bytes.push_back(static_cast<char>(10 - frame - c * 8 - pixel));
+      bytes.push_back(127);
+    }
+  }
+  return bytes;
+}
+
+struct Subject {
+  const char* label;
+  const char* description;
+  const char* format = "onnx";
+};
+
+void PrintTo(const Subject& subject, std::ostream* out) {
+  *out << subject.label;
+}
+
+class Conformance : public testing::TestWithParam<Subject> {
+ protected:
+  void SetUp() override {
+    std::string description = GetParam().description;
+    if (description.starts_with("openvino") &&
+        find_own_library("libamble_device_openvino.so").empty()) {
+      GTEST_SKIP() << "needs the plug-in that `./dev openvino` builds";
+    }
+    if (is_replay()) {
+      write_file(scratch / "a, b.bin", recording(8));
+      description += (scratch / "a, b.bin").string() + ",latency=0.1";
+    }
+    device = open_device(description);
+  }
+
+  static bool is_replay() { return GetParam().label == std::string("replay"); }
+
+  std::unique_ptr<LoadedProgram> load() { return device->load(program_of(plan, plan.stages[0])); }
+
+  static std::vector<float> run(LoadedProgram& program, int frame, MutableBytes in,
+                                MutableBytes out) {
+    pack(program.inputs()[0], frame_values(frame, 1), in);
+    program.run(std::array{Bytes(in)}, std::array{out});
+    std::vector<float> values(elements);
+    unpack(program.outputs()[0], out, values);
+    return values;
+  }
+
+  test::ScratchDir scratch;
+  Plan plan = negate_plan(GetParam().format);
+  std::shared_ptr<Device> device;
+};
+
+TEST_P(Conformance, AllocatesZeroedAlignedDistinctBuffersInEachBank) {
+  std::vector<DeviceBuffer> buffers;
+  for (int i = 0; i < 3 * device->memory_banks(); ++i) {
+    const DeviceBuffer buffer = device->allocate(5000, i / 3);
+    EXPECT_EQ(std::ranges::count(buffer.bytes, std::byte{0}), 5000);
+    EXPECT_EQ(reinterpret_cast<std::uintptr_t>(buffer.bytes.data()) % 64, 0);
+    EXPECT_NE(buffer.address, 0);
+    std::ranges::fill(buffer.bytes, std::byte{1});
+    for (const DeviceBuffer& other : buffers) {
+      EXPECT_TRUE(buffer.address >= other.address + 5000 || other.address >= buffer.address + 5000);
+    }
+    if (i % 2 == 0) buffers.push_back(buffer);
+  }
+  EXPECT_FALSE(buffers.empty());
+  EXPECT_ERROR(device->allocate(1, device->memory_banks()), "has no memory bank");
+  EXPECT_ERROR(device->allocate(std::size_t{1} << 40, 0), "past the limit");
+}
+
+TEST_P(Conformance, ProgramsAndBuffersOutliveTheDeviceAndThePlan) {
+  const auto program = load();
+  const DeviceBuffer in = device->allocate(buffer_size(program->inputs()[0]), 0);
+  const DeviceBuffer out = device->allocate(buffer_size(program->outputs()[0]), 0);
+  device.reset();
+  plan = {};
+  for (int f = 0; f < 3; ++f) EXPECT_EQ(run(*program, f, in.bytes, out.bytes), frame_values(f, -1));
+}
+
+TEST_P(Conformance, StaysInsideLentBuffersAndRefusesShortOnes) {
+  const auto program = load();
+  std::vector<std::byte> in(buffer_size(program->inputs()[0]));
+  std::vector<std::byte> out(buffer_size(program->outputs()[0]) + 16, std::byte{0x5a});
+  const MutableBytes inner = std::span(out).subspan(8, out.size() - 16);
+  EXPECT_ERROR(program->run(std::array{Bytes(in)}, std::array{inner.subspan(1)}),
+               "output buffer 0 has");
+  EXPECT_ERROR(program->run({}, std::array{inner}), "takes 1 input buffers");
+  EXPECT_EQ(run(*program, 0, in, inner), frame_values(0, -1));
+  EXPECT_EQ(std::count(out.begin(), out.begin() + 8, std::byte{0x5a}), 8);
+  EXPECT_EQ(std::count(out.end() - 8, out.end(), std::byte{0x5a}), 8);
+}
+
+TEST_P(Conformance, RefusesAProgramThatItCannotRun) {
+  plan.stages[0].format = "axelera";
+  // A recording stands in for any program, so only its size can be wrong.
+  if (is_replay()) plan.tensors[1].layout.bytes = 33;
+  EXPECT_ERROR(load(), "stage 'core'");
+}
+
+TEST_P(Conformance, ServesAModelOnSeveralInstances) {
+  Model model = assemble_model({plan, device}, {.instances = 2});
+  std::vector<std::vector<float>> answers(8, std::vector<float>(elements));
+  std::vector<std::vector<float>> expected;
+  for (int f = 0; f < 8; ++f) {
+    const std::vector<float> values = frame_values(f, 1);
+    const auto keep = [&, f](auto outputs) { unpack(model.outputs()[0], outputs[0], answers[f]); };
+    model.submit({.tensors = {{ElementType::float32, shape, std::as_bytes(std::span(values))}},
+                  .on_buffers = keep});
+    expected.push_back(frame_values(f, -1));
+  }
+  model.drain();
+  // Instances take a recording's frames in the order in which they get there.
+  if (is_replay()) std::ranges::sort(answers, std::greater());
+  EXPECT_EQ(answers, expected);
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, Conformance,
+                         testing::Values(Subject{"emulator", "emulator"},
+                                         Subject{"onnxruntime", "onnxruntime:CPU,threads=2"},
+                                         Subject{"replay", "replay:"},
+                                         Subject{"plugin", "sample", "negate"},
+                                         Subject{"openvino", "openvino:CPU"}),
+                         testing::PrintToStringParamName());
+
+std::unique_ptr<LoadedProgram> load_on(const std::string& device,
+                                       const std::string& format = "onnx") {
+  const Plan plan = negate_plan(format);
+  return open_device(device)->load(program_of(plan, plan.stages[0]));
+}
+
+TEST(Devices, DescriptionsKeepCommasAndColonsInPaths) {
+  const DeviceDescription parsed = parse_device("replay:a,b:c.bin,latency=1.5,log=x,y");
+  EXPECT_EQ(parsed.name, "replay");
+  EXPECT_EQ(parsed.argument, "a,b:c.bin");
+  EXPECT_EQ(parsed.options,
+            (std::map<std::string, std::string>{{"latency", "1.5"}, {"log", "x,y"}}));
+}
+
+TEST(Devices, WrongDescriptionsSayWhatToUse) {
+  EXPECT_ERROR(open_device("npu"), "no device 'npu'; use one of emulator, onnxruntime, replay");
+  EXPECT_ERROR(open_device("emulator,thread=2"), "no option 'thread'; it has threads");
+  EXPECT_ERROR(open_device("emulator:metis"), "takes no argument");
+  EXPECT_ERROR(open_device("replay"), "replay:frames.bin");
+  EXPECT_ERROR(open_device("replay:missing.bin"), "missing.bin");
+  EXPECT_ERROR(open_device("replay:x,latency=nan"), "give a number");
+  EXPECT_ERROR(open_device("replay:x,latency=1ms"), "give a number");
+  EXPECT_ERROR(open_device("onnxruntime"), "name an execution provider");
+  EXPECT_ERROR(load_on("onnxruntime:Abacus"), "no provider 'Abacus'; use one of");
+  EXPECT_ERROR(load_on("onnxruntime:Abacus,library=missing.so"), "missing.so");
+  EXPECT_ERROR(load_on("onnxruntime:CPU,speed=11"), "no option 'speed'");
+}
+
+TEST(Devices, AProviderThatLeavesNodesToTheCpuIsAnError) {
+  const std::string library = find_own_library("libamble_idle_provider.so");
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    EXPECT_ERROR(load_on("onnxruntime:Idle,library=" + library), "fallback to CPU EP");
+  }
+}
+
+TEST(Devices, TheEmulatorsBanksFillUpAndEmptyAgain) {
+  const auto device = open_device("emulator");
+  constexpr std::size_t size = std::size_t{1200} << 20;  // Never touched, so it takes no memory.
+  DeviceBuffer first = device->allocate(size, 0);
+  EXPECT_ERROR(device->allocate(size, 0), "bank 0 of the emulator has no room");
+  const std::uint64_t address = first.address;
+  first = {};
+  EXPECT_EQ(device->allocate(size, 0).address, address);
+}
+
+TEST(Devices, TheEmulatorRefusesAGraphThatDoesNotFitItsStage) {
+  Plan plan = negate_plan("onnx");
+  plan.tensors[1] = {.name = "y", .shape = {1, 24}};
+  EXPECT_ERROR(assemble_model({plan, open_device("emulator")}), "the shape 1x3x2x4");
+}
+
+TEST(Devices, ReplayTakesItsLatencyAndStartsOver) {
+  const test::ScratchDir scratch;
+  write_file(scratch / "frames", recording(2));
+  const auto program = load_on("replay:" + (scratch / "frames").string() + ",latency=5");
+  const auto start = std::chrono::steady_clock::now();
+  std::string played(3 * 32, 0);
+  const MutableBytes bytes = std::as_writable_bytes(std::span(played));
+  for (int i = 0; i < 3; ++i) {
+    program->run(std::array{Bytes(bytes)}, std::array{bytes.subspan(i * 32, 32)});
+  }
+  EXPECT_GE(std::chrono::steady_clock::now() - start, std::chrono::milliseconds(15));
+  EXPECT_EQ(played, recording(2) + recording(1));
+}
+
+TEST(Plugins, DescribeTheirOwnLayoutsAndMemory) {
+  const std::string path = find_own_library("libamble_device_sample.so");
+  EXPECT_EQ(buffer_size(load_on(path, "negate")->outputs()[0]), 8 * 8);
+  EXPECT_EQ(open_device(path)->allocate(1, 2).address >> 56, 3);
+}
+
+TEST(Plugins, FailuresCarryThePluginsMessage) {
+  EXPECT_ERROR(open_device("sample:absent"), "'sample:absent' cannot be opened: no such board");
+  std::vector<std::byte> bytes(64);
+  const auto program = load_on("sample,broken=yes", "negate");
+  EXPECT_ERROR(program->run(std::array{Bytes(bytes)}, std::array{MutableBytes(bytes)}),
+               "the board overheated");
+  EXPECT_ERROR(open_device("future"), "plug-in of version 2, but Amble takes version 1");
+  EXPECT_ERROR(open_device("./missing.so"), "cannot load './missing.so'");
+  EXPECT_ERROR(open_device(find_own_library("libamble_idle_provider.so").string()),
+               "does not export amble_device_plugin");
+}
+
+TEST(Plugins, AreFoundOnTheSearchPath) {
+  const test::ScratchDir scratch;
+  std::filesystem::copy(find_own_library("libamble_device_sample.so"),
+                        scratch / "libamble_device_acme.so");
+  setenv("AMBLE_DEVICE_PATH", ("missing::" + scratch.path().string()).c_str(), 1);
+  EXPECT_EQ(open_device("acme:0")->name(), "acme:0");
+  unsetenv("AMBLE_DEVICE_PATH");
+}
+
+}  // namespace
+}  // namespace amble
