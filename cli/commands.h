@@ -5,9 +5,11 @@
 // Each command lives in a file of its name, and main.cc lists them.
 namespace amble::cli {
 
+Command run_command();
 Command decode_command();
 Command inspect_command();
 Command compile_command();
+Command bench_command();
 Command convert_command();
 
 }  // namespace amble::cli

@@ -2,6 +2,7 @@
 
 int main(int argc, char** argv) {
   using namespace amble::cli;
-  return run_command_line(
-      {compile_command(), decode_command(), inspect_command(), convert_command()}, argc, argv);
+  return run_command_line({compile_command(), run_command(), decode_command(), inspect_command(),
+                           bench_command(), convert_command()},
+                          argc, argv);
 }

@@ -6,7 +6,6 @@
 #include "package/postamble_kernels.h"
 
 namespace amble {
-namespace {
 
 Plan read_finished(const std::filesystem::path& package) {
   const ModelFiles model = find_model(package);
@@ -17,8 +16,6 @@ Plan read_finished(const std::filesystem::path& package) {
   }
   return read_plan(model);
 }
-
-}  // namespace
 
 Decoder host_decoder(const Plan& plan, std::vector<TensorSpec> tensors) {
   if (plan.task && names_kernel(plan)) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <vector>
 
@@ -7,6 +8,9 @@
 #include "package/plan.h"
 
 namespace amble {
+
+/// Reads a package. For a vendor's build, the error says how to make one.
+Plan read_finished(const std::filesystem::path& package);
 
 /// The decoder of a plan, from its row program or its Postamble's kernel, with no ONNX Runtime.
 AMBLE_INTERNAL Decoder host_decoder(const Plan& plan, std::vector<TensorSpec> tensors);

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "amble/model.h"
+#include "cli/partial_file.h"
+
+namespace amble::cli {
+
+/// Writes when each job was in each stage, in the trace event format that Perfetto opens.
+class Timeline {
+ public:
+  Timeline(const std::filesystem::path& path, std::vector<StageInfo> stages);
+
+  void add(const Outcome& outcome);
+  void finish();
+
+ private:
+  int track_of(std::size_t stage, int thread);
+
+  PartialFile file_;
+  std::vector<StageInfo> stages_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::set<int> named_tracks_;
+};
+
+}  // namespace amble::cli
