@@ -69,7 +69,7 @@ std::vector<double> Observed::channel_means() const {
   return means;
 }
 
-Calibration calibrate(const Source& source, const Samples& samples,
+Calibration calibrate(const SourceModel& source, const Samples& samples,
                       const std::vector<std::string>& watched,
                       const std::function<void(const std::vector<Bytes>&)>& watch) {
   Calibration calibration;

@@ -42,7 +42,7 @@ struct Calibration {
 };
 
 /// Runs the float model on the samples. `watch` sees the values named in `watched` for each.
-Calibration calibrate(const Source& source, const Samples& samples,
+Calibration calibrate(const SourceModel& source, const Samples& samples,
                       const std::vector<std::string>& watched,
                       const std::function<void(const std::vector<Bytes>&)>& watch);
 

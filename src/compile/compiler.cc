@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 // A gate is one more buffer to move, so it must be much smaller than the one that it stands for.
 constexpr std::int64_t least_gate_saving = 4;
 
-Task settle_task(const Graph& tail, const Source& source, const CompileOptions& options) {
+Task settle_task(const Graph& tail, const SourceModel& source, const CompileOptions& options) {
   Task task = options.task ? *options.task : infer_task(tail, source.input_size());
   if (task.labels.empty()) task.labels = metadata_labels(tail);
   // A task that does not fit should fail now, and not after the calibration.
@@ -38,7 +38,7 @@ std::vector<TensorSpec> dense_specs(const Graph& graph, const std::vector<std::s
 }
 
 // Calibrates, and meanwhile decodes, since a detector that sees nothing is being fed wrongly.
-Calibration calibrate_and_watch(const Source& source, const Graph& tail,
+Calibration calibrate_and_watch(const SourceModel& source, const Graph& tail,
                                 const std::optional<Task>& task, const Samples& samples) {
   const auto is_real = [&](const std::string& name) {
     return tail.fixed_type(name) != nullptr && tail.types.at(name).type == ElementType::float32;
@@ -105,7 +105,8 @@ std::optional<GateHint> add_gate(Graph& graph, const std::string& tensor, const 
   return GateHint{maxima, tensor};
 }
 
-void add_gates(Compiled& compiled, const Target& target, const Source& source, Scales& scales) {
+void add_gates(Compiled& compiled, const Target& target, const SourceModel& source,
+               Scales& scales) {
   const Graph& tail = compiled.parts.back().graph;
   NameSet names(source.graph);
   for (const std::string& tensor : gateable_inputs(tail, *compiled.task)) {
@@ -137,7 +138,7 @@ void fold_first_part(Compiled& compiled) {
   compiled.parts.erase(compiled.parts.begin());
 }
 
-Compiled in_parts(const fs::path& model, const Source& source, const Target& target,
+Compiled in_parts(const fs::path& model, const SourceModel& source, const Target& target,
                   const Partition& partition) {
   for (const std::string& message : partition.warnings) warn("{}", message);
   Compiled compiled{.name = model.stem().string(),
@@ -151,7 +152,7 @@ Compiled in_parts(const fs::path& model, const Source& source, const Target& tar
   return compiled;
 }
 
-void quantize_parts(Compiled& compiled, const Source& source, const Target& target,
+void quantize_parts(Compiled& compiled, const SourceModel& source, const Target& target,
                     const Scales& scales, const Calibration& calibration) {
   for (Part& part : compiled.parts) {
     Graph& graph = part.graph;
@@ -172,7 +173,7 @@ void quantize_parts(Compiled& compiled, const Source& source, const Target& targ
 }
 
 // The tail that the task is settled on, which no --cut has shortened.
-Graph natural_tail(const Source& source, const Target& target) {
+Graph natural_tail(const SourceModel& source, const Target& target) {
   return split(Flow(source.graph), partition_without_calibration(source, target, {})).back().graph;
 }
 
@@ -195,7 +196,7 @@ Json tensor_list(const std::vector<TensorSpec>& specs) {
 
 }  // namespace
 
-Partition partition_without_calibration(const Source& source, const Target& target,
+Partition partition_without_calibration(const SourceModel& source, const Target& target,
                                         const std::vector<std::string>& cut) {
   return partition(Flow(source.graph), target,
                    {source.given_ranges, cut, source.preprocessing.has_value()});
@@ -203,7 +204,7 @@ Partition partition_without_calibration(const Source& source, const Target& targ
 
 Compiled compile_parts(const fs::path& model, const CompileOptions& options, bool for_package) {
   const Target target = load_target(options.target);
-  const Source source = read_source(model, options);
+  const SourceModel source = read_source(model, options);
   // A cut that cannot be made should also fail before the calibration.
   if (!options.cut.empty()) partition_without_calibration(source, target, options.cut);
   const Graph tail = natural_tail(source, target);
@@ -234,7 +235,7 @@ void write_parts(const fs::path& model, const fs::path& folder, const CompileOpt
   Target target = load_target(options.target);
   // A vendor's compiler takes one graph, and the decoder takes the buffers of one call.
   target.regions = 1;
-  const Source source = read_source(model, options);
+  const SourceModel source = read_source(model, options);
   Compiled compiled =
       in_parts(model, source, target, partition_without_calibration(source, target, options.cut));
   compiled.task = settle_task(natural_tail(source, target), source, options);

@@ -26,7 +26,7 @@ struct Compiled {
 };
 
 /// The partition that the structure and the model's own scales alone give.
-Partition partition_without_calibration(const Source& source, const Target& target,
+Partition partition_without_calibration(const SourceModel& source, const Target& target,
                                         const std::vector<std::string>& cut);
 
 /// Calibrates, splits and quantizes. For a package, it also settles the task, lets the device

@@ -82,8 +82,8 @@ Range pixel_range(const Preprocessing& settings) {
 
 class ScaleChooser {
  public:
-  ScaleChooser(const Source& source, const Partition& partition, const Calibration& calibration,
-               const QuantizationStyle& style)
+  ScaleChooser(const SourceModel& source, const Partition& partition,
+               const Calibration& calibration, const QuantizationStyle& style)
       : source_(source),
         flow_(source.graph),
         partition_(partition),
@@ -172,7 +172,7 @@ class ScaleChooser {
     return best_range(*seen, activated ? swish : identity, style_);
   }
 
-  const Source& source_;
+  const SourceModel& source_;
   Flow flow_;
   const Partition& partition_;
   const Calibration& calibration_;
@@ -206,7 +206,7 @@ Scale scale_for(Range range, const QuantizationStyle& style) {
   return {step, static_cast<int>(std::lround(std::min(-range.low / step, 255.0f)))};
 }
 
-Scales choose_scales(const Source& source, const Partition& partition,
+Scales choose_scales(const SourceModel& source, const Partition& partition,
                      const Calibration& calibration, const QuantizationStyle& style) {
   return ScaleChooser(source, partition, calibration, style).run();
 }

@@ -16,7 +16,7 @@ Scale scale_for(Range range, const QuantizationStyle& style);
 
 /// A scale for each value that a device reads or writes, except those inside a fused activation,
 /// and those of which neither the model nor the calibration tells.
-Scales choose_scales(const Source& source, const Partition& partition,
+Scales choose_scales(const SourceModel& source, const Partition& partition,
                      const Calibration& calibration, const QuantizationStyle& style);
 
 }  // namespace amble

@@ -44,7 +44,7 @@ void refuse_dynamic_quantization(const Graph& graph, const std::filesystem::path
   }
 }
 
-void drop_ruinous_scales(Source& source) {
+void drop_ruinous_scales(SourceModel& source) {
   for (const auto& [name, scale] : source.given.activations)
     source.given_ranges[name] = scale.range();
   for (const auto& [name, mixture] : find_mixtures(Flow(source.graph), source.given_ranges)) {
@@ -58,10 +58,10 @@ void drop_ruinous_scales(Source& source) {
 
 // `read_tail` is given the model, and returns the tail to join to it, if any.
 template <typename ReadTail>
-Source prepare(const std::filesystem::path& model, const CompileOptions& options,
-               ReadTail read_tail) {
-  Source source{.original =
-                    read_graph(model, {.shapes = options.shapes, .constants = options.constants})};
+SourceModel prepare(const std::filesystem::path& model, const CompileOptions& options,
+                    ReadTail read_tail) {
+  SourceModel source{
+      .original = read_graph(model, {.shapes = options.shapes, .constants = options.constants})};
   if (source.original.inputs.empty()) {
     fail(ErrorCode::bad_model, "'{}' has no input, so there is nothing to compile", model.string());
   }
@@ -140,8 +140,8 @@ std::vector<Tensor> fitted(const Tensor& given, const std::string& name, const V
 
 }  // namespace
 
-Source read_source(const std::filesystem::path& model, const CompileOptions& options) {
-  Source source = prepare(model, options, [&](const ReadOptions& tail_options) {
+SourceModel read_source(const std::filesystem::path& model, const CompileOptions& options) {
+  SourceModel source = prepare(model, options, [&](const ReadOptions& tail_options) {
     return options.tail.empty() ? std::nullopt
                                 : std::optional(read_graph(options.tail, tail_options));
   });
@@ -149,8 +149,8 @@ Source read_source(const std::filesystem::path& model, const CompileOptions& opt
   return source;
 }
 
-Source reread_source(const std::filesystem::path& model,
-                     const std::map<std::string, std::string>& package_files) {
+SourceModel reread_source(const std::filesystem::path& model,
+                          const std::map<std::string, std::string>& package_files) {
   if (!package_files.contains(recipe_options)) {
     fail(ErrorCode::unsupported,
          "the package does not say how its model was read; use one that "

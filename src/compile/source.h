@@ -12,7 +12,7 @@
 namespace amble {
 
 /// A user's model, ready to be split.
-struct Source {
+struct SourceModel {
   Graph original;  ///< As it was read, with its tail.
   Graph graph;     ///< The same in float32, with its layers folded.
   GivenScales given;
@@ -24,16 +24,16 @@ struct Source {
   Size input_size() const { return preprocessing ? preprocessing->size : Size{}; }
 };
 
-Source read_source(const std::filesystem::path& model, const CompileOptions& options);
+SourceModel read_source(const std::filesystem::path& model, const CompileOptions& options);
 
 /// Reads a model as it was read for the package whose files these are.
-Source reread_source(const std::filesystem::path& model,
-                     const std::map<std::string, std::string>& package_files);
+SourceModel reread_source(const std::filesystem::path& model,
+                          const std::map<std::string, std::string>& package_files);
 
-/// Turns samples into the inputs of Source::graph.
+/// Turns samples into the inputs of SourceModel::graph.
 class Feeder {
  public:
-  explicit Feeder(const Source& source) : source_(source) {}
+  explicit Feeder(const SourceModel& source) : source_(source) {}
 
   /// The inputs of each call that the sample holds. A photo fills every place of a batch.
   std::vector<std::vector<Tensor>> calls(const Sample& sample);
@@ -41,7 +41,7 @@ class Feeder {
  private:
   Tensor from_image(const Image& image);
 
-  const Source& source_;
+  const SourceModel& source_;
   std::optional<Preprocessor> preprocessor_;
 };
 

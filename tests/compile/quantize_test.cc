@@ -67,7 +67,7 @@ const char* const layers = R"(
 
 TEST_F(Compile, FoldsNormalizationAndBiasesExactly) {
   const Graph graph = model_from(layers);
-  const Source source = read_source(save(graph), {});
+  const SourceModel source = read_source(save(graph), {});
   EXPECT_EQ(source.graph.nodes.size(), graph.nodes.size() - 2);
   EXPECT_LT(error_of(graph, {.parts = {{.graph = source.graph}}}), 1e-5);
 }
