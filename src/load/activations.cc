@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "amble/convert.h"
 #include "base/element.h"
@@ -68,7 +69,52 @@ std::map<std::string, std::set<std::string>> origins(const Graph& tail,
   return found;
 }
 
+std::vector<float> values_in(const TensorSpec& spec, Bytes sample) {
+  std::vector<float> values(element_count(spec.shape));
+  unpack(spec, sample, values);
+  return values;
+}
+
+const Node* producer_of(const Graph& graph, const std::string& value) {
+  const auto found = std::ranges::find_if(
+      graph.nodes, [&](const Node& node) { return std::ranges::count(node.outputs, value) > 0; });
+  return found == graph.nodes.end() ? nullptr : &*found;
+}
+
 }  // namespace
+
+std::optional<Activation> activation_of(const Graph& graph, const std::string& value) {
+  constexpr float silu_floor = -0.2785f;
+  constexpr float hard_swish_floor = -0.375f;
+  const Node* node = producer_of(graph, value);
+  if (node == nullptr) return std::nullopt;
+  if (node->is("Sigmoid") || node->is("Softmax")) return Activation{node->inputs[0]};
+  if (node->is("Relu")) return Activation{node->inputs[0], 0.0f};
+  if (node->is("HardSwish")) return Activation{node->inputs[0], hard_swish_floor};
+  for (std::size_t side = 0; node->is("Mul") && side < 2; ++side) {
+    const Node* gate = producer_of(graph, node->inputs[side]);
+    if (gate == nullptr || gate->inputs != std::vector{node->inputs[1 - side]}) continue;
+    if (gate->is("Sigmoid")) return Activation{gate->inputs[0], silu_floor};
+    if (gate->is("HardSigmoid")) return Activation{gate->inputs[0], hard_swish_floor};
+  }
+  return std::nullopt;
+}
+
+std::optional<bool> goes_below(float floor, const TensorSpec& tensor, Bytes sample) {
+  const TensorSpec spec = checked(tensor);
+  const Quantization& q = spec.quantization;
+  const bool quantized = !is_floating(spec.type) && !q.scales.empty();
+  const float margin = quantized ? 2 * std::ranges::max(q.scales) : 0.01f;
+  if (quantized && q.scales.size() == 1) {
+    // A range that is symmetric reaches as far down as up, whatever the values do.
+    const CodeRange codes = code_range(spec.type);
+    const bool symmetric = std::abs(codes.lowest + codes.highest - 2.0 * q.zero_points[0]) <= 1;
+    const bool below = (codes.lowest - q.zero_points[0]) * q.scales[0] < floor - margin;
+    if (!below || !symmetric) return below;
+  }
+  if (sample.empty()) return std::nullopt;
+  return std::ranges::min(values_in(spec, sample)) < floor - margin;
+}
 
 Content content_of(const TensorSpec& tensor, Bytes sample) {
   const TensorSpec spec = checked(tensor);
@@ -85,9 +131,7 @@ Content content_of(const TensorSpec& tensor, Bytes sample) {
     if (reach > 2.1) return Content::logits;
   }
   if (sample.empty()) return Content::unknown;
-  std::vector<float> values(element_count(spec.shape));
-  unpack(spec, sample, values);
-  const auto [lowest, highest] = std::ranges::minmax(values);
+  const auto [lowest, highest] = std::ranges::minmax(values_in(spec, sample));
   if (lowest < 0 || highest > 1) return Content::logits;
   return highest > 0 ? Content::probabilities : Content::unknown;
 }

@@ -1,6 +1,7 @@
 #include "load/open_plan.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "fuse/fuse.h"
 #include "graph/edit.h"
@@ -66,17 +67,21 @@ OpenPlan open_build(const ModelFiles& files, const LoadOptions& options) {
   if (!plan.preprocessing) plan.frame_size = options.input_size;
   if (!options.task) plan.task = task_beside(files);
 
+  const auto set_bound_tail = [&](Graph graph, Ports ports) {
+    graph = for_one_sample(std::move(graph), batch_of(plan));
+    model.tail = set_tail(plan, graph, bind_tail(plan, graph, options.bind, ports));
+  };
   const auto postamble = plan.files.extract(postamble_file);
   bool tail_is_pending = !options.tail.empty();
   if (!options.source.empty()) {
     set_source_tail(model, read_source(options.source, plan), options, channels_last);
   } else if (postamble) {
-    const Graph graph = parse_graph(postamble.mapped(), "the postamble of " + files.files.label());
-    model.tail = set_tail(plan, graph, bind_tail(plan, graph, options.bind, Ports::anonymous));
+    set_bound_tail(parse_graph(postamble.mapped(), "the postamble of " + files.files.label(),
+                               {.input_size = plan.input_size()}),
+                   Ports::anonymous);
   } else if (tail_is_pending) {
-    const Graph graph = read_tail(options.tail, plan, channels_last);
-    const Ports ports = channels_last ? Ports::channels_last : Ports::named;
-    model.tail = set_tail(plan, graph, bind_tail(plan, graph, options.bind, ports));
+    set_bound_tail(read_tail(options.tail, plan, channels_last),
+                   channels_last ? Ports::channels_last : Ports::named);
     tail_is_pending = false;
   } else {
     model.tail = set_tail(plan, {}, {});
@@ -190,20 +195,20 @@ Decoder plan_decoder(const OpenPlan& model, std::vector<TensorSpec> tensors, Eng
 }
 
 void require_decodable(const Plan& plan) {
-  const auto last = plan.stages.rbegin() + (plan.tail() != nullptr ? 1 : 0);
-  if (last == plan.stages.rend()) return;
-  if (last->kind == StageKind::transform) {
-    fail(ErrorCode::unsupported,
-         "the stages up to '{}' cannot be folded into layouts of the device's buffers; run the "
-         "model with load_model, or each plugin with mpk::run",
-         last->name);
-  }
-  if (last->format == "sima-a65" || last->format == "sima-ev74") {
+  for (const Stage& stage : std::views::reverse(plan.stages)) {
+    if (stage.kind != StageKind::device) continue;
+    if (stage.format != "sima-a65" && stage.format != "sima-ev74") break;
     fail(ErrorCode::unsupported,
          "stage '{}', which follows the MLA, is {} code that Amble cannot run here; run the model "
          "on a device of your own that serves it",
-         last->name, last->format == "sima-a65" ? "A65" : "EV74");
+         stage.name, stage.format == "sima-a65" ? "A65" : "EV74");
   }
+  const auto last = plan.stages.rbegin() + (plan.tail() != nullptr ? 1 : 0);
+  if (last == plan.stages.rend() || last->kind != StageKind::transform) return;
+  fail(ErrorCode::unsupported,
+       "the stages up to '{}' cannot be folded into layouts of the device's buffers; run the model "
+       "with load_model, or each plugin with mpk::run",
+       last->name);
 }
 
 Decoder load_decoder(const fs::path& model, const LoadOptions& options) {

@@ -1,7 +1,9 @@
 #include "load/plan_tail.h"
 
 #include <algorithm>
+#include <ranges>
 
+#include "base/element.h"
 #include "base/error.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
@@ -50,12 +52,53 @@ void add_stage(Plan& plan, Graph graph) {
 }  // namespace
 
 std::int64_t batch_of(const Plan& plan) {
-  std::int64_t batch = 0;
-  for (const TensorSpec& tensor : plan.decoder_tensors()) {
-    if (tensor.shape.size() < 2 || (batch != 0 && tensor.shape[0] != batch)) return 1;
-    batch = tensor.shape[0];
+  const auto stages = std::views::reverse(plan.stages);
+  const auto device = std::ranges::find(stages, StageKind::device, &Stage::kind);
+  if (device == stages.end() || device->outputs.empty()) return 1;
+  const Shape& output = plan.tensor(device->outputs[0]).shape;
+  const Shape& other =
+      plan.tensor(device->inputs.empty() ? device->outputs.back() : device->inputs[0]).shape;
+  return output.size() > 1 && other.size() > 1 && output[0] == other[0]
+             ? std::max<std::int64_t>(output[0], 1)
+             : 1;
+}
+
+Graph for_one_sample(Graph graph, std::int64_t batch) {
+  const auto whole_batch = [&](const std::string& name) {
+    const auto type = graph.types.find(name);
+    return type != graph.types.end() && !type->second.shape.empty() &&
+           type->second.shape[0] == batch;
+  };
+  if (batch == 1 || !std::ranges::all_of(graph.inputs, whole_batch)) return graph;
+  if (!std::ranges::all_of(graph.outputs, whole_batch)) {
+    fail(ErrorCode::unsupported,
+         "the tail takes a batch of {}, but its outputs do not start with that axis; give a tail "
+         "for one sample",
+         batch);
   }
-  return std::max<std::int64_t>(batch, 1);
+  // The graph gets one sample in every place of its batch. Fusing reduces that to nothing.
+  const std::vector<std::string> inputs = graph.inputs;
+  const std::vector<std::string> outputs = graph.outputs;
+  NameSet names(graph);
+  std::map<std::string, std::string> inner;
+  for (const std::string& name : inputs) inner[name] = names.fresh(name + "_batch");
+  for (const std::string& name : outputs) inner.try_emplace(name, names.fresh(name + "_batch"));
+  rename_values(graph, inner);
+  const std::string first = names.fresh("first_sample");
+  graph.set_constant(first, make_tensor(ElementType::int64, {1}, {0}));
+  for (const auto& [name, whole] : inner) {
+    (graph.types[name] = graph.types.at(whole)).shape[0] = 1;
+    if (has(inputs, name)) {
+      graph.nodes.insert(
+          graph.nodes.begin(),
+          {"Concat", std::vector(batch, name), {whole}, {{"axis", std::int64_t{0}}}});
+    } else {
+      graph.nodes.push_back({"Gather", {whole, first}, {name}});
+    }
+  }
+  graph.inputs = inputs;
+  graph.outputs = outputs;
+  return graph;
 }
 
 Shape sample_shape(const Plan& plan, const TensorSpec& tensor) {

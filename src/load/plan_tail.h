@@ -12,6 +12,9 @@ namespace amble {
 /// The number of samples in the buffers of the plan's outputs.
 std::int64_t batch_of(const Plan& plan);
 
+/// A tail that takes a whole batch, as one that takes a sample. Any other is returned as it is.
+Graph for_one_sample(Graph graph, std::int64_t batch);
+
 /// The shape of one sample of an output, as the model has it.
 Shape sample_shape(const Plan& plan, const TensorSpec& tensor);
 

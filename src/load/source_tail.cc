@@ -20,6 +20,8 @@ namespace {
 struct Head {
   std::string name;
   Shape shape;
+  TensorSpec tensor;
+  std::string sample;
   Content content = Content::unknown;
   std::string value;  // The source's tensor that it holds. Empty while that is not known.
   bool value_is_given = false;
@@ -78,7 +80,7 @@ std::vector<Head> heads_of(const Plan& plan, const Graph& source, const LoadOpti
   for (const std::string& name : plan.outputs) {
     const TensorSpec& tensor = plan.tensor(name);
     const Content content = content_of(tensor, std::as_bytes(std::span(sample[name])));
-    heads.push_back({name, sample_shape(plan, tensor), content});
+    heads.push_back({name, sample_shape(plan, tensor), tensor, sample[name], content});
     if (const auto choice = options.bind.find(name); choice != options.bind.end()) {
       apply_choice(heads.back(), choice->second, source);
     }
@@ -95,7 +97,8 @@ class SourceCutter {
     }
   }
 
-  // Walks back from the outputs until each path meets a head. False if one reaches an input.
+  // Walks back from the outputs until each path meets a head. False if one reaches an input,
+  // or if they meet more tensors than there are heads.
   bool find_frontier() {
     std::set<std::string> needed(source_.outputs.begin(), source_.outputs.end());
     for (const Node& node : std::views::reverse(source_.nodes)) {
@@ -111,7 +114,8 @@ class SourceCutter {
       if (!continues) continue;
       for (const std::string& name : node.reads()) needed.insert(name);
     }
-    return std::ranges::none_of(source_.inputs,
+    return frontier_.size() <= heads_.size() &&
+           std::ranges::none_of(source_.inputs,
                                 [&](const auto& name) { return needed.contains(name); });
   }
 
@@ -166,14 +170,9 @@ class SourceCutter {
     return std::ranges::any_of(heads_, [&](const Head& head) { return fits(head, value); });
   }
 
-  // The activation that made `value`, if the device may have stopped before it.
-  const Node* activation_before(const std::string& value) const {
-    const Node& node = *producers_.at(value);
-    return node.is("Sigmoid") || node.is("Softmax") ? &node : nullptr;
-  }
-
   bool may_be_probabilities(const std::string& value) const {
-    return sigmoids_.inputs.contains(value) || activation_before(value) != nullptr;
+    const std::optional<Activation> activation = activation_of(source_, value);
+    return sigmoids_.inputs.contains(value) || (activation && !activation->floor);
   }
 
   std::vector<std::string> choices(const Head& head) const {
@@ -225,16 +224,27 @@ class SourceCutter {
     }
   }
 
+  // Moves the cut in front of an activation that the device has not applied.
   void settle_activation(Head& head) const {
-    const Node* before = head.value_is_given ? nullptr : activation_before(head.value);
-    if (before == nullptr && !sigmoids_.inputs.contains(head.value)) return;
-    if (head.content == Content::unknown) {
-      fail(ErrorCode::bad_model,
-           "the range of the output '{0}' does not say whether the device applied the activation "
-           "of '{1}'; give --bind {0}=logits or --bind {0}=probabilities",
-           head.name, head.value);
+    const std::optional<Activation> before =
+        head.value_is_given ? std::nullopt : activation_of(source_, head.value);
+    if (before && before->floor) {
+      const std::optional<bool> raw =
+          goes_below(*before->floor, head.tensor, std::as_bytes(std::span(head.sample)));
+      if (!raw) fail_unsure(head, before->input, head.value);
+      if (*raw) head.value = before->input;
+    } else if (before || sigmoids_.inputs.contains(head.value)) {
+      if (head.content == Content::unknown) fail_unsure(head, "logits", "probabilities");
+      if (before && head.content == Content::logits) head.value = before->input;
     }
-    if (before != nullptr && head.content == Content::logits) head.value = before->inputs[0];
+  }
+
+  [[noreturn]] static void fail_unsure(const Head& head, std::string_view without,
+                                       std::string_view with) {
+    fail(ErrorCode::bad_model,
+         "the range of the output '{0}' does not say whether the device applied its activation; "
+         "give --bind {0}={1} or --bind {0}={2}",
+         head.name, without, with);
   }
 
   static void report(const Head& head, bool sigmoid_is_done) {

@@ -11,11 +11,16 @@
 namespace amble {
 namespace {
 
+constexpr std::size_t max_tensors = 10'000;
+
 class PlanChecker {
  public:
   explicit PlanChecker(const Plan& plan) : plan_(plan) {}
 
   void check() {
+    if (plan_.tensors.size() > max_tensors) {
+      fail(ErrorCode::limit, "it has more than the limit of {} tensors", max_tensors);
+    }
     for (const TensorSpec& tensor : plan_.tensors) {
       if (!tensors_.emplace(tensor.name, &tensor).second) {
         fail(ErrorCode::bad_model, "two tensors are called '{}'", tensor.name);

@@ -123,6 +123,25 @@ def test_ties_bind_in_order_and_leftovers_follow(amble, build):
     assert saved_tensors(amble, build / "m.amble", build) == [[[9, 18]], [[1]]]
 
 
+@pytest.mark.parametrize("engine", ["fused", "onnxruntime"])
+def test_a_postamble_that_takes_the_whole_batch(amble, build, engine):
+    manifest = read_json(build / "manifest.json")
+    for shape in (
+        manifest["input_shapes"] + manifest["output_shapes"] + manifest["output_shapes_original"]
+    ):
+        shape[0] = 2
+    write_json(build / "manifest.json", manifest)
+    write_graph(
+        build / "post.onnx", "g (float[2,2] a, float[2,2] b) => (float[2,2] y) { y = Sub(a, b) }"
+    )
+    np.array([10, 20, 30, 40, -128, -126, 1, 2, 3, 4], np.int8).tofile(build / "frames.bin")
+    lines = amble.json("decode", build, build / "frames.bin", "--save", build, "--engine", engine)
+    assert [np.load(build / f"1-{t['name']}.npy").tolist() for t in lines[1]["tensors"]] == [
+        [[27, 36]],
+        [[2]],
+    ]
+
+
 def test_a_tail_joins_the_postamble(amble, build):
     tail = write_graph(
         build / "t.onnx", "g (float[1,2] d, float[1,1] e) => (float[1,2] f) { f = Add(d, e) }"

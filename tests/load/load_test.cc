@@ -185,6 +185,25 @@ TEST_F(Source, RangesTellHeadsApartAndNoSigmoidRunsTwice) {
   EXPECT_THAT(messages.text(), HasSubstr("'spare' is not needed"));
 }
 
+TEST_F(Loading, TheRangeOrASampleTellsWhetherTheDeviceRanASilu) {
+  const auto model = write_graph("m.txt", R"(g (float[1,1,2,4] photo) => (float[1,1,1,2] y) {
+      x = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(photo) s = Sigmoid(x) y = Mul(x, s) })");
+  const auto first_value = [&](std::int32_t zero_point, const Codes& codes, bool with_sample) {
+    write_file(folder_ / "sample", std::string(codes.begin(), codes.end()));
+    const LoadOptions options{
+        .task = Task{},
+        .tensors = {{"out", ElementType::int8, {1, 1, 1, 2}, {{0.125f}, {zero_point}}}},
+        .sample = with_sample ? folder_ / "sample" : ""};
+    return to_doubles(decode(load_decoder(model, options), {codes}).tensors.at(0))[0];
+  };
+  const double silu_of_one = 1 / (1 + std::exp(-1));
+  EXPECT_EQ(first_value(-126, {-118, 0}, false), 1);
+  EXPECT_NEAR(first_value(-50, {-42, 0}, false), silu_of_one, 1e-6);
+  EXPECT_EQ(first_value(0, {8, -2}, true), 1);
+  EXPECT_NEAR(first_value(0, {8, -20}, true), silu_of_one, 1e-6);
+  EXPECT_ERROR(first_value(0, {8, 0}, false), "--bind out=x or --bind out=y");
+}
+
 TEST_F(Source, ADoubtAsksForABinding) {
   options_.tensors = {head("p", {1, 1, 1, 2}, false), head("q", {1, 1, 1, 2}, false),
                       head("r", {1, 1, 1, 1}, true), head("s", {1, 1, 2, 1}, true)};
