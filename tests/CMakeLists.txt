@@ -33,6 +33,9 @@ foreach(layer base kernels host package runtime)
   amble_tests(${layer})
 endforeach()
 
+add_executable(fuzz_readers EXCLUDE_FROM_ALL fuzz/fuzz_readers.cc)
+target_link_libraries(fuzz_readers PRIVATE amble_test_support)
+
 if(NOT AMBLE_HOST_ONLY)
   foreach(layer graph fuse devices load compile)
     amble_tests(${layer} amble_layer_compile)

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "amble/convert.h"
+#include "base/files.h"
 #include "base/shape.h"
 #include "package/fold.h"
 #include "package/model_files.h"
@@ -115,44 +116,9 @@ TEST(MpkKernels, SaysWhatCannotRun) {
 }
 
 // A batch of 2: packed inputs, and one output buffer with a tiled and a padded tensor.
-constexpr std::string_view manifest = R"({"name": "m", "future": [1], "input_nodes": [
-  {"name": "a", "size": 96}, {"name": "b", "size": 24}], "plugins": [
- {"name": "q", "sequence": 1, "processor": "EV74", "config_params": {"actual_batch_size": 2,
-  "kernel": "quantization_transform", "params": {"channel_params": [[8.0, 3]],
-  "output_data_type": "int8", "input_shapes": [[2, 2, 2, 3]]}},
-  "input_nodes": [{"name": "a", "size": 96}], "output_nodes": [{"name": "q", "size": 24}]},
- {"name": "c", "sequence": 2, "processor": "EV74", "config_params": {"actual_batch_size": 2,
-  "kernel": "cast", "params": {"out_dtype": "bfloat16", "input_shapes": [[2, 3]]}},
-  "input_nodes": [{"name": "b", "size": 24}], "output_nodes": [{"name": "c", "size": 12}]},
- {"name": "pack", "sequence": 3, "processor": "EV74", "config_params": {"actual_batch_size": 2,
-  "kernel": "pack_transform"}, "input_nodes": [{"name": "c", "size": 12}, {"name": "q", "size": 24}],
-  "output_nodes": [{"name": "pack", "size": 64}]},
- {"name": "MLA_0", "sequence": 4, "processor": "MLA", "config_params": {"actual_batch_size": 2},
-  "input_nodes": [{"name": "pack", "size": 64, "hint": 7}], "output_nodes": [{"name": "MLA_0", "size": 256}]},
- {"name": "u", "sequence": 5, "processor": "EV74", "config_params": {"actual_batch_size": 2,
-  "kernel": "unpack_transform", "params": {"tensor_types": ["int8", "bfloat16"],
-  "tensor_shapes": [[2, 96], [2, 2, 8]]}}, "input_nodes": [{"name": "MLA_0", "size": 256}],
-  "output_nodes": [{"name": "u0", "size": 192}, {"name": "u1", "size": 64}]},
- {"name": "t", "sequence": 6, "processor": "EV74", "config_params": {"actual_batch_size": 2,
-  "kernel": "detessellation_transform", "params": {"slice_shape": [1, 2, 2], "align_c16": true,
-  "cblock": true, "frame_type": "int8", "frame_shape": [2, 2, 3, 2]}},
-  "input_nodes": [{"name": "u0", "size": 192}], "output_nodes": [{"name": "t", "size": 24}]},
- {"name": "d", "sequence": 7, "processor": "EV74", "config_params": {"actual_batch_size": 2,
-  "kernel": "dequantization_transform", "params": {"channel_params": [[2.0, 1], [4.0, -200]],
-  "input_data_type": "int8", "input_shapes": [[2, 2, 3, 2]]}},
-  "input_nodes": [{"name": "t", "size": 24}], "output_nodes": [{"name": "d", "size": 96}]},
- {"name": "f", "sequence": 8, "processor": "EV74", "config_params": {"actual_batch_size": 2,
-  "kernel": "batch_flatten_transform", "params": {"input_shapes": [[2, 2, 3, 2]], "output_shapes": [[2, 12]]}},
-  "input_nodes": [{"name": "d", "size": 96}], "output_nodes": [{"name": "f/x", "size": 96}]},
- {"name": "s", "sequence": 9, "processor": "EV74", "config_params": {"actual_batch_size": 2,
-  "kernel": "slice_transform", "params": {"begin": [0, 0, 1], "end": [2, 2, 4], "input_shape": [2, 2, 8]}},
-  "input_nodes": [{"name": "u1", "size": 64}], "output_nodes": [{"name": "s", "size": 24}]},
- {"name": "w", "sequence": 10, "processor": "EV74", "config_params": {"actual_batch_size": 2,
-  "kernel": "cast", "params": {"out_dtype": "float32", "input_shapes": [[2, 2, 3]]}},
-  "input_nodes": [{"name": "s", "size": 24}], "output_nodes": [{"name": "w/y", "size": 48}]},
- {"name": "end", "sequence": 11, "processor": "EV74", "config_params": {"actual_batch_size": 2,
-  "kernel": "pass_through"}, "input_nodes": [{"name": "w/y", "size": 48}, {"name": "f/x", "size": 96}],
-  "output_nodes": [{"name": "o0", "size": 48}, {"name": "o1", "size": 96}]}]})";
+std::string manifest() {
+  return read_file(test::source_dir() / "tests/package/data/batch_mpk.json");
+}
 
 Plan plan_of(std::string_view json) {
   return read_mpk(FileSet::archive(make_zip({{"m", json}}), "m"), "m");
@@ -220,7 +186,7 @@ void expect_folding_keeps_values(const Plan& plan) {
 }
 
 TEST(MpkFolding, KeepsTheValuesOfABatch) {
-  Plan plan = plan_of(manifest);
+  Plan plan = plan_of(manifest());
   EXPECT_THAT(plan.outputs, ElementsAre("y", "x"));
   expect_folding_keeps_values(plan);
   fold_transforms(plan);
@@ -239,7 +205,7 @@ TEST(MpkFolding, KeepsTheValuesOfEveryRealManifest) {
 }
 
 TEST(Mpk, UnknownKeysSurviveAChange) {
-  mpk::AwesomeNet net = mpk::parse(manifest);
+  mpk::AwesomeNet net = mpk::parse(manifest());
   net.plugins[3].input_nodes[0].name = "renamed";
   const Json json = Json::parse(mpk::to_json(net), "m");
   EXPECT_EQ(json["future"].dump(), "[1]");
@@ -248,7 +214,7 @@ TEST(Mpk, UnknownKeysSurviveAChange) {
 }
 
 TEST(Mpk, ReportsTheBatchAndTheProcessors) {
-  mpk::AwesomeNet net = mpk::parse(manifest);
+  mpk::AwesomeNet net = mpk::parse(manifest());
   const test::Messages messages;
   EXPECT_EQ(net.actual_batch_size(), 2);
   EXPECT_EQ(messages.text(), "");
@@ -263,7 +229,7 @@ TEST(Mpk, ReportsTheBatchAndTheProcessors) {
 
 TEST(Mpk, ChecksNameThePluginAtFault) {
   const auto changed = [](std::string_view from, std::string_view to) {
-    std::string json(manifest);
+    std::string json(manifest());
     return plan_of(json.replace(json.find(from), from.size(), to));
   };
   EXPECT_ERROR(changed(R"("sequence": 6)", R"("sequence": 7)"), "plugins 't' and 'd' both have");

@@ -1,5 +1,6 @@
 #include "package/package_format.h"
 
+#include "amble/package.h"
 #include "base/files.h"
 #include "support/errors.h"
 #include "support/paths.h"
@@ -103,6 +104,27 @@ TEST(Package, RefusesMembersThatEscapeOrRepeat) {
     EXPECT_ERROR(reread(make_zip({{name, "1"}})), "escapes its folder");
   }
   EXPECT_ERROR(reread(make_zip({{"x", "1"}, {"./x", "2"}})), "occurs twice");
+}
+
+// The file is tiny_build, converted by the first release. It must never be made again.
+TEST(Package, Version1KeepsItsResults) {
+  const std::filesystem::path path = test::source_dir() / "tests/package/data/version1.amble";
+  std::vector<std::int8_t> codes(2 * 3 * 8, -128);
+  std::ranges::copy(std::vector<std::int8_t>{2, 1, 16, 24, -8, 4, 127, 127}, codes.begin() + 5 * 8);
+  Decoder decoder = open_decoder(path);
+  Results results;
+  decoder.decode(std::array{std::as_bytes(std::span(codes))}, results);
+  // Cell (2, 1) at stride 8, shifted by (0.5, 0.25), with the size 4 x 6 and the logit 1.
+  EXPECT_THAT(results.boxes, testing::ElementsAre(Box{18, 7, 22, 13}));
+  EXPECT_NEAR(results.scores.at(0), 0.7310586, 1e-6);
+  EXPECT_EQ(decoder.task().labels.at(results.classes.at(0)), "dog");
+
+  const std::array<std::uint8_t, 3> pixel = {255, 0, 51};
+  std::vector<std::int8_t> input(18 * 32 * 4);
+  open_preprocessor(path).run({PixelFormat::rgb, {1, 1}, {pixel.data()}},
+                              std::as_writable_bytes(std::span(input)));
+  EXPECT_THAT(std::span(input).subspan((8 * 32 + 12) * 4, 4),
+              testing::ElementsAre(127, -128, -77, -128));
 }
 
 TEST(Plan, ChecksNameTheFault) {
