@@ -148,7 +148,25 @@ class Folder {
       if (declared == source_.types.end() || !graph_.types.insert(*declared).second) continue;
       if (declared->second.fixed()) element_count(declared->second.shape, name);
     }
-    graph_.nodes.push_back(node);
+    spell_out_zero_point(graph_.nodes.emplace_back(node));
+  }
+
+  // When it is told to compute exactly, ONNX Runtime rewrites the zero point of int8 weights, and
+  // writes out of bounds if the node has none.
+  void spell_out_zero_point(Node& node) {
+    const bool product = node.is("MatMulInteger");
+    if (!product && !node.is("DequantizeLinear")) return;
+    const Tensor* weights = graph_.constant(node.inputs[product ? 1 : 0]);
+    const ValueType* scale = graph_.fixed_type(node.inputs[1]);
+    const std::size_t place = product ? 3 : 2;
+    if (weights == nullptr || weights->type != ElementType::int8 || scale == nullptr ||
+        node.has_input(place))
+      return;
+    const Shape shape = product ? Shape{} : scale->shape;
+    node.inputs.resize(place);
+    node.inputs.push_back(names_.fresh(node.outputs[0] + "_zero_point"));
+    graph_.set_constant(node.inputs[place], {"", ElementType::int8, shape,
+                                             std::vector<std::byte>(element_count(shape))});
   }
 
   Values evaluate(const Node& node) {

@@ -75,6 +75,13 @@ void choose_provider(const SessionOptions& options, Ort::SessionOptions& setting
   }
 }
 
+// The exact kernels crash on these. Normalising gives ONNX's own operators a zero point.
+bool lacks_weight_zero_point(const Node& node) {
+  return (node.op == "DynamicQuantizeMatMul" && !node.has_input(3)) ||
+         (node.op == "MatMulIntegerToFloat" && !node.has_input(5)) ||
+         (node.op == "QAttention" && !node.has_input(7));
+}
+
 Ort::Session open_session(const Graph& graph, const SessionOptions& options) {
   Ort::Env& env = environment();
   Ort::SessionOptions settings;
@@ -83,7 +90,9 @@ Ort::Session open_session(const Graph& graph, const SessionOptions& options) {
   // Pipeline stages share cores, so idle threads must sleep.
   settings.AddConfigEntry("session.intra_op.allow_spinning", "0");
   // Without VNNI, the default kernels for u8 x s8 saturate sums of two products at 16 bits.
-  settings.AddConfigEntry("session.x64quantprecision", "1");
+  if (std::ranges::none_of(graph.nodes, lacks_weight_zero_point)) {
+    settings.AddConfigEntry("session.x64quantprecision", "1");
+  }
   choose_provider(options, settings);
   const std::string bytes = serialize_graph(graph);
   return {env, bytes.data(), bytes.size(), settings};

@@ -255,5 +255,19 @@ TEST(Session, QuantizedConvolutionDoesNotSaturate) {
   EXPECT_THAT(run(graph, {255, 255}), ElementsAre(2 * 255 * 127));
 }
 
+TEST(Session, RunsInt8WeightsThatHaveNoZeroPoint) {
+  for (const std::string type : {"int8", "uint8"}) {
+    const Graph product = parse("g (" + type + R"([1,2] x) => (int32[1,1] y)
+        <int8[2,1] w = {127,127}> { y = MatMulInteger(x, w) })");
+    EXPECT_THAT(run(product, {127, 100}), ElementsAre(127 * 227));
+  }
+  const Graph scaled =
+      parse(R"(g (float[2] x) => (float[2] y) <int8[2] w = {127,-127}, float s = {2}> {
+    d = DequantizeLinear(w, s)
+    y = Mul(x, d)
+  })");
+  EXPECT_THAT(run(scaled, {1, 2}), ElementsAre(254, -508));
+}
+
 }  // namespace
 }  // namespace amble
