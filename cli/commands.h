@@ -11,5 +11,6 @@ Command inspect_command();
 Command compile_command();
 Command bench_command();
 Command convert_command();
+Command verify_command();
 
 }  // namespace amble::cli

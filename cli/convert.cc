@@ -1,12 +1,16 @@
 #include <array>
 #include <memory>
 
+#include "amble/hybrid.h"
 #include "base/files.h"
 #include "cli/commands.h"
 #include "cli/model_flags.h"
 #include "cli/photo_flags.h"
+#include "cli/samples.h"
+#include "cli/split_flags.h"
 #include "fuse/fuse.h"
 #include "load/open_plan.h"
+#include "package/model_files.h"
 #include "package/mpk_plan.h"
 #include "package/package_format.h"
 
@@ -15,13 +19,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array<std::string_view, 2> format_names = {"amble", "mpk"};
+constexpr std::array<std::string_view, 4> format_names = {"amble", "mpk", "parts", "onnx"};
 
 struct ConvertArguments {
   fs::path input;
   fs::path output;
   std::string format;
   fs::path sample;
+  std::vector<fs::path> calibration;
+  SplitFlags split_flags;
   ModelFlags model_flags;
   PhotoFlags photo_flags;
 };
@@ -44,7 +50,39 @@ std::string as_package(OpenPlan model) {
   return package_bytes(plan);
 }
 
+void split_model(const ConvertArguments& arguments) {
+  const LoadOptions given = arguments.model_flags.options();
+  CompileOptions options = arguments.split_flags.options(arguments.photo_flags.settings());
+  options.task = given.task;
+  options.tail = given.tail;
+  if (arguments.format == "parts") {
+    write_parts(arguments.input, arguments.output, options);
+    print_line(
+        text("wrote core.onnx, cut.json and decoder.amble to {}", arguments.output.string()));
+    return;
+  }
+  const std::vector<fs::path> samples = list_samples(arguments.calibration);
+  require_distinct(arguments.output, samples);
+  require_distinct(arguments.output, {arguments.input, options.target});
+  require_distinct(arguments.output, arguments.model_flags.files());
+  options.calibration = open_samples(samples, "calibrating");
+  const HybridModel model = is_graph_path(arguments.input)
+                                ? HybridModel::partition(arguments.input, options)
+                                : HybridModel::from_package(arguments.input);
+  const fs::path folder = fs::absolute(arguments.output).parent_path();
+  const std::string prefix = arguments.output.stem().string() + "_program";
+  write_file(arguments.output, model.generate_inference_model(folder, prefix));
+}
+
 void convert(const ConvertArguments& arguments) {
+  const bool splits =
+      arguments.format == "parts" || (arguments.format == "onnx" && is_graph_path(arguments.input));
+  if (!splits && (arguments.split_flags.given() || !arguments.calibration.empty())) {
+    throw UsageError(
+        "--target, --shape, --constant, --cut and --calibrate need an ONNX model, and --to parts "
+        "or onnx");
+  }
+  if (splits || arguments.format == "onnx") return split_model(arguments);
   LoadOptions options = arguments.model_flags.options();
   options.preprocessing = arguments.photo_flags.settings();
   options.sample = arguments.sample;
@@ -69,17 +107,22 @@ Command convert_command() {
   Command command{
       .name = "convert",
       .summary = "Write a model in another format",
-      .arguments = {{"MODEL", &state->input, "A package or a vendor's build"},
+      .arguments = {{"MODEL", &state->input, "A package, a vendor's build or an ONNX model"},
                     {"--to", &state->format,
-                     "amble: a package that amble::host can open; mpk: SiMa's manifest", "FORMAT",
-                     format_names, true},
+                     "amble: a package that amble::host can open; mpk: SiMa's manifest; "
+                     "parts: a folder for a vendor's compiler; onnx: a model with custom nodes",
+                     "FORMAT", format_names, true},
                     {"-o,--output", &state->output, "Where to write it", "OUT", {}, true},
+                    {"--calibrate", &state->calibration, "Typical inputs, for --to onnx", "PHOTOS"},
                     {"--frames", &state->sample,
                      "Device calls whose values tell --source logits from probabilities", "FILE"}},
       .examples = {"amble convert build/manifest.json --to amble -o yolo.amble",
                    "amble convert yolo_mpk.tar.gz --source yolo.onnx --to amble -o yolo.amble",
-                   "amble convert yolo.amble --to mpk -o yolo_mpk.json"},
+                   "amble convert yolo.amble --to mpk -o yolo_mpk.json",
+                   "amble convert yolov8n.onnx --to parts --target rk3588 -o parts",
+                   "amble convert yolo.amble --to onnx -o hybrid.onnx"},
       .run = [state] { convert(*state); }};
+  state->split_flags.add_to(command.arguments);
   state->model_flags.add_to(command.arguments);
   state->photo_flags.add_to(command.arguments);
   return command;

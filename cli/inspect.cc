@@ -1,10 +1,13 @@
 #include <memory>
 #include <ranges>
 
+#include "base/files.h"
 #include "cli/commands.h"
 #include "cli/decode_flags.h"
 #include "cli/model_flags.h"
 #include "cli/plan_report.h"
+#include "cli/split_flags.h"
+#include "cli/split_report.h"
 #include "fuse/fuse.h"
 #include "graph/onnx_io.h"
 #include "load/open_plan.h"
@@ -17,6 +20,8 @@ namespace {
 
 struct InspectArguments {
   std::filesystem::path model;
+  std::filesystem::path html;
+  SplitFlags split_flags;
   ModelFlags model_flags;
   DecodeFlags decode_flags;
   bool json = false;
@@ -55,13 +60,29 @@ std::string task_text(Task task) {
   return to_json(task) + (labels > 0 ? text(", with {} labels", labels) : "");
 }
 
+void inspect_onnx(const InspectArguments& arguments, const LoadOptions& load) {
+  CompileOptions options = arguments.split_flags.options({});
+  if (arguments.tail_template) {
+    const Graph graph = read_graph(arguments.model, {options.shapes, options.constants});
+    print_line(tail_template(graph, image_size(graph)));
+    return;
+  }
+  options.tail = load.tail;
+  const SplitReport report = report_split(arguments.model, options);
+  if (!arguments.html.empty()) {
+    require_distinct(arguments.html, {arguments.model, options.target});
+    require_distinct(arguments.html, arguments.model_flags.files());
+    write_file(arguments.html, split_page(report));
+  }
+  print_line(arguments.json ? split_json(report) : split_text(report));
+}
+
 void inspect(const InspectArguments& arguments) {
   const DecodeOptions options = arguments.decode_flags.options();
   const LoadOptions load = arguments.model_flags.options();
-  if (arguments.tail_template && is_graph_path(arguments.model) && load.tensors.empty()) {
-    const Graph graph = read_graph(arguments.model);
-    print_line(tail_template(graph, image_size(graph)));
-    return;
+  if (is_graph_path(arguments.model) && load.tensors.empty()) return inspect_onnx(arguments, load);
+  if (arguments.split_flags.given() || !arguments.html.empty()) {
+    throw UsageError("--target, --shape, --constant, --cut and --html need a plain ONNX model");
   }
   OpenPlan model = open_stages(arguments.model, load);
   if (arguments.tail_template) {
@@ -91,13 +112,17 @@ Command inspect_command() {
   Command command{
       .name = "inspect",
       .summary = "Show a model's stages and tensors, and how its outputs are decoded",
-      .arguments = {{"MODEL", &state->model, "A package or a vendor's build"},
+      .arguments = {{"MODEL", &state->model,
+                     "A package, a vendor's build, or an ONNX model to split"},
                     {"--json", &state->json, "Print one line of JSON"},
+                    {"--html", &state->html, "Also write an ONNX model's split as a page", "FILE"},
                     {"--tail-template", &state->tail_template,
                      "Print ONNX text to start a --tail from"}},
       .examples = {"amble inspect yolo.amble --conf 0.4", "amble inspect yolo_mpk.tar.gz --json",
+                   "amble inspect yolov8n.onnx --target metis --html split.html",
                    "amble inspect heads.onnx --tail-template > tail.onnxtxt"},
       .run = [state] { inspect(*state); }};
+  state->split_flags.add_to(command.arguments);
   state->model_flags.add_to(command.arguments);
   state->model_flags.add_engine_to(command.arguments);
   state->decode_flags.add_to(command.arguments);

@@ -89,6 +89,10 @@ class AMBLE_API HybridModel {
   /// Splits and quantizes a model as `compile` does. Its inputs and outputs stay the model's own.
   static HybridModel partition(const std::filesystem::path& model, const CompileOptions& options);
 
+  /// The stages of a package from `compile`. Its inputs are the package's, so they lie behind any
+  /// preamble that was folded into the preprocessing.
+  static HybridModel from_package(const std::filesystem::path& package);
+
   /// Connects the model's inputs to the outputs of the layers named in `inbound`, or else to all
   /// that are open. Its layers need names that no other layer has.
   void add(const SubModel& model, const std::vector<std::string>& inbound = {});

@@ -13,6 +13,7 @@
 #include "graph/normalise.h"
 #include "graph/onnx_io.h"
 #include "graph/onnx_rules.h"
+#include "package/package_format.h"
 
 namespace amble {
 namespace {
@@ -88,6 +89,23 @@ struct HybridModel::Impl {
   /// Has the model's inputs and open outputs. Its constants and nodes are of no account, except
   /// that it knows every value's name and type.
   Graph whole;
+
+  static std::shared_ptr<Impl> of(const Compiled& compiled) {
+    const Graph& tail = compiled.parts.back().graph;
+    auto impl = std::make_shared<Impl>(compiled.name);
+    impl->whole = {.inputs = compiled.inputs,
+                   .outputs = tail.outputs,
+                   .types = compiled.types,
+                   .metadata = tail.metadata};
+    for (const Part& part : compiled.parts) {
+      if (part.on_device) {
+        impl->keep({part.graph, compiled.target, MapMode::all_processors});
+      } else if (!part.graph.nodes.empty() || !part.graph.constants.empty()) {
+        impl->keep({part.graph});
+      }
+    }
+    return impl;
+  }
 
   void keep(Member member) {
     whole.nodes.insert(whole.nodes.end(), member.graph.nodes.begin(), member.graph.nodes.end());
@@ -187,22 +205,31 @@ HybridModel::HybridModel(const std::vector<SubModel>& models, std::string name)
 }
 
 HybridModel HybridModel::partition(const fs::path& model, const CompileOptions& options) {
-  const Compiled compiled = compile_parts(model, options, false);
-  const Graph& tail = compiled.parts.back().graph;
-  Impl impl{.name = compiled.name,
-            .whole = {.inputs = compiled.inputs,
-                      .outputs = tail.outputs,
-                      .types = compiled.types,
-                      .metadata = tail.metadata}};
-  for (const Part& part : compiled.parts) {
-    if (part.on_device) {
-      impl.keep({part.graph, compiled.target, MapMode::all_processors});
-    } else if (!part.graph.nodes.empty() || !part.graph.constants.empty()) {
-      impl.keep({part.graph});
-    }
-  }
   HybridModel hybrid;
-  hybrid.impl_ = std::make_shared<Impl>(std::move(impl));
+  hybrid.impl_ = Impl::of(compile_parts(model, options, false));
+  return hybrid;
+}
+
+HybridModel HybridModel::from_package(const fs::path& package) {
+  const Plan plan = read_package(package);
+  Compiled compiled{.name = plan.name, .target = plan.target, .inputs = plan.inputs};
+  for (const Stage& stage : plan.stages) {
+    const bool on_device = stage.kind == StageKind::device;
+    if (stage.kind == StageKind::transform) continue;
+    if (stage.file.empty() || (on_device && stage.format != "onnx") || plan.tail() == nullptr) {
+      fail(ErrorCode::unsupported,
+           "stage '{}' of '{}' has no ONNX graph; use a package from `amble compile`", stage.name,
+           package.string());
+    }
+    const Graph graph = parse_graph(plan.files.at(stage.file), stage.file);
+    for (const std::string& name : graph.inputs) compiled.types[name] = graph.types.at(name);
+    compiled.parts.push_back({stage.name, on_device, graph});
+  }
+  if (compiled.parts.empty()) fail(ErrorCode::unsupported, "'{}' holds no graph", package.string());
+  std::erase_if(compiled.inputs,
+                [&](const std::string& name) { return !compiled.types.contains(name); });
+  HybridModel hybrid;
+  hybrid.impl_ = Impl::of(compiled);
   return hybrid;
 }
 

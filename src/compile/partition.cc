@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "compile/parts.h"
 #include "compile/regions.h"
 
 namespace amble {
@@ -82,9 +83,8 @@ class Partitioner {
 
   Partition run() {
     follow_cut();
-    Gains gains;
-    for (int index = 0; index < std::ssize(nodes_); ++index) gains.push_back(gain_of(index));
-    Partition result = number_stages(choose_regions(flow_, gains, target_));
+    Partition result = best_stages();
+    while (bar_strays(result)) result = best_stages();
     check_cut(result);
     weigh(result);
     for (int index = 0; index < std::ssize(nodes_); ++index) {
@@ -95,6 +95,28 @@ class Partitioner {
 
  private:
   bool is_cut(const std::string& value) const { return std::ranges::count(cut_, value) > 0; }
+
+  Partition best_stages() {
+    Gains gains;
+    for (int index = 0; index < std::ssize(nodes_); ++index) gains.push_back(gain_of(index));
+    return number_stages(choose_regions(flow_, gains, target_));
+  }
+
+  // Some operators exist only next to others, such as an activation that is fused into its layer.
+  // Bars those that a boundary has parted from their neighbours, and says whether there were any.
+  bool bar_strays(const Partition& stages) {
+    bool found = false;
+    for (const Part& part : split(flow_, stages)) {
+      if (!part.on_device) continue;
+      const std::vector<std::string> reasons = refusals(target_, Flow(part.graph));
+      for (std::size_t i = 0; i < reasons.size(); ++i) {
+        if (reasons[i].empty()) continue;
+        reasons_[flow_.writer(part.graph.nodes[i].outputs[0])] = reasons[i];
+        found = true;
+      }
+    }
+    return found;
+  }
 
   void follow_cut() {
     for (const std::string& value : cut_) {

@@ -38,7 +38,7 @@ struct Target {
   std::vector<LayoutRule> output_layouts;
   /// The host multiply-adds that take as long as moving one byte, and as one call of the device.
   double byte_cost = 4;
-  double call_cost = 1e6;
+  double call_cost = 2e6;
   /// For each operator, its alternatives. One of them must hold in all of its conditions.
   std::map<std::string, std::vector<std::vector<std::string>>, std::less<>> operators;
 };

@@ -153,6 +153,18 @@ TEST(Partition, NamesWhatStrandsWorkOnTheHost) {
   EXPECT_EQ(outline(graph, partition(Flow(graph), own_target(""), {})), "y");
 }
 
+TEST(Partition, NeverPartsAFusedActivationFromItsLayer) {
+  const Graph graph = model_from(R"(
+    g (float[1,32,32,32] x, float[32,32,3,3] w_a, float[32,32,3,3] w_b) => (float[] y) {
+      a = Conv<dilations=[2,2]>(x, w_a)
+      active = Relu(a)
+      y = Conv<pads=[1,1,1,1]>(active, w_b)
+    })");
+  const Partition stages = partition(Flow(graph), load_target("akida"), {});
+  EXPECT_EQ(outline(graph, stages), "active [y] y");
+  EXPECT_THAT(stages.reasons[1], HasSubstr("producer"));
+}
+
 TEST(Partition, NeverSharesAScaleBetweenVeryDifferentRanges) {
   const Graph graph = model_from(R"(
     g (float[1,32,32,32] x, float[32,32,3,3] w_a, float[32,32,3,3] w_b, float[1,64,1,1] w_c) => (float[] y) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "amble/verify.h"
 #include "base/element.h"
 #include "base/files.h"
 #include "compile/compiler.h"
@@ -207,6 +208,40 @@ TEST_F(Compile, AddsAGateOnlyWhereTheTargetCanAndItPays) {
   EXPECT_EQ(buffer_size(plan.tensor(plan.gate_hints[0].maxima)), 128);
   EXPECT_THAT(plan_for("metis").gate_hints, IsEmpty());
   EXPECT_THAT(plan_for("mla").gate_hints, IsEmpty());
+}
+
+TEST_F(Compile, VerifyBlamesTheStepThatIsWrong) {
+  const Graph graph = model_from(test::small_detector);
+  std::vector<std::uint8_t> pixels(50 * 40 * 3);
+  std::ranges::generate(pixels, std::mt19937(2));
+  const Samples photos = {
+      1, [&](int) { return Sample{{PixelFormat::bgr, {50, 40}, {pixels.data()}}}; }};
+  const std::filesystem::path package = scratch / "model.amble";
+  compile(save(graph), package, {.task = test::small_detector_task, .calibration = photos});
+  const Plan plan = read_package(package);
+  const auto failures = [&](const Plan& changed) {
+    write_package(changed, package);
+    std::vector<std::string> steps;
+    for (const Check& check : verify(package, scratch / "model.onnx", photos).checks) {
+      if (!check.passed()) steps.push_back(check.step);
+    }
+    return steps;
+  };
+  const auto with_constant = [&](const std::string& file, const std::string& name, double value) {
+    Graph part = parse_graph(plan.files.at(file), file);
+    part.set_constant(name, make_tensor(ElementType::float32, {}, {value}));
+    Plan changed = plan;
+    changed.files[file] = serialize_graph(part);
+    return changed;
+  };
+  EXPECT_THAT(failures(plan), IsEmpty());
+  Plan swapped = plan;
+  swapped.preprocessing->color = ColorOrder::bgr;
+  EXPECT_THAT(failures(swapped), ElementsAre("preprocessing"));
+  EXPECT_THAT(failures(with_constant("tail.onnx", "stride", 41)), ::testing::Contains("split"));
+  EXPECT_THAT(failures(with_constant("core.onnx", "features_scale", 50)),
+              ElementsAre("quantization"));
+  EXPECT_ERROR(verify(package, save(model_from(layers), "other.onnx"), photos), "compiled from");
 }
 
 }  // namespace

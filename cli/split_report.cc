@@ -1,0 +1,63 @@
+#include "cli/split_report.h"
+
+#include "base/shape.h"
+#include "base/strings.h"
+#include "package/json.h"
+
+namespace amble::cli {
+
+std::string split_text(const SplitReport& report) {
+  std::vector<std::string> lines = {
+      text("{} on {}: {:.1f}% of the nodes and {:.1f}% of the multiply-adds run on the device",
+           report.model, report.target, 100 * report.node_share, 100 * report.multiply_add_share)};
+  for (const SplitReport::Stage& stage : report.stages) {
+    lines.push_back(text("{} ({}): {} nodes, {:.1f} M multiply-adds", stage.name,
+                         stage.on_device ? "device" : "host", stage.nodes,
+                         stage.multiply_adds / 1e6));
+    for (const SplitReport::HostNode& node : stage.host_nodes) {
+      lines.push_back(text("  {} '{}': {}", node.op, node.name, node.reason));
+    }
+    for (const SplitReport::Transfer& transfer : report.transfers) {
+      if (transfer.stage != stage.name) continue;
+      lines.push_back(text("  {:<4}'{}' {}, {} bytes", transfer.to_device ? "in" : "out",
+                           transfer.tensor, shape_text(transfer.shape), transfer.bytes));
+    }
+  }
+  if (!report.unconfirmed.empty()) lines.emplace_back("unconfirmed in this target's profile:");
+  for (const std::string& fact : report.unconfirmed) lines.push_back("  " + fact);
+  return join(lines, "\n");
+}
+
+std::string split_json(const SplitReport& report) {
+  Json stages = Json::array();
+  Json host_nodes = Json::array();
+  for (const SplitReport::Stage& stage : report.stages) {
+    stages.push(Json::object({{"name", stage.name},
+                              {"kind", stage.on_device ? "device" : "graph"},
+                              {"nodes", stage.nodes},
+                              {"multiply_adds", stage.multiply_adds}}));
+    for (const SplitReport::HostNode& node : stage.host_nodes) {
+      host_nodes.push(Json::object(
+          {{"name", node.name}, {"op", node.op}, {"stage", stage.name}, {"reason", node.reason}}));
+    }
+  }
+  Json transfers = Json::array();
+  for (const SplitReport::Transfer& transfer : report.transfers) {
+    transfers.push(Json::object({{"tensor", transfer.tensor},
+                                 {"shape", transfer.shape},
+                                 {"stage", transfer.stage},
+                                 {"to", transfer.to_device ? "device" : "host"},
+                                 {"bytes", transfer.bytes}}));
+  }
+  return Json::object({{"model", report.model},
+                       {"target", report.target},
+                       {"device_node_share", report.node_share},
+                       {"device_multiply_add_share", report.multiply_add_share},
+                       {"stages", stages},
+                       {"host_nodes", host_nodes},
+                       {"transfers", transfers},
+                       {"unconfirmed", report.unconfirmed}})
+      .dump();
+}
+
+}  // namespace amble::cli

@@ -1,0 +1,126 @@
+#include "compile/compare_results.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/element.h"
+
+namespace amble {
+namespace {
+
+constexpr float score_tolerance = 1e-5f;
+constexpr float confidence_tolerance = 1e-4f;
+constexpr float pixel_tolerance = 0.02f;
+constexpr double mask_tolerance = 0.005;
+constexpr float sure_score = 0.4f;
+constexpr float same_object_iou = 0.5f;
+
+bool near(double a, double b, double tolerance) {
+  return a == b || std::abs(a - b) <= tolerance || (std::isnan(a) && std::isnan(b));
+}
+
+float overlap(const Box& a, const Box& b) {
+  const auto area = [](const Box& box) {
+    return std::max(box.x1 - box.x0, 0.0f) * std::max(box.y1 - box.y0, 0.0f);
+  };
+  const float shared = area(
+      {std::max(a.x0, b.x0), std::max(a.y0, b.y0), std::min(a.x1, b.x1), std::min(a.y1, b.y1)});
+  return shared / (area(a) + area(b) - shared);
+}
+
+bool mask_holds(const Results& results, const Mask& mask, int x, int y) {
+  if (x < mask.x || y < mask.y || x >= mask.x + mask.width || y >= mask.y + mask.height)
+    return false;
+  return results.mask_pixels[mask.offset + (y - mask.y) * mask.width + (x - mask.x)] != 0;
+}
+
+// Whether b's mask has the pixels of a's, but for those on the edge of the window.
+bool covers(const Results& a, const Mask& own, const Results& b, const Mask& other) {
+  double set = 0;
+  double missing = 0;
+  for (int y = own.y + 1; y + 1 < own.y + own.height; ++y) {
+    for (int x = own.x + 1; x + 1 < own.x + own.width; ++x) {
+      if (!mask_holds(a, own, x, y)) continue;
+      ++set;
+      missing += mask_holds(b, other, x, y) ? 0 : 1;
+    }
+  }
+  return missing <= mask_tolerance * set;
+}
+
+bool same_result(const Results& a, std::size_t i, const Results& b, std::size_t j) {
+  if (a.classes[i] != b.classes[j] || !near(a.scores[i], b.scores[j], score_tolerance))
+    return false;
+  if (a.task != TaskKind::detect) return true;
+  for (const float Box::* side : {&Box::x0, &Box::y0, &Box::x1, &Box::y1}) {
+    if (!near(a.boxes[i].*side, b.boxes[j].*side, pixel_tolerance)) return false;
+  }
+  if (a.angles.empty() != b.angles.empty() || a.masks.empty() != b.masks.empty()) return false;
+  if (!a.angles.empty() && !near(a.angles[i], b.angles[j], confidence_tolerance)) return false;
+  const int length = a.keypoint_count * a.keypoint_size;
+  if (length != b.keypoint_count * b.keypoint_size) return false;
+  for (int k = 0; k < length; ++k) {
+    const float tolerance = k % a.keypoint_size == 2 ? confidence_tolerance : pixel_tolerance;
+    if (!near(a.keypoints[i * length + k], b.keypoints[j * length + k], tolerance)) return false;
+  }
+  return a.masks.empty() || covers(a, a.masks[i], b, b.masks[j]);
+}
+
+// Counts the results of `a` above `least` that match none of `b`.
+template <typename Match>
+void count_unmatched(const Results& a, const Results& b, float least, Match match, Tally& tally) {
+  for (std::size_t i = 0; i < a.scores.size(); ++i) {
+    if (a.scores[i] <= least) continue;
+    bool found = false;
+    for (std::size_t j = 0; j < b.scores.size() && !found; ++j) found = match(a, i, b, j);
+    ++tally.total;
+    tally.differing += found ? 0 : 1;
+  }
+}
+
+template <typename List, typename Same>
+void count_elements(const List& a, const List& b, Same same, Tally& tally) {
+  for (std::size_t i = 0; i < std::max(a.size(), b.size()); ++i) {
+    ++tally.total;
+    tally.differing += i < a.size() && i < b.size() && same(a[i], b[i]) ? 0 : 1;
+  }
+}
+
+}  // namespace
+
+void count_differences(const Results& a, const Results& b, float conf, Tally& tally) {
+  // A result that ties with the threshold, or with the last of a list that was cut, may go either
+  // way.
+  float least = a.task == TaskKind::detect ? conf + score_tolerance : -INFINITY;
+  if (a.scores.size() > 1 && a.scores.size() == b.scores.size() && a.task == TaskKind::classify) {
+    least = a.scores.back() + score_tolerance;
+  }
+  count_unmatched(a, b, least, same_result, tally);
+  count_unmatched(b, a, least, same_result, tally);
+  count_elements(a.class_map, b.class_map, std::equal_to(), tally);
+  const auto same_tensor = [](const Tensor& x, const Tensor& y) {
+    const auto close = [](double p, double q) {
+      return near(p, q, confidence_tolerance * (1 + std::abs(p)));
+    };
+    return std::ranges::equal(to_doubles(x), to_doubles(y), close);
+  };
+  count_elements(a.tensors, b.tensors, same_tensor, tally);
+}
+
+void count_losses(const Results& exact, const Results& rounded, Tally& tally) {
+  count_elements(exact.class_map, rounded.class_map, std::equal_to(), tally);
+  if (exact.task == TaskKind::classify && !exact.classes.empty()) {
+    const auto place = std::ranges::find(rounded.classes, exact.classes[0]);
+    ++tally.total;
+    tally.differing +=
+        place != rounded.classes.end() && place - rounded.classes.begin() < 3 ? 0 : 1;
+  }
+  if (exact.task != TaskKind::detect) return;
+  const auto same_object = [](const Results& a, std::size_t i, const Results& b, std::size_t j) {
+    return a.classes[i] == b.classes[j] && overlap(a.boxes[i], b.boxes[j]) > same_object_iou;
+  };
+  count_unmatched(exact, rounded, sure_score, same_object, tally);
+  count_unmatched(rounded, exact, sure_score, same_object, tally);
+}
+
+}  // namespace amble

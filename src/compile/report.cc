@@ -1,0 +1,56 @@
+#include "compile/report.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "compile/compiler.h"
+
+namespace amble {
+namespace {
+
+void add_transfers(SplitReport& report, const Part& part, const Target& target) {
+  for (const bool inward : {true, false}) {
+    for (const std::string& name : inward ? part.graph.inputs : part.graph.outputs) {
+      const Shape& shape = part.graph.types.at(name).shape;
+      const Layout layout = native_layout(inward ? target.input_layouts : target.output_layouts,
+                                          target.quantization.type, shape);
+      report.transfers.push_back({name, shape, part.name, inward, layout.bytes});
+    }
+  }
+}
+
+}  // namespace
+
+SplitReport report_split(const std::filesystem::path& model, const CompileOptions& options) {
+  const Target target = load_target(options.target);
+  const SourceModel source = read_source(model, options);
+  const Flow flow(source.graph);
+  const Partition partition = partition_without_calibration(source, target, options.cut);
+  for (const std::string& message : partition.warnings) warn("{}", message);
+  SplitReport report{.model = model.filename().string(),
+                     .target = target.name,
+                     .unconfirmed = target.unconfirmed,
+                     .multiply_add_share = partition.device_share};
+  double device_nodes = 0;
+  for (const Part& part : split(flow, partition)) {
+    if (part.graph.nodes.empty()) continue;
+    SplitReport::Stage stage{part.name, part.on_device, static_cast<int>(part.graph.nodes.size())};
+    for (const Node& node : part.graph.nodes) {
+      stage.multiply_adds += flow.multiply_adds(node);
+      ++stage.ops[node.op];
+      if (part.on_device) continue;
+      const std::string& output = *std::ranges::max_element(node.outputs);
+      stage.host_nodes.push_back({node.name.empty() ? output : node.name, node.op,
+                                  partition.reasons[flow.writer(output)]});
+    }
+    if (part.on_device) {
+      device_nodes += stage.nodes;
+      add_transfers(report, part, target);
+    }
+    report.stages.push_back(std::move(stage));
+  }
+  report.node_share = device_nodes / std::max(static_cast<double>(source.graph.nodes.size()), 1.0);
+  return report;
+}
+
+}  // namespace amble

@@ -1,0 +1,331 @@
+#include "amble/verify.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "amble/convert.h"
+#include "amble/load.h"
+#include "base/element.h"
+#include "base/shape.h"
+#include "base/tensor_spec.h"
+#include "compile/compare_results.h"
+#include "compile/logits.h"
+#include "compile/parts.h"
+#include "compile/reference_input.h"
+#include "compile/source.h"
+#include "fuse/fuse.h"
+#include "graph/edit.h"
+#include "graph/onnx_io.h"
+#include "graph/session.h"
+#include "package/package_format.h"
+
+namespace amble {
+namespace {
+
+using Values = std::map<std::string, Tensor>;
+
+// cv::resize rounds to whole levels, and the Preprocessor may differ from it by one.
+constexpr double level_tolerance = 1.5;
+constexpr double split_tolerance = 1e-3;
+// Ties between pixels' classes may go either way.
+constexpr double tied_pixel_tolerance = 1e-3;
+constexpr float decoder_conf = 0.1f;
+
+// Graphs that run one after another, joined by the names of their values.
+class Chain {
+ public:
+  void add(const Graph& graph) { links_.emplace_back(graph.inputs, Session(graph)); }
+
+  Values run(Values values) const {
+    for (const auto& [names, session] : links_) {
+      std::vector<Tensor> inputs;
+      std::vector<Tensor> outputs;
+      for (const std::string& name : names) inputs.push_back(values.at(name));
+      session.run(inputs, outputs);
+      for (Tensor& output : outputs) std::swap(values[std::string(output.name)], output);
+    }
+    return values;
+  }
+
+ private:
+  std::vector<std::pair<std::vector<std::string>, Session>> links_;
+};
+
+struct Noise {
+  double signal = 0;
+  double noise = 0;
+
+  void add(const Tensor& exact, const Tensor& rounded, bool logits) {
+    const auto seen = [&](float x) -> double { return logits ? 1 / (1 + std::exp(-x)) : x; };
+    const std::span<const float> others = elements<float>(rounded);
+    std::size_t index = 0;
+    for (const float element :
+         elements<float>(exact).first(std::min(others.size(), exact.bytes.size() / 4))) {
+      const double value = seen(element);
+      const double error = value - seen(others[index++]);
+      signal += value * value;
+      noise += error * error;
+    }
+  }
+
+  double ratio() const { return noise == 0 ? 0 : std::sqrt(noise / signal); }
+};
+
+// The largest difference, as a share of the largest value. Near ties let a TopK reorder its rows.
+double relative_difference(const Tensor& expected, const Tensor& actual, bool any_order) {
+  if (expected.shape != actual.shape) return INFINITY;
+  std::array<std::vector<double>, 2> both = {to_doubles(expected), to_doubles(actual)};
+  for (std::vector<double>& values : both) {
+    std::erase_if(values, [](double value) { return !std::isfinite(value); });
+    if (any_order) std::ranges::sort(values);
+  }
+  if (both[0].size() != both[1].size()) return INFINITY;
+  double largest = 1e-30;
+  double difference = 0;
+  for (std::size_t i = 0; i < both[0].size(); ++i) {
+    largest = std::max(largest, std::abs(both[0][i]));
+    difference = std::max(difference, std::abs(both[0][i] - both[1][i]));
+  }
+  return difference / largest;
+}
+
+class Verifier {
+ public:
+  Verifier(const std::filesystem::path& package, const std::filesystem::path& model,
+           const VerifyOptions& options)
+      : plan_(read_package(package)),
+        source_(reread_source(model, plan_.files)),
+        feeder_(source_),
+        tested_(options.decoder ? *options.decoder : load_decoder(package)),
+        dense_(load_decoder(package, {.engine = Engine::onnxruntime})) {
+    // Float arithmetic cannot reproduce a quantized model's rounding, so its split is checked
+    // without.
+    original_.add(source_.given.activations.empty() ? source_.original : source_.graph);
+    for (const std::string& name : plan_.inputs) require_value(name, plan_.tensor(name).shape);
+    preamble_.add(cut_graph(source_.graph, source_.graph.inputs, plan_.inputs));
+    for (const Stage& stage : plan_.stages) {
+      if (stage.file.empty()) continue;
+      add_stage(parse_graph(plan_.files.at(stage.file), stage.file),
+                stage.kind == StageKind::device);
+    }
+    for (const std::string& name : tail_.inputs) {
+      float_specs_.push_back({name, tail_.types.at(name).type, tail_.types.at(name).shape});
+    }
+    floats_ =
+        make_decoder(tail_, float_specs_, tested_.task(), source_.input_size(), Engine::automatic);
+  }
+
+  void add(const Sample& sample) {
+    for (const std::vector<Tensor>& call : feeder_.calls(sample)) {
+      Values inputs;
+      for (std::size_t i = 0; i < call.size(); ++i) inputs[source_.graph.inputs[i]] = call[i];
+      const Values fed = preamble_.run(inputs);
+      if (sample.image.format != PixelFormat::unstated) check_preprocessing(sample.image, inputs);
+      const Values exact = in_float_.run(fed);
+      const Values rounded = quantized_.run(fed);
+      check_split(original_.run(inputs), exact);
+      for (auto& [name, noise] : noise_)
+        noise.add(exact.at(name), rounded.at(name), logits_.contains(name));
+      count_losses(decode(*floats_, exact, loss_conf), decode(*floats_, rounded, loss_conf),
+                   losses_);
+      count_differences(decode(dense_, rounded, decoder_conf),
+                        decode(tested_, rounded, decoder_conf), decoder_conf, differences_);
+    }
+  }
+
+  Verification finish(double quantization_tolerance) const {
+    Verification result;
+    if (levels_)
+      result.checks.push_back(
+          {"preprocessing", "pixel levels, at most", *levels_, level_tolerance});
+    result.checks.push_back(
+        {"split", "of an output's largest value, at most", split_, split_tolerance});
+    double output_noise = 0;
+    for (const auto& [name, noise] : noise_) {
+      result.tensors.push_back({name, -20 * std::log10(std::max(noise.ratio(), 1e-10))});
+      if (std::ranges::count(tail_.inputs, name) > 0)
+        output_noise = std::max(output_noise, noise.ratio());
+    }
+    std::ranges::sort(result.tensors, {}, &TensorNoise::signal_to_noise);
+    Check quantization = {"quantization", "relative RMS error of the worst device output",
+                          output_noise, quantization_tolerance};
+    if (losses_.total > 0) {
+      quantization.measure = text("of {:.0f} results are lost or new", losses_.total);
+      quantization.error = losses_.share();
+    }
+    result.checks.push_back(quantization);
+    result.checks.push_back(
+        {"decoder", text("of {:.0f} results differ from ONNX Runtime's", differences_.total),
+         differences_.share(),
+         tested_.task().kind == TaskKind::segment ? tied_pixel_tolerance : 0});
+    return result;
+  }
+
+ private:
+  void require_value(const std::string& name, const Shape& shape) const {
+    const auto found = source_.graph.types.find(name);
+    if (found != source_.graph.types.end() && found->second.shape == shape) return;
+    fail(ErrorCode::invalid_argument,
+         "the model has no tensor '{}' of shape {}; give the model that the package was compiled "
+         "from",
+         name, shape_text(shape));
+  }
+
+  // The model's name for a value of the package.
+  std::string model_name(const std::string& name) const {
+    const bool passing = !source_.graph.types.contains(name) && name.ends_with(passing_suffix);
+    return passing ? name.substr(0, name.size() - std::string_view(passing_suffix).size()) : name;
+  }
+
+  // The float layers behind a device's graph, under the package's names and with no gates.
+  Graph float_twin(const Graph& graph) {
+    std::map<std::string, std::string> names;
+    const auto in_model = [&](const std::vector<std::string>& values) {
+      std::vector<std::string> found;
+      for (const std::string& name : values) {
+        if (std::ranges::count(plan_.gate_hints, name, &GateHint::maxima) > 0) continue;
+        require_value(found.emplace_back(model_name(name)), graph.types.at(name).shape);
+        names[found.back()] = name;
+      }
+      return found;
+    };
+    Graph twin = cut_graph(source_.graph, in_model(graph.inputs), in_model(graph.outputs));
+    const std::vector<std::string> outputs = in_model(graph.outputs);
+    for (const std::string& name : find_logits(Flow(source_.graph), outputs))
+      logits_.insert(names.at(name));
+    rename_values(twin, names);
+    return twin;
+  }
+
+  void add_stage(Graph graph, bool on_device) {
+    Graph twin = on_device ? float_twin(graph) : graph;
+    if (on_device) {
+      expose_tensors(twin, graph);
+    } else {
+      take_scales(twin);
+      tail_ = graph;
+    }
+    in_float_.add(twin);
+    quantized_.add(graph);
+  }
+
+  // Leaves out what an activation narrows next, and what is only moved: their noise misleads.
+  void expose_tensors(Graph& twin, Graph& quantized) {
+    const Graph before = twin;
+    const Flow flow(before);
+    const Flow rounded_flow(quantized);
+    const auto narrows = [&](int index) {
+      const Node& reader = before.nodes[index];
+      return is_any(reader, {"Relu", "Clip", "Sigmoid"}) || flow.in_swish(reader);
+    };
+    for (const Node& node : before.nodes) {
+      const std::string& name = node.outputs[0];
+      const Node* last = rounded_flow.producer(name);
+      if (flow.is_output(name) || last == nullptr || !last->is("DequantizeLinear")) continue;
+      if (moves(node) || selects(node) || std::ranges::all_of(flow.readers(name), narrows))
+        continue;
+      twin.outputs.push_back(name);
+      quantized.outputs.push_back(name);
+    }
+    for (const std::string& name : twin.outputs) noise_[name] = {};
+  }
+
+  void check_preprocessing(const Image& image, Values inputs) {
+    const TensorSpec spec = checked(plan_.tensor(plan_.inputs[0]));
+    const auto expected = [&](double brighter) {
+      Tensor& photo = inputs.at(source_.graph.inputs[0]);
+      const std::vector<double> frame = reference_input(image, *source_.preprocessing, brighter);
+      std::vector<double> batch;
+      for (int i = 0; i < photo.shape[0]; ++i)
+        batch.insert(batch.end(), frame.begin(), frame.end());
+      photo = make_tensor(photo.type, photo.shape, batch);
+      return to_doubles(preamble_.run(inputs).at(spec.name));
+    };
+    const std::vector<double> darker = expected(-1);
+    const std::vector<double> brighter = expected(1);
+    const std::vector<double> wanted = expected(0);
+    Preprocessor preprocessor(plan_.preprocessing.value_or(*source_.preprocessing), spec);
+    std::vector<std::byte> buffer(buffer_size(spec));
+    for (int i = 0; i < spec.shape[0]; ++i) preprocessor.run(image, buffer, i);
+    std::vector<float> actual(wanted.size());
+    unpack(spec, buffer, actual);
+    // Rounding to the input's scale counts as quantization. A symmetric scale may lack its top
+    // code.
+    const double step = spec.quantization.scales.empty() ? 0 : spec.quantization.scales[0];
+    levels_ = levels_.value_or(0);
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      const double level =
+          std::max({std::abs(brighter[i] - wanted[i]), std::abs(darker[i] - wanted[i]), 1e-9});
+      levels_ = std::max(*levels_, (std::abs(actual[i] - wanted[i]) - step / 2) / level);
+    }
+  }
+
+  void check_split(const Values& expected, const Values& actual) {
+    const bool ranks = std::ranges::count(source_.graph.nodes, "TopK", &Node::op) > 0;
+    for (const std::string& name : source_.graph.outputs) {
+      const auto found = actual.find(name);
+      const bool absent = found == actual.end();
+      split_ = std::max(
+          split_, absent ? INFINITY : relative_difference(expected.at(name), found->second, ranks));
+    }
+  }
+
+  static Results decode(Decoder& decoder, const Values& values, float conf) {
+    const BufferMap map = map_buffers(decoder.tensors());
+    std::vector<std::vector<std::byte>> buffers;
+    for (const std::int64_t size : map.sizes) buffers.emplace_back(size);
+    for (std::size_t i = 0; i < decoder.tensors().size(); ++i) {
+      const TensorSpec& spec = decoder.tensors()[i];
+      const auto found = values.find(spec.name);
+      if (found == values.end()) {
+        fail(ErrorCode::invalid_argument,
+             "the decoder reads '{}', which the package does not compute", spec.name);
+      }
+      std::vector<std::byte>& buffer = buffers[map.buffer_of_tensor[i]];
+      if (found->second.type == ElementType::float32) {
+        pack(spec, elements<float>(found->second), buffer);
+      } else {
+        buffer = found->second.bytes;
+      }
+    }
+    Results results;
+    decoder.decode(std::vector<Bytes>(buffers.begin(), buffers.end()), results, {.conf = conf});
+    return results;
+  }
+
+  Plan plan_;
+  SourceModel source_;
+  Feeder feeder_;
+  Decoder tested_;
+  Decoder dense_;
+  Graph tail_;
+  std::vector<TensorSpec> float_specs_;
+  std::optional<Decoder> floats_;
+  Chain original_;
+  Chain preamble_;
+  Chain in_float_;
+  Chain quantized_;
+  std::set<std::string> logits_;
+
+  std::optional<double> levels_;
+  double split_ = 0;
+  std::map<std::string, Noise> noise_;
+  Tally losses_;
+  Tally differences_;
+};
+
+}  // namespace
+
+Verification verify(const std::filesystem::path& package, const std::filesystem::path& model,
+                    const Samples& samples, const VerifyOptions& options) {
+  if (samples.count <= 0) fail(ErrorCode::invalid_argument, "verify needs at least one sample");
+  Verifier verifier(package, model, options);
+  for (int index = 0; index < samples.count; ++index) {
+    verifier.add(samples.get(index));
+    report_progress(samples, index + 1);
+  }
+  return verifier.finish(options.quantization_tolerance);
+}
+
+}  // namespace amble
