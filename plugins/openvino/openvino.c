@@ -69,6 +69,19 @@ static bool is_present(const amble_plugin_device* device, amble_plugin_error* er
   return found;
 }
 
+/* Without VNNI, OpenVINO's int8 kernels add pairs of products in 16 bits, which saturate on 8-bit
+ * weights and lose whole detections. There the graph runs in float, with the same rounding steps.
+ */
+static bool avoid_saturation(const amble_plugin_device* device, amble_plugin_error* error) {
+#ifdef __x86_64__
+  const bool exact = __builtin_cpu_supports("avx512vnni") || __builtin_cpu_supports("avxvnni");
+#else
+  const bool exact = true;
+#endif
+  if (exact || strcmp(device->name, "CPU") != 0) return true;
+  return succeeded(ov_core_set_property(device->core, "CPU", "LP_TRANSFORMS_MODE", "NO"), error);
+}
+
 static void close_device(amble_plugin_device* device) {
   ov_core_free(device->core);
   free(device);
@@ -80,7 +93,8 @@ static amble_plugin_device* open_device(const char* argument, const amble_plugin
   amble_plugin_device* device = calloc(1, sizeof(*device) + name_size);
   if (device == NULL) return refuse(error, "out of memory");
   memcpy(device->name, argument, name_size);
-  bool ready = succeeded(ov_core_create(&device->core), error) && is_present(device, error);
+  bool ready = succeeded(ov_core_create(&device->core), error) && is_present(device, error) &&
+               avoid_saturation(device, error);
   for (size_t i = 0; ready && i < option_count; ++i) {
     ready = succeeded(
         ov_core_set_property(device->core, device->name, options[i].key, options[i].value), error);

@@ -168,6 +168,29 @@ TEST_P(Conformance, ServesAModelOnSeveralInstances) {
   EXPECT_EQ(answers, expected);
 }
 
+// Without VNNI, x86 kernels for u8 x s8 add pairs of products in 16 bits, unless told not to.
+TEST_P(Conformance, SumsOfLargeProductsDoNotSaturate) {
+  if (is_replay() || plan.stages[0].format != "onnx") GTEST_SKIP() << "runs no convolution";
+  const std::string graph = R"(
+    <ir_version: 9, opset_import: ["" : 18]>
+    sum (float[1,3,2,4] x) => (float[1,3,2,4] y)
+        <float s = {0.5}, uint8 z = {128}, float ws = {0.001},
+         int8[3,3,1,1] w = {127,127,127, 127,127,127, 127,127,127}> {
+      xq = QuantizeLinear(x, s, z)
+      xr = DequantizeLinear(xq, s, z)
+      wr = DequantizeLinear(w, ws)
+      c = Conv(xr, wr)
+      yq = QuantizeLinear(c, s, z)
+      y = DequantizeLinear(yq, s, z)
+    })";
+  plan.files["core.onnx"] = serialize_graph(parse_graph(graph, "sum"));
+  const auto program = load();
+  std::vector<std::byte> in(buffer_size(program->inputs()[0]));
+  std::vector<std::byte> out(buffer_size(program->outputs()[0]));
+  // Frame 200 is clipped to 63.5 throughout, and 3 x 63.5 x 0.127 is 24.2.
+  EXPECT_EQ(run(*program, 200, in, out), std::vector<float>(elements, 24));
+}
+
 INSTANTIATE_TEST_SUITE_P(Devices, Conformance,
                          testing::Values(Subject{"emulator", "emulator"},
                                          Subject{"onnxruntime", "onnxruntime:CPU,threads=2"},
