@@ -6,6 +6,7 @@
 #include "fuse/fuse.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
+#include "load/activations.h"
 #include "load/plan_tail.h"
 #include "load/preamble_stage.h"
 #include "load/source_tail.h"
@@ -57,6 +58,22 @@ Graph read_tail(const fs::path& path, const Plan& plan, bool channels_last) {
   }
 }
 
+// A Sigmoid of a probability is at least 0.5, so every row would pass.
+void warn_of_second_sigmoid(const Plan& plan, const Graph& tail) {
+  std::vector<std::string> probable = tail.inputs;
+  std::erase_if(probable, [&](const std::string& name) {
+    return content_of(plan.tensor(name), {}) != Content::probabilities;
+  });
+  if (probable.empty()) return;
+  const std::set<std::string> activated = movable_sigmoids(tail).inputs;
+  std::erase_if(probable, [&](const std::string& name) { return !activated.contains(name); });
+  if (probable.empty()) return;
+  warn(
+      "the tail applies a Sigmoid to '{}', whose range suggests that the device already has; take "
+      "it out of the tail, or use --source",
+      probable[0]);
+}
+
 OpenPlan open_build(const ModelFiles& files, const LoadOptions& options) {
   OpenPlan model{read_plan(files)};
   Plan& plan = model.plan;
@@ -82,6 +99,7 @@ OpenPlan open_build(const ModelFiles& files, const LoadOptions& options) {
   } else if (tail_is_pending) {
     set_bound_tail(read_tail(options.tail, plan, channels_last),
                    channels_last ? Ports::channels_last : Ports::named);
+    warn_of_second_sigmoid(plan, model.tail);
     tail_is_pending = false;
   } else {
     model.tail = set_tail(plan, {}, {});

@@ -168,6 +168,12 @@ Plan read_mpk(const FileSet& files, const std::string& manifest) {
   }
   const std::filesystem::path folder = std::filesystem::path(manifest).parent_path();
   for (Stage& stage : plan.stages) {
+    if (stage.format == "sima-ev74") {
+      warn(
+          "plugin '{}' has a kernel or a rounding that Amble does not know, so it is kept but "
+          "cannot run here",
+          stage.name);
+    }
     if (stays_inside(stage.file) && files.contains(folder / stage.file)) {
       plan.files[stage.file] = files.read(folder / stage.file);
     } else {

@@ -148,6 +148,12 @@ def test_floats_with_no_frames_need_a_binding(amble, shared):
     assert notes.count("as probabilities") == 3
 
 
+def test_a_tail_that_repeats_the_sigmoid_draws_a_warning(amble, shared):
+    tail = shared / "cases" / "yolov8n" / "postprocess_graph.onnx"
+    done = amble("inspect", shared / "mpk" / "yolov8n_int8_mpk.json", "--tail", tail)
+    assert "warning: the tail applies a Sigmoid" in done.stderr
+
+
 def test_the_wrong_source_is_refused(amble, shared):
     command = ["inspect", shared / "mpk" / "yolov8n_int8_mpk.json", "--source"]
     assert "give the model that was compiled" in amble.error(
