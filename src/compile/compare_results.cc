@@ -8,9 +8,6 @@
 namespace amble {
 namespace {
 
-constexpr float score_tolerance = 1e-5f;
-constexpr float confidence_tolerance = 1e-4f;
-constexpr float pixel_tolerance = 0.02f;
 constexpr double mask_tolerance = 0.005;
 constexpr float sure_score = 0.4f;
 constexpr float same_object_iou = 0.5f;
@@ -48,19 +45,18 @@ bool covers(const Results& a, const Mask& own, const Results& b, const Mask& oth
   return missing <= mask_tolerance * set;
 }
 
-bool same_result(const Results& a, std::size_t i, const Results& b, std::size_t j) {
-  if (a.classes[i] != b.classes[j] || !near(a.scores[i], b.scores[j], score_tolerance))
-    return false;
+bool same_result(const Results& a, std::size_t i, const Results& b, std::size_t j, Slack slack) {
+  if (a.classes[i] != b.classes[j] || !near(a.scores[i], b.scores[j], slack.score)) return false;
   if (a.task != TaskKind::detect) return true;
   for (const float Box::* side : {&Box::x0, &Box::y0, &Box::x1, &Box::y1}) {
-    if (!near(a.boxes[i].*side, b.boxes[j].*side, pixel_tolerance)) return false;
+    if (!near(a.boxes[i].*side, b.boxes[j].*side, slack.pixel)) return false;
   }
   if (a.angles.empty() != b.angles.empty() || a.masks.empty() != b.masks.empty()) return false;
-  if (!a.angles.empty() && !near(a.angles[i], b.angles[j], confidence_tolerance)) return false;
+  if (!a.angles.empty() && !near(a.angles[i], b.angles[j], slack.confidence)) return false;
   const int length = a.keypoint_count * a.keypoint_size;
   if (length != b.keypoint_count * b.keypoint_size) return false;
   for (int k = 0; k < length; ++k) {
-    const float tolerance = k % a.keypoint_size == 2 ? confidence_tolerance : pixel_tolerance;
+    const float tolerance = k % a.keypoint_size == 2 ? slack.confidence : slack.pixel;
     if (!near(a.keypoints[i * length + k], b.keypoints[j * length + k], tolerance)) return false;
   }
   return a.masks.empty() || covers(a, a.masks[i], b, b.masks[j]);
@@ -78,37 +74,33 @@ void count_unmatched(const Results& a, const Results& b, float least, Match matc
   }
 }
 
-template <typename List, typename Same>
-void count_elements(const List& a, const List& b, Same same, Tally& tally) {
-  for (std::size_t i = 0; i < std::max(a.size(), b.size()); ++i) {
-    ++tally.total;
-    tally.differing += i < a.size() && i < b.size() && same(a[i], b[i]) ? 0 : 1;
-  }
-}
-
 }  // namespace
 
-void count_differences(const Results& a, const Results& b, float conf, Tally& tally) {
+void count_differences(const Results& a, const Results& b, float conf, Slack slack, Tally& tally) {
   // A result that ties with the threshold, or with the last of a list that was cut, may go either
   // way.
-  float least = a.task == TaskKind::detect ? conf + score_tolerance : -INFINITY;
+  float least = a.task == TaskKind::detect ? conf + slack.score : -INFINITY;
   if (a.scores.size() > 1 && a.scores.size() == b.scores.size() && a.task == TaskKind::classify) {
-    least = a.scores.back() + score_tolerance;
+    least = a.scores.back() + slack.score;
   }
-  count_unmatched(a, b, least, same_result, tally);
-  count_unmatched(b, a, least, same_result, tally);
-  count_elements(a.class_map, b.class_map, std::equal_to(), tally);
-  const auto same_tensor = [](const Tensor& x, const Tensor& y) {
-    const auto close = [](double p, double q) {
-      return near(p, q, confidence_tolerance * (1 + std::abs(p)));
+  const auto same = [&](const Results& x, std::size_t i, const Results& y, std::size_t j) {
+    return same_result(x, i, y, j, slack);
+  };
+  count_unmatched(a, b, least, same, tally);
+  count_unmatched(b, a, least, same, tally);
+  const auto same_tensor = [&](const Tensor& x, const Tensor& y) {
+    const auto close = [&](double p, double q) {
+      return near(p, q, slack.confidence * (1 + std::abs(p)));
     };
     return std::ranges::equal(to_doubles(x), to_doubles(y), close);
   };
-  count_elements(a.tensors, b.tensors, same_tensor, tally);
+  for (std::size_t i = 0; i < a.tensors.size(); ++i) {
+    ++tally.total;
+    tally.differing += i < b.tensors.size() && same_tensor(a.tensors[i], b.tensors[i]) ? 0 : 1;
+  }
 }
 
 void count_losses(const Results& exact, const Results& rounded, Tally& tally) {
-  count_elements(exact.class_map, rounded.class_map, std::equal_to(), tally);
   if (exact.task == TaskKind::classify && !exact.classes.empty()) {
     const auto place = std::ranges::find(rounded.classes, exact.classes[0]);
     ++tally.total;
@@ -121,6 +113,31 @@ void count_losses(const Results& exact, const Results& rounded, Tally& tally) {
   };
   count_unmatched(exact, rounded, sure_score, same_object, tally);
   count_unmatched(rounded, exact, sure_score, same_object, tally);
+}
+
+void count_changed_pixels(const Results& a, const Results& b, const Tensor* scores, float tie,
+                          Tally& tally) {
+  const std::size_t area = a.class_map.size();
+  const Shape plane = {a.size.height, a.size.width};
+  const auto has_plane_at = [&](int axis) {
+    return scores != nullptr && scores->type == ElementType::float32 && scores->shape.size() == 4 &&
+           scores->shape[0] == 1 &&
+           std::equal(plane.begin(), plane.end(), scores->shape.begin() + axis);
+  };
+  const bool planar = has_plane_at(2);
+  const std::size_t classes = planar || has_plane_at(1) ? scores->shape[planar ? 1 : 3] : 0;
+  const auto score = [&](std::size_t pixel, std::size_t label) {
+    return label < classes
+               ? elements<float>(*scores)[planar ? label * area + pixel : pixel * classes + label]
+               : NAN;
+  };
+  tally.total += static_cast<double>(area);
+  for (std::size_t pixel = 0; pixel < area; ++pixel) {
+    const std::size_t own = a.class_map[pixel];
+    const std::size_t other = pixel < b.class_map.size() ? b.class_map[pixel] : Results::no_class;
+    const bool same = own == other || std::abs(score(pixel, own) - score(pixel, other)) <= tie;
+    tally.differing += same ? 0 : 1;
+  }
 }
 
 }  // namespace amble

@@ -31,6 +31,10 @@ constexpr double split_tolerance = 1e-3;
 // Ties between pixels' classes may go either way.
 constexpr double tied_pixel_tolerance = 1e-3;
 constexpr float decoder_conf = 0.1f;
+constexpr float undecided_score = 0.01f;
+// A step or two of a tail that rounds its scores, and its boxes in cells of the coarsest grid.
+constexpr float coarse_score = 0.01f;
+constexpr float coarse_share_of_side = 0.03f;
 
 // Graphs that run one after another, joined by the names of their values.
 class Chain {
@@ -127,10 +131,8 @@ class Verifier {
       check_split(original_.run(inputs), exact);
       for (auto& [name, noise] : noise_)
         noise.add(exact.at(name), rounded.at(name), logits_.contains(name));
-      count_losses(decode(*floats_, exact, loss_conf), decode(*floats_, rounded, loss_conf),
-                   losses_);
-      count_differences(decode(dense_, rounded, decoder_conf),
-                        decode(tested_, rounded, decoder_conf), decoder_conf, differences_);
+      check_quantization(exact, rounded);
+      check_decoder(rounded);
     }
   }
 
@@ -269,6 +271,34 @@ class Verifier {
       split_ = std::max(
           split_, absent ? INFINITY : relative_difference(expected.at(name), found->second, ranks));
     }
+  }
+
+  // The output that a segment task reads its scores from.
+  const Tensor* class_scores(const Values& values) const {
+    const std::string& selector = tested_.task().scores;
+    const auto found =
+        values.find(selector.empty() ? tail_.outputs[0] : selector.substr(0, selector.find('[')));
+    return found == values.end() ? nullptr : &found->second;
+  }
+
+  void check_quantization(const Values& exact, const Values& rounded) {
+    const Results before = decode(*floats_, exact, loss_conf);
+    const Results after = decode(*floats_, rounded, loss_conf);
+    count_losses(before, after, losses_);
+    count_changed_pixels(before, after, class_scores(exact), undecided_score, losses_);
+  }
+
+  void check_decoder(const Values& values) {
+    // Where the tail itself rounds, a value at the edge of a step may go either way.
+    const bool rounds = std::ranges::count(tail_.nodes, "QuantizeLinear", &Node::op) > 0;
+    const Size size = source_.input_size();
+    const float side = static_cast<float>(std::max(size.width, size.height));
+    const Slack slack =
+        rounds ? Slack{coarse_score, coarse_score, coarse_share_of_side * side} : Slack{};
+    const Results dense = decode(dense_, values, decoder_conf);
+    const Results tested = decode(tested_, values, decoder_conf);
+    count_differences(dense, tested, decoder_conf, slack, differences_);
+    count_changed_pixels(dense, tested, class_scores(values), slack.confidence, differences_);
   }
 
   static Results decode(Decoder& decoder, const Values& values, float conf) {

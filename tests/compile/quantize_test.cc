@@ -5,6 +5,7 @@
 #include "amble/verify.h"
 #include "base/element.h"
 #include "base/files.h"
+#include "compile/compare_results.h"
 #include "compile/compiler.h"
 #include "compile/device_graph.h"
 #include "compile/scales.h"
@@ -242,6 +243,26 @@ TEST_F(Compile, VerifyBlamesTheStepThatIsWrong) {
   EXPECT_THAT(failures(with_constant("core.onnx", "features_scale", 50)),
               ElementsAre("quantization"));
   EXPECT_ERROR(verify(package, save(model_from(layers), "other.onnx"), photos), "compiled from");
+}
+
+TEST(CompareResults, ExcusesOnlyTiesAndSlack) {
+  const Results first{.task = TaskKind::segment, .size = {3, 1}, .class_map = {0, 0, 0}};
+  const Results second{.task = TaskKind::segment, .size = {3, 1}, .class_map = {0, 1, 1}};
+  const Tensor scores = make_tensor(ElementType::float32, {1, 2, 1, 3}, {1, 0.5, 1, 0, 0.5, 0});
+  Tally pixels;
+  count_changed_pixels(first, second, &scores, 1e-5f, pixels);
+  EXPECT_EQ(pixels.differing, 1);
+
+  const Results box{
+      .task = TaskKind::detect, .scores = {0.9f}, .classes = {1}, .boxes = {{0, 0, 9, 9}}};
+  Results moved = box;
+  moved.boxes[0].y1 += 0.1f;
+  Tally strict;
+  Tally loose;
+  count_differences(box, moved, 0.25f, {}, strict);
+  count_differences(box, moved, 0.25f, {.pixel = 0.2f}, loose);
+  EXPECT_EQ(strict.share(), 1);
+  EXPECT_EQ(loose.share(), 0);
 }
 
 }  // namespace
