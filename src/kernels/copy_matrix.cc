@@ -26,16 +26,16 @@ std::uint8_t* raw(std::byte* bytes) {
 }
 
 // Transposes a square whose source columns and target rows are each one vector. A perfect shuffle,
-// done log2(side) times, is a transpose.
+// done log2(side) times, is a transpose. Source columns after `last` repeat that one.
 template <typename T>
-HWY_INLINE void transpose_square(Source from, Target to) {
+HWY_INLINE void transpose_square(Source from, Target to, int last = 15) {
   constexpr int side = 16 / sizeof(T);
   const hn::Full128<T> d;
   hn::Vec<decltype(d)> lines[side];
   hn::Vec<decltype(d)> shuffled[side];
   HWY_UNROLL(16)
   for (int i = 0; i < side; ++i) {
-    lines[i] = hn::BitCast(d, hn::LoadU(Bytes16(), raw(from.at(0, i))));
+    lines[i] = hn::BitCast(d, hn::LoadU(Bytes16(), raw(from.at(0, std::min(i, last)))));
   }
   HWY_UNROLL(4)
   for (int span = 1; span < side; span *= 2) {
@@ -62,6 +62,22 @@ void transpose(std::int64_t rows, std::int64_t columns, Source from, Target to) 
     for (std::int64_t column = 0; column < columns; column += side) {
       const std::int64_t left = std::min(column, columns - side);
       transpose_square<T>(from.from(top, left), to.from(top, left));
+    }
+  }
+}
+
+// For at least 16 rows of Piece to 2 * Piece bytes, each of which is stored as two pieces.
+template <int Piece>
+void transpose_narrow(std::int64_t rows, int columns, Source from, Target to) {
+  std::byte square[16][16];
+  for (std::int64_t row = 0; row < rows; row += 16) {
+    const std::int64_t top = std::min(row, rows - 16);
+    transpose_square<std::uint8_t>(from.from(top, 0), {square[0], 16, 1}, columns - 1);
+    HWY_UNROLL(16)
+    for (int i = 0; i < 16; ++i) {
+      std::byte* out = to.at(top + i, 0);
+      std::memcpy(out, square[i], Piece);
+      std::memcpy(out + columns - Piece, square[i] + columns - Piece, Piece);
     }
   }
 }
@@ -132,6 +148,8 @@ void copy_elements(std::int64_t rows, std::int64_t columns, Source from, Target 
     interleave(rows, columns, from, to);
   } else if (weaves && rows <= 4 && columns >= 16 && from.column_stride == rows) {
     deinterleave(rows, columns, from, to);
+  } else if (weaves && rows >= 16 && columns >= 4) {
+    (columns >= 8 ? transpose_narrow<8> : transpose_narrow<4>)(rows, columns, from, to);
   } else {
     copy_singly<T>(rows, columns, from, to);
   }

@@ -39,10 +39,8 @@ struct Affine {
       : gains(hn::LoadDup128(F32(), map.gains.data())),
         offsets(hn::LoadDup128(F32(), map.offsets.data())) {}
 
-  HWY_INLINE hn::Vec<F32> operator()(const std::uint8_t* levels) const {
-    const auto bytes = hn::LoadU(hn::Rebind<std::uint8_t, F32>(), levels);
-    const auto real = hn::ConvertTo(F32(), hn::PromoteTo(hn::RebindToSigned<F32>(), bytes));
-    return hn::Add(hn::Mul(real, gains), offsets);
+  HWY_INLINE hn::Vec<F32> operator()(hn::Vec<hn::RebindToSigned<F32>> levels) const {
+    return hn::Add(hn::Mul(hn::ConvertTo(F32(), levels), gains), offsets);
   }
 
   hn::Vec<F32> gains;
@@ -59,19 +57,25 @@ void to_bits(const LevelMap& map, const std::uint8_t* levels, std::int64_t count
   });
 }
 
+// Widening and narrowing stay inside 128-bit blocks, where the one undoes the other's order.
 template <typename T>
 void to_bytes(const LevelMap& map, const std::uint8_t* levels, std::int64_t count,
               std::uint8_t* codes) {
+  const hn::ScalableTag<std::int16_t> shorts;
+  const hn::ScalableTag<std::int32_t> ints;
   const Affine affine(map);
-  const auto whole = [&](const std::uint8_t* in) HWY_ATTR { return hn::NearestInt(affine(in)); };
-  const auto shorts = [&](const std::uint8_t* in) HWY_ATTR {
-    return hn::OrderedDemote2To(hn::ScalableTag<std::int16_t>(), whole(in),
-                                whole(in + float_lanes));
+  const auto whole = [&](auto level) HWY_ATTR { return hn::NearestInt(affine(level)); };
+  const auto half = [&](auto level) HWY_ATTR {
+    return hn::ReorderDemote2To(shorts, whole(hn::ZipLower(ints, level, hn::Zero(shorts))),
+                                whole(hn::ZipUpper(ints, level, hn::Zero(shorts))));
   };
   for_each_vector<1>(levels, count, codes, [&](const std::uint8_t* in, std::uint8_t* out) HWY_ATTR {
-    const auto bytes =
-        hn::OrderedDemote2To(hn::ScalableTag<T>(), shorts(in), shorts(in + 2 * float_lanes));
-    hn::StoreU(hn::BitCast(U8(), bytes), U8(), out);
+    const hn::ScalableTag<std::int8_t> d;
+    const auto bytes = hn::BitCast(d, hn::LoadU(U8(), in));
+    const auto code =
+        hn::ReorderDemote2To(hn::ScalableTag<T>(), half(hn::ZipLower(shorts, bytes, hn::Zero(d))),
+                             half(hn::ZipUpper(shorts, bytes, hn::Zero(d))));
+    hn::StoreU(hn::BitCast(U8(), code), U8(), out);
   });
 }
 
@@ -81,7 +85,9 @@ void to_floats(const LevelMap& map, const std::uint8_t* levels, std::int64_t cou
   for_each_vector<4>(levels, count, codes, [&](const std::uint8_t* in, std::uint8_t* out) HWY_ATTR {
     HWY_UNROLL(4)
     for (std::int64_t i = 0; i < vector_bytes; i += float_lanes) {
-      hn::StoreU(hn::BitCast(U8(), affine(in + i)), U8(), out + 4 * i);
+      const auto bytes = hn::LoadU(hn::Rebind<std::uint8_t, F32>(), in + i);
+      const auto values = affine(hn::PromoteTo(hn::RebindToSigned<F32>(), bytes));
+      hn::StoreU(hn::BitCast(U8(), values), U8(), out + 4 * i);
     }
   });
 }

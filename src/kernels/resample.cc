@@ -51,7 +51,7 @@ void resample(ResampleTables tables, const std::uint8_t* upper, const std::uint8
       sum = hn::SaturatedAdd(hn::MulFixedPoint15(sum, upper_share),
                              hn::MulFixedPoint15(across(tables, pixel, lower), lower_share));
     }
-    return hn::RoundingShiftRight<8>(sum);
+    return hn::MulFixedPoint15(sum, hn::Set(I16(), 128));  // A rounded division by 256.
   };
   for (int pixel = 0; pixel < tables.pixels; pixel += 2 * step) {
     const auto centred = hn::OrderedDemote2To(I8(), levels(pixel), levels(pixel + step));
