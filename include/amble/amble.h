@@ -1,0 +1,193 @@
+#pragma once
+
+// The C API of amble::host: a package's preprocessor and decoder over your own runtime's buffers.
+// An object serves one thread at a time. A zeroed field asks for its default, except in
+// amble_options, which starts from amble_default_options().
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "amble/export.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// After anything but AMBLE_OK, amble_last_error() says what happened.
+typedef enum amble_status {
+  AMBLE_OK,
+  AMBLE_INVALID_ARGUMENT,
+  AMBLE_IO_ERROR,
+  AMBLE_BAD_MODEL,
+  AMBLE_BAD_TASK,
+  AMBLE_UNSUPPORTED,
+  AMBLE_PAST_LIMIT,
+  AMBLE_INTERNAL_ERROR,
+} amble_status;
+
+/// The message of this thread's last failure, valid until its next one.
+AMBLE_API const char* amble_last_error(void);
+
+typedef enum amble_type {
+  AMBLE_INT8,
+  AMBLE_UINT8,
+  AMBLE_INT16,
+  AMBLE_UINT16,
+  AMBLE_INT32,
+  AMBLE_FLOAT16,
+  AMBLE_BFLOAT16,
+  AMBLE_FLOAT32,
+} amble_type;
+
+#define AMBLE_MAX_RANK 5
+
+/// A tensor in a raw buffer. Its logical axes are n, nc, ncw, nchw or ncdhw, by its rank.
+typedef struct amble_tensor {
+  const char* name;
+  amble_type type;
+  int rank;
+  int64_t shape[AMBLE_MAX_RANK];  ///< Unpadded, in the graph's axis order.
+
+  /// The axes from the outermost in memory, such as "nhwc". A repeated letter cuts that axis into
+  /// blocks of `block`, so NC1HWC2 is "nchwc". Null for dense row-major order.
+  const char* order;
+  int64_t block;
+  int64_t pad_before[AMBLE_MAX_RANK];  ///< Unused elements, by logical axis.
+  int64_t pad_after[AMBLE_MAX_RANK];
+  int64_t plane_alignment;  ///< H x W takes a multiple of this many pixels.
+
+  /// A code q stands for (q - zero_point) * scale. With no scale, codes are the values.
+  float scale;
+  int32_t zero_point;
+  /// If not null, these have an entry for each index of axis 1 and replace the two above.
+  const float* channel_scales;
+  const int32_t* channel_zero_points;
+} amble_tensor;
+
+typedef struct amble_buffer {
+  const void* data;
+  size_t size;
+} amble_buffer;
+
+typedef enum amble_fit { AMBLE_LETTERBOX, AMBLE_TOP_LEFT, AMBLE_STRETCH, AMBLE_CROP } amble_fit;
+
+/// As amble::DecodeOptions. Everything may change from one call to the next.
+typedef struct amble_options {
+  float conf;
+  float iou;
+  const float* class_conf;  ///< Entry i takes the place of `conf` for class i.
+  size_t class_conf_count;
+  const int32_t* classes;  ///< If there are any, detections of other classes are dropped.
+  size_t class_count;
+  bool multi_label;
+  bool class_agnostic;
+  bool masks;
+  int max_detections;
+  /// If set, results are in the pixels of a frame of this size that was fitted by `fit`.
+  int source_width;
+  int source_height;
+  amble_fit fit;
+  int sample;  ///< The frame to decode, where the buffers hold a batch.
+} amble_options;
+
+AMBLE_API amble_options amble_default_options(void);
+
+typedef struct amble_box {
+  float x0;
+  float y0;
+  float x1;
+  float y1;
+} amble_box;
+
+/// A window of the frame. Its width * height bytes, each 0 or 1, start at mask_pixels[offset].
+typedef struct amble_mask {
+  int x;
+  int y;
+  int width;
+  int height;
+  size_t offset;
+} amble_mask;
+
+/// One of the graph's outputs, dense and row-major.
+typedef struct amble_output {
+  const char* name;
+  const char* type;  ///< As NumPy spells it.
+  const int64_t* shape;
+  int rank;
+  const void* data;
+} amble_output;
+
+/// Points into the decoder, until its next call. What the task does not produce is null.
+typedef struct amble_results {
+  int width;  ///< Of the frame that coordinates refer to.
+  int height;
+  size_t count;  ///< Detections or classes, by falling score.
+  const float* scores;
+  const int32_t* classes;
+  const amble_box* boxes;
+  const float* angles;
+  const float* keypoints;  ///< [count][keypoint_count][keypoint_size]
+  int keypoint_count;
+  int keypoint_size;
+  const amble_mask* masks;
+  const uint8_t* mask_pixels;
+  const uint16_t* class_map;    ///< For `segment`: [height][width]
+  const amble_output* outputs;  ///< For `raw`.
+  size_t output_count;
+} amble_results;
+
+typedef struct amble_decoder amble_decoder;
+
+/// Binds a package's decoder to `tensors`, by name or else by exact shape, and ignores the extra
+/// ones. With none, the buffers are as the package describes them. Keeps no pointer.
+AMBLE_API amble_status amble_decoder_open(const char* package, const amble_tensor* tensors,
+                                          size_t count, amble_decoder** decoder);
+AMBLE_API void amble_decoder_close(amble_decoder* decoder);
+
+/// Takes a buffer for each tensor, in the same order. `options` may be null. Once the decoder has
+/// seen its largest frame, this allocates nothing.
+AMBLE_API amble_status amble_decode(amble_decoder* decoder, const amble_buffer* buffers,
+                                    size_t count, const amble_options* options,
+                                    amble_results* results);
+
+/// The name of a class, or null if it has none. It lives as long as the decoder.
+AMBLE_API const char* amble_label(const amble_decoder* decoder, int32_t class_index);
+
+typedef enum amble_pixel_format {
+  AMBLE_RGB = 1,
+  AMBLE_BGR,
+  AMBLE_GREY,
+  AMBLE_RGBA,
+  AMBLE_BGRA,
+  AMBLE_NV12,
+  AMBLE_I420,
+  AMBLE_YUYV,
+} amble_pixel_format;
+
+/// As amble::Image. The format has no default.
+typedef struct amble_image {
+  amble_pixel_format format;
+  int width;
+  int height;
+  const uint8_t* planes[3];
+  ptrdiff_t strides[3];
+} amble_image;
+
+typedef struct amble_preprocessor amble_preprocessor;
+
+/// `input` describes the buffer that your runtime wants. If null, the package does.
+AMBLE_API amble_status amble_preprocessor_open(const char* package, const amble_tensor* input,
+                                               amble_preprocessor** preprocessor);
+AMBLE_API void amble_preprocessor_close(amble_preprocessor* preprocessor);
+
+/// What amble_options::fit must be for frames that went through this preprocessor.
+AMBLE_API amble_fit amble_preprocessor_fit(const amble_preprocessor* preprocessor);
+
+/// Writes frame `sample` of the batch into the device's input buffer.
+AMBLE_API amble_status amble_preprocess(amble_preprocessor* preprocessor, const amble_image* image,
+                                        void* buffer, size_t size, int sample);
+
+#ifdef __cplusplus
+}
+#endif
