@@ -8,3 +8,6 @@ if(sources)
   target_link_libraries(amble_bench PRIVATE amble_layer_compile amble_test_support opencv_core
                         opencv_imgproc benchmark::benchmark_main)
 endif()
+
+add_library(amble_native_loop MODULE python/native_loop.cc)
+target_link_libraries(amble_native_loop PRIVATE amble::amble)

@@ -12,5 +12,6 @@ set_source_files_properties(command.cc PROPERTIES
   COMPILE_OPTIONS -O0
   COMPILE_DEFINITIONS AMBLE_VERSION="${PROJECT_VERSION}")
 add_dependencies(product amble_command)
+install(TARGETS amble_command)
 
 add_subdirectory(media)

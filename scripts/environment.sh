@@ -64,6 +64,9 @@ configure() {
 build_preset() {
   local preset=$1
   shift
+  if [[ "$root/CMakePresets.json" -nt "$root/build/$preset/build.ninja" ]]; then
+    rm -f "$root/build/$preset/build.ninja"
+  fi
   configure "$preset"
   exclusively ninja -C "$root/build/$preset" -j "$(nproc)" "$@" </dev/null |
     sed --unbuffered --regexp-extended '/^ninja: (Entering|no work)|Re-checking globbed/d' >&2

@@ -66,7 +66,7 @@ inline std::uint8_t rank_flip(ElementType type) {
 }
 
 /// `sources` has an entry for each input of the program, with as many elements.
-std::shared_ptr<const BoundSegment> bind_segment(const Segment& segment,
-                                                 std::span<const Source> sources);
+AMBLE_INTERNAL std::shared_ptr<const BoundSegment> bind_segment(const Segment& segment,
+                                                                std::span<const Source> sources);
 
 }  // namespace amble

@@ -16,6 +16,6 @@ struct ProbeSet {
 
 /// The conditions that bounds on the segment's scores give, each sufficient alone as a gate. A
 /// value wider than a byte is probed by its most significant byte.
-std::vector<ProbeSet> derive_probes(const BoundSegment& segment);
+AMBLE_INTERNAL std::vector<ProbeSet> derive_probes(const BoundSegment& segment);
 
 }  // namespace amble

@@ -1,0 +1,57 @@
+"""Runs a package over a folder of photos with Ray Data, with one model for each actor.
+
+    python ray_photos.py MODEL.amble PHOTOS
+
+It needs `ray[data]` and OpenCV. Set RAY_ADDRESS to use a cluster, each of whose machines must have
+the package at the same path. Ray retries the photos of an actor that dies.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import ray
+
+import amble
+
+
+class Detector:
+    """One actor. It takes rows of a path and its bytes, and returns a line of JSON for each."""
+
+    def __init__(self, package: str) -> None:
+        self.model = amble.load(package)
+
+    def __call__(self, batch: dict[str, Any]) -> dict[str, list[str]]:
+        photos = [
+            cv2.imdecode(np.frombuffer(b, np.uint8), cv2.IMREAD_COLOR) for b in batch["bytes"]
+        ]
+        readable = [photo for photo in photos if photo is not None]
+        stream = self.model.stream(readable, "bgr")
+        lines = []
+        for path, photo in zip(batch["path"], photos, strict=True):
+            found: dict[str, Any] = {"error": "not a photo"}
+            if photo is not None:
+                results = next(stream)
+                found = {"boxes": results.boxes.tolist(), "labels": results.labels}
+            lines.append(json.dumps({"input": Path(path).name} | found))
+        return {"json": lines}
+
+
+def run(package: Path, photos: Path, detector: type = Detector, actors: int = 2) -> list[str]:
+    rows = ray.data.read_binary_files(str(photos), include_paths=True).map_batches(
+        detector,
+        fn_constructor_args=[str(package.resolve())],
+        compute=ray.data.ActorPoolStrategy(size=actors),
+        batch_size=4,
+        num_cpus=1,  # With accelerators, also ask for one: resources={"npu": 1}.
+    )
+    return sorted(row["json"] for row in rows.take_all())
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    print(*run(Path(sys.argv[1]), Path(sys.argv[2])), sep="\n")

@@ -1,0 +1,42 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+if(AMBLE_HOST_ONLY)
+  set(variant bindings/host_only.cc)
+  set(layer runtime)
+else()
+  set(variant bindings/full.cc bindings/compiler.cc)
+  set(layer compile)
+endif()
+
+# The package is put together in the build folder, from links to the sources.
+set(package ${PROJECT_BINARY_DIR}/python/amble)
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS amble/*.py amble/py.typed)
+foreach(source ${sources})
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()
+
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin ${package}/bin SYMBOLIC)
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/lib ${package}/lib SYMBOLIC)
+
+nanobind_add_module(amble_python NOSTRIP NB_DOMAIN amble NB_SUPPRESS_WARNINGS
+  ${variant} bindings/host.cc bindings/model.cc bindings/module.cc
+  bindings/support.cc bindings/tensors.cc)
+target_compile_options(nanobind-static PRIVATE -w)
+set_target_properties(amble_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+target_compile_definitions(amble_python PRIVATE AMBLE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(amble_python PRIVATE amble_layer_${layer})
+target_link_options(amble_python PRIVATE LINKER:--exclude-libs,ALL)
+
+nanobind_add_stub(amble_python_stub MODULE _core OUTPUT ${package}/_core.pyi
+                  PYTHON_PATH ${package} DEPENDS amble_python)
+add_dependencies(product amble_python_stub)
+
+if(SKBUILD)
+  install(TARGETS amble_python LIBRARY DESTINATION .)
+  install(FILES ${package}/_core.pyi DESTINATION .)
+endif()

@@ -1,0 +1,65 @@
+"""Amble: the host side of an NPU model, derived from its graph."""
+
+from amble import mpk
+from amble._compile import CompileOptions, compile
+from amble._context import Context, RawModel, TensorInfo
+from amble._core import (
+    Layout,
+    Preprocessing,
+    Preprocessor,
+    Region,
+    RegionAxis,
+    Results,
+    Task,
+    TensorSpec,
+    convert,
+    depad,
+    make_layout,
+    make_tiled_layout,
+    pack,
+    unpack,
+    version,
+)
+from amble._decoder import DecodeOptions, Decoder
+from amble._errors import ArgumentError, Error
+from amble._hybrid import DeviceModel, HybridModel, custom_op_library
+from amble._model import Model, load
+from amble._postamble import Postamble
+from amble._source import LoadOptions
+
+__version__: str = version()
+
+__all__ = [
+    "ArgumentError",
+    "CompileOptions",
+    "Context",
+    "DecodeOptions",
+    "Decoder",
+    "DeviceModel",
+    "Error",
+    "HybridModel",
+    "Layout",
+    "LoadOptions",
+    "Model",
+    "Postamble",
+    "Preprocessing",
+    "Preprocessor",
+    "RawModel",
+    "Region",
+    "RegionAxis",
+    "Results",
+    "Task",
+    "TensorInfo",
+    "TensorSpec",
+    "__version__",
+    "compile",
+    "convert",
+    "custom_op_library",
+    "depad",
+    "load",
+    "make_layout",
+    "make_tiled_layout",
+    "mpk",
+    "pack",
+    "unpack",
+]

@@ -1,0 +1,16 @@
+"""Runs the `amble` command, which a wheel carries as a program of its own."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    program = Path(__file__).parent / "bin" / "amble"
+    if not program.exists():
+        sys.exit("amble: error: this is the host-only build, which has no command; use a laptop's")
+    os.execv(program, ["amble", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+"""From an ONNX model to a package."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal, TypeAlias, TypedDict, Unpack
+
+import numpy as np
+
+from amble._core import CompileOptions as CoreOptions
+from amble._core import Preprocessing
+from amble._core import compile as compile_core
+from amble._device import Array
+from amble._errors import ArgumentError, Error
+from amble._model import PixelFormat
+from amble._source import Fit, PathLike, TaskLike, to_task
+
+Sample: TypeAlias = PathLike | Array | Mapping[str, Array]
+Calibration: TypeAlias = PathLike | Sequence[Sample]
+
+_PHOTO_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+
+
+class CompileOptions(TypedDict, total=False):
+    """The keywords of `compile`, which follow the flags of `amble compile`."""
+
+    format: PixelFormat  # Of the calibration samples that are arrays.
+    target: PathLike  # A built-in target's name, or the path of a profile.
+    task: TaskLike
+    tail: PathLike
+    shapes: Mapping[str, Sequence[int]]
+    constants: Mapping[str, Sequence[float]]
+    cut: Sequence[str]
+    fit: Fit
+    color: Literal["rgb", "bgr"]
+    mean: float | Sequence[float]
+    std: float | Sequence[float]
+
+
+def _photos_in(folder: Path) -> list[Path]:
+    photos = [
+        path
+        for path in sorted(folder.glob("[!.]*"))
+        if path.suffix.lower() in _PHOTO_SUFFIXES and path.is_file()
+    ]
+    if not photos:
+        raise Error(f"{folder} is not a folder with photos; calibrate on a few dozen", "io")
+    return photos
+
+
+def _read_bgr(path: PathLike) -> Array:
+    import cv2  # Slow to load, and needed only here.
+
+    photo: Array | None = cv2.imread(os.fspath(path))
+    if photo is None:
+        raise Error(f"{os.fspath(path)} is not a photo that can be read; remove it", "io")
+    return photo
+
+
+def _triple(values: float | Sequence[float]) -> list[float]:
+    return [float(value) for value in np.broadcast_to(values, 3)]
+
+
+def to_core_options(calibrate: Calibration, options: CompileOptions) -> CoreOptions:
+    if unknown := options.keys() - CompileOptions.__optional_keys__:
+        raise ArgumentError(f"there is no option {min(unknown)!r}; see amble.CompileOptions")
+    samples: Sequence[Sample] = (
+        _photos_in(Path(calibrate)) if isinstance(calibrate, str | os.PathLike) else calibrate
+    )
+
+    def get(index: int) -> tuple[Array | None, str | None, dict[str, Array]]:
+        sample = samples[index]
+        if isinstance(sample, Mapping):
+            return None, None, dict(sample)
+        if isinstance(sample, str | os.PathLike):
+            return _read_bgr(sample), "bgr", {}
+        return sample, options.get("format"), {}
+
+    photo = Preprocessing(
+        fit=options.get("fit", "letterbox"),
+        color=options.get("color", "rgb"),
+        mean=_triple(options.get("mean", 0)),
+        std=_triple(options.get("std", 255)),
+    )
+    return CoreOptions(
+        count=len(samples),
+        get=get,
+        photo=photo,
+        default_std="std" not in options,
+        task=to_task(options.get("task")),
+        target=options.get("target", "generic"),
+        tail=options.get("tail"),
+        shapes=dict(options.get("shapes", {})),
+        constants=dict(options.get("constants", {})),
+        cut=options.get("cut", ()),
+    )
+
+
+def compile(
+    model: PathLike,
+    output: PathLike,
+    calibrate: Calibration = (),
+    **options: Unpack[CompileOptions],
+) -> Path:
+    """Splits, calibrates and quantizes an ONNX model, as `amble compile` does. Returns `output`.
+
+    `calibrate` is a folder of photos, or a sequence of samples. A sample is a photo's path, a frame
+    in `format`, or real values by input name. Reading photos from files needs OpenCV (`cv2`).
+    """
+    compile_core(model, output, to_core_options(calibrate, options))
+    return Path(output)

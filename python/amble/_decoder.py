@@ -1,0 +1,44 @@
+"""The decoder, for those who keep their vendor's runtime."""
+
+from collections.abc import Sequence
+from typing import TypedDict, Unpack
+
+from amble._core import Decoder as CoreDecoder
+from amble._postamble import Postamble
+from amble._source import Engine, Fit, LoadOptions, PathLike, TaskLike, make_source
+
+
+class DecodeOptions(TypedDict, total=False):
+    """The keywords that may change on each call of a Decoder or a Model."""
+
+    conf: float  # A detection's score must be above this. 0.25 by default.
+    iou: float  # NMS drops a box that overlaps a better one by more. 0.45 by default.
+    class_conf: Sequence[float]  # Entry i takes the place of `conf` for class i.
+    classes: Sequence[int]  # Detections of other classes are dropped.
+    multi_label: bool  # Every passing class of a row counts, not only its best.
+    class_agnostic: bool  # NMS also compares boxes of different classes.
+    max_detections: int  # 300 by default.
+    masks: bool  # False skips the masks.
+    source: tuple[int, int]  # (width, height) of the frame, to get results in its pixels.
+    fit: Fit  # How that frame was fitted to the network's input.
+    sample: int  # The frame to decode, where the buffers hold a batch.
+
+
+class Decoder(CoreDecoder):
+    """Turns a device's raw output buffers into results: `Decoder(model)(buffers, conf, iou)`.
+
+    `model` is a package, a vendor's build, or an ONNX file together with `tensors`. Calls release
+    the GIL. Threads that share one decoder take turns, so give each its own.
+    """
+
+    def __init__(
+        self,
+        model: PathLike,
+        task: TaskLike | None = None,
+        engine: Engine = "auto",
+        *,
+        using_postamble: Postamble | None = None,
+        allow_import: bool = False,
+        **options: Unpack[LoadOptions],
+    ) -> None:
+        super().__init__(make_source(model, task, engine, using_postamble, allow_import, options))

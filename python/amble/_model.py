@@ -1,0 +1,188 @@
+"""The whole pipeline: frames in, results out."""
+
+import contextlib
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self, TypeAlias, Unpack
+
+from amble._core import Model as CoreModel
+from amble._core import Preprocessing, Results, Task, TensorSpec
+from amble._decoder import DecodeOptions
+from amble._device import Array, DeviceLike, to_device
+from amble._errors import Error
+from amble._lifetime import close_at_exit
+from amble._postamble import Postamble
+from amble._source import Engine, LoadOptions, PathLike, TaskLike, make_source
+
+PixelFormat: TypeAlias = Literal["rgb", "bgr", "grey", "rgba", "bgra", "nv12", "i420", "yuyv"]
+WhenFull: TypeAlias = Literal["block", "refuse", "drop_oldest"]
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """The arguments of `load`."""
+
+    path: PathLike
+    device: DeviceLike | None
+    task: TaskLike | None
+    engine: Engine
+    postamble: Postamble | None
+    allow_import: bool
+    options: LoadOptions
+    queue_depth: int
+    when_full: WhenFull
+    instances: int
+    host_threads: int
+    device_timeout: float
+
+    def open(self) -> CoreModel:
+        source = make_source(
+            self.path, self.task, self.engine, self.postamble, self.allow_import, self.options
+        )
+        threads = (self.instances, self.host_threads, self.device_timeout)
+        return CoreModel(source, to_device(self.device), self.queue_depth, self.when_full, *threads)
+
+
+class Model:
+    """Runs a model on a device, with the stages of different frames overlapping.
+
+    Get one from `load`. Any number of threads may call it, and none holds the GIL while it waits.
+    """
+
+    def __init__(self, recipe: _Recipe) -> None:
+        self._recipe = recipe
+        self._core = recipe.open()
+        close_at_exit(self._core)
+
+    def __call__(
+        self,
+        image: Array | None = None,
+        format: PixelFormat | None = None,
+        *,
+        tensors: Sequence[Array] = (),
+        **options: Unpack[DecodeOptions],
+    ) -> Results:
+        """Runs one frame, whose `format` must be stated. Results are in its pixels.
+
+        `tensors` has the real values of each input that the frame does not fill.
+        """
+        images = [] if image is None else [image]
+        return self.wait(self.submit(images, format, tensors=tensors, **options))[0]
+
+    def submit(
+        self,
+        images: Array | list[Array],
+        format: PixelFormat | None = None,
+        *,
+        tensors: Sequence[Array] = (),
+        **options: Unpack[DecodeOptions],
+    ) -> int:
+        """Queues a frame, or a list of up to `batch` frames, and returns the job's number.
+
+        The arrays have been read when this returns.
+        """
+        frames = images if isinstance(images, list) else [images]
+        return int(self._core.submit(frames, format, tensors, **options))
+
+    def wait(self, job: int, timeout: float | None = None) -> list[Results]:
+        """Collects a job, with an entry for each of its frames, or raises its error.
+
+        After a TimeoutError or Ctrl-C, the job can be waited for again.
+        """
+        results = self._core.wait(job, timeout)
+        if results is None:
+            raise TimeoutError(f"job {job} did not end within {timeout} seconds")
+        return list(results)
+
+    def stream(
+        self,
+        images: Iterable[Array],
+        format: PixelFormat | None = None,
+        **options: Unpack[DecodeOptions],
+    ) -> Iterator[Results]:
+        """Yields each frame's results in order, and keeps the queue full meanwhile."""
+        jobs: deque[int] = deque()
+        try:
+            for image in images:
+                jobs.append(self.submit(image, format, **options))
+                if len(jobs) >= self._recipe.queue_depth:
+                    yield self.wait(jobs.popleft())[0]
+            while jobs:
+                yield self.wait(jobs.popleft())[0]
+        except (Exception, GeneratorExit):
+            # Outcomes are kept until they are collected.
+            for job in jobs:
+                with contextlib.suppress(Error):
+                    self.wait(job)
+            raise
+
+    def optimized(self) -> "Model":
+        """The model with a derived decoder, unless a Postamble was given, even an empty one.
+
+        `load` derives one already, so this differs only after `engine="onnxruntime"`.
+        """
+        if self._recipe.postamble is not None or self._recipe.engine != "onnxruntime":
+            return self
+        return Model(replace(self._recipe, engine="auto"))
+
+    @property
+    def inputs(self) -> list[TensorSpec]:
+        return list(self._core.inputs)
+
+    @property
+    def outputs(self) -> list[TensorSpec]:
+        """The device's tensors that the decoder reads."""
+        return list(self._core.outputs)
+
+    @property
+    def batch(self) -> int:
+        return int(self._core.batch)
+
+    @property
+    def preprocessing(self) -> Preprocessing | None:
+        """None for a model that does not read photos."""
+        return self._core.preprocessing
+
+    @property
+    def task(self) -> Task:
+        return self._core.task
+
+    @property
+    def in_flight(self) -> int:
+        return int(self._core.in_flight)
+
+    def close(self) -> None:
+        """Cancels the jobs in flight and stops the threads."""
+        self._core.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def load(
+    path: PathLike,
+    device: DeviceLike | None = None,
+    *,
+    task: TaskLike | None = None,
+    engine: Engine = "auto",
+    using_postamble: Postamble | None = None,
+    allow_import: bool = False,
+    queue_depth: int = 4,
+    when_full: WhenFull = "block",
+    instances: int = 1,
+    host_threads: int = 1,
+    device_timeout: float = 60,
+    **options: Unpack[LoadOptions],
+) -> Model:
+    """Opens a package or a vendor's build on a device, by default the emulator.
+
+    `device` is a name as `--device` takes it, or a function from a list of raw input buffers to a
+    list of raw output buffers. A Python kernel that a package names is imported only with
+    `allow_import`.
+    """
+    opening = (path, device, task, engine, using_postamble, allow_import, options)
+    return Model(_Recipe(*opening, queue_depth, when_full, instances, host_threads, device_timeout))

@@ -1,0 +1,76 @@
+"""Turns the arguments that every way of opening a model shares into the library's."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from amble._core import Preprocessing, Source, Task, TensorSpec, stored_postamble
+from amble._errors import Error
+from amble._postamble import Postamble, python_kernel, registered_spec
+
+PathLike: TypeAlias = str | os.PathLike[str]
+TaskLike: TypeAlias = Task | Mapping[str, Any] | PathLike
+Engine: TypeAlias = Literal["auto", "fused", "onnxruntime"]
+Fit: TypeAlias = Literal["letterbox", "top-left", "stretch", "crop"]
+
+
+class LoadOptions(TypedDict, total=False):
+    """The further keywords of `load` and `Decoder`."""
+
+    tail: PathLike  # A decode graph to join to the model's outputs.
+    tensors: Sequence[TensorSpec]  # The buffers that your own runtime delivers.
+    input_size: tuple[int, int]  # (width, height), for a model that does not state it.
+    source: PathLike  # The ONNX model that a vendor's build was compiled from.
+    bind: dict[str, str]  # By device output: the tensor of `source` or `tail` that it holds.
+    preprocessing: Preprocessing  # For a vendor's build, which does not say how it normalises.
+
+
+def to_task(task: TaskLike | None) -> Task | None:
+    """Takes a Task, the keys of a task file, or the path of one."""
+    if task is None or isinstance(task, Task):
+        return task
+    if isinstance(task, Mapping):
+        return Task(**task)
+    try:
+        return Task.from_json(Path(task).read_text("utf-8"), os.fspath(task))
+    except (OSError, UnicodeError) as error:
+        raise Error(f"cannot read the task file {os.fspath(task)}: {error}", "io") from error
+
+
+def _whole_if_possible(text: str) -> float:
+    """A package does not tell 80 from 80.0, and a kernel's counts must be integers."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+def _stored_python_postamble(model: PathLike, allow_import: bool) -> Postamble | None:
+    spec = stored_postamble(model)
+    if spec is None:
+        return None
+    postamble = Postamble.from_spec(json.loads(spec, parse_float=_whole_if_possible))
+    name = python_kernel(postamble)
+    if name is None:
+        return None
+    if not allow_import:
+        raise Error(
+            f"{os.fspath(model)} names the Python kernel {name}, and importing that runs its "
+            "code; pass allow_import=True if you trust the package, or give using_postamble",
+            "unsupported",
+        )
+    return postamble
+
+
+def make_source(
+    model: PathLike,
+    task: TaskLike | None,
+    engine: Engine,
+    postamble: Postamble | None,
+    allow_import: bool,
+    options: LoadOptions,
+) -> Source:
+    if postamble is None:
+        postamble = _stored_python_postamble(model, allow_import)
+    spec = None if postamble is None else registered_spec(postamble)
+    return Source(model, to_task(task), engine, spec, **options)

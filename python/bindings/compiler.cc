@@ -1,0 +1,140 @@
+// The compiler and HybridModel. ONNX models cross as bytes.
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/tuple.h>
+
+#include "amble/compile.h"
+#include "amble/hybrid.h"
+#include "base/strings.h"
+#include "loading.h"
+
+namespace amble::python {
+namespace {
+
+using namespace nb::literals;
+using NoGil = nb::call_guard<nb::gil_scoped_release>;
+
+constexpr std::array<std::string_view, 3> mode_names = {"minimal", "all_processors", "multi_pass"};
+
+// `get` returns a photo or None, its format, and a dict of the other inputs.
+Sample fetch_sample(const nb::object& get, int index) {
+  const nb::gil_scoped_acquire gil;
+  const nb::object parts = get(index);
+  Sample sample;
+  if (!parts[0].is_none()) {
+    const BorrowedImage frame(parts[0], nb::cast<std::optional<std::string>>(parts[1]));
+    sample.image = frame.image;
+    sample.owner = share(nb::borrow(frame.memory.info().obj));
+  }
+  for (const auto [name, array] : nb::cast<nb::dict>(parts[2])) {
+    sample.tensors.push_back(to_tensor(array, "a calibration tensor"));
+    sample.tensors.back().name = nb::cast<std::string>(name);
+  }
+  return sample;
+}
+
+void make_options(CompileOptions* self, int count, nb::callable get, const Preprocessing& photo,
+                  bool default_std, const std::optional<Task>& task, const Path& target,
+                  const std::optional<Path>& tail, const std::map<std::string, Shape>& shapes,
+                  const std::map<std::string, std::vector<double>>& constants,
+                  const std::vector<std::string>& cut) {
+  const auto fetch = [shared = share(std::move(get))](int index) {
+    return fetch_sample(*shared, index);
+  };
+  const auto progress = [](int /*done*/) {
+    check_signals();
+    return true;
+  };
+  new (self) CompileOptions{.target = target,
+                            .task = task,
+                            .tail = tail.value_or(""),
+                            .shapes = shapes,
+                            .constants = constants,
+                            .cut = cut,
+                            .fit = photo.fit,
+                            .color = photo.color,
+                            .mean = photo.mean,
+                            .std = default_std ? std::nullopt : std::optional(photo.std),
+                            .calibration = {count, fetch, progress}};
+}
+
+nb::bytes to_bytes(const std::string& bytes) {
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+template <typename Mappable>
+void map_to(Mappable& model, const Path& target, std::string_view mode) {
+  model.map(target, parse_enum<MapMode>(mode, mode_names, "the mode"));
+}
+
+void bind_sub_models(nb::module_& module) {
+  nb::class_<Layer>(module, "Layer", "A node of a sub-model. Shapes leave out the batch.")
+      .def_ro("name", &Layer::name)
+      .def_ro("op", &Layer::op)
+      .def_ro("on_device", &Layer::on_device)
+      .def_ro("output_shape", &Layer::output_shape)
+      .def("__repr__", [](const Layer& self) { return text("<{} '{}'>", self.op, self.name); });
+  const nb::class_<OnnxModel> opaque(module, "OnnxModel");
+  module.def("parse_onnx", [](const nb::bytes& bytes) {
+    return OnnxModel::parse({bytes.c_str(), bytes.size()});
+  });
+  nb::class_<DeviceModel>(module, "DeviceModel")
+      .def(nb::init<const OnnxModel&, const std::string&>())
+      .def_prop_ro("layers", &DeviceModel::layers)
+      .def_prop_ro("inputs", &DeviceModel::inputs)
+      .def_prop_ro("outputs", &DeviceModel::outputs)
+      .def_prop_ro("target", &DeviceModel::target)
+      .def_prop_ro("mode",
+                   [](const DeviceModel& self) -> std::optional<std::string_view> {
+                     if (!self.mode()) return std::nullopt;
+                     return mode_names[static_cast<int>(*self.mode())];
+                   })
+      .def("map", map_to<DeviceModel>)
+      .def("generate", [](const DeviceModel& self, const Path& program) {
+        return to_bytes(self.generate_inference_model(program));
+      });
+}
+
+void bind_hybrid(nb::module_& module) {
+  nb::class_<HybridModel>(module, "HybridModel")
+      .def("__init__",
+           [](HybridModel* self, const std::string& name) { new (self) HybridModel({}, name); })
+      .def("add", [](HybridModel& self, const OnnxModel& model,
+                     const std::vector<std::string>& inbound) { self.add(model, inbound); })
+      .def("add", [](HybridModel& self, const DeviceModel& model,
+                     const std::vector<std::string>& inbound) { self.add(model, inbound); })
+      .def_prop_ro("name", &HybridModel::name)
+      .def_prop_ro("layers", &HybridModel::layers)
+      .def_prop_ro("device_models", &HybridModel::device_models)
+      .def_prop_ro("input_shapes", &HybridModel::input_shapes)
+      .def_prop_ro("output_shapes", &HybridModel::output_shapes)
+      .def_prop_ro("output_layers", &HybridModel::output_layers)
+      .def("get_layer", &HybridModel::get_layer)
+      .def("set_output_order", &HybridModel::set_output_order)
+      .def("map", map_to<HybridModel>)
+      .def("movements",
+           [](const HybridModel& self) {
+             std::vector<std::tuple<std::string, bool, std::int64_t>> moves;
+             for (const DataMovement& move : self.compute_data_movement()) {
+               moves.emplace_back(move.layer, move.to_device, move.bytes);
+             }
+             return moves;
+           })
+      .def("generate", [](const HybridModel& self, const Path& folder, const std::string& prefix) {
+        return to_bytes(self.generate_inference_model(folder, prefix));
+      });
+}
+
+}  // namespace
+
+void bind_compiler(nb::module_& module) {
+  nb::class_<CompileOptions>(module, "CompileOptions")
+      .def("__init__", make_options, "count"_a, "get"_a, "photo"_a, "default_std"_a,
+           "task"_a.none(), "target"_a, "tail"_a.none(), "shapes"_a, "constants"_a, "cut"_a);
+  module.def("compile", &compile, NoGil());
+  bind_sub_models(module);
+  bind_hybrid(module);
+  module.def("partition", &HybridModel::partition, NoGil());
+}
+
+}  // namespace amble::python

@@ -1,0 +1,88 @@
+// What needs ONNX Runtime: opening any model, and kernels written in Python.
+#include <nanobind/stl/shared_ptr.h>
+
+#include "base/error.h"
+#include "loading.h"
+
+namespace amble::python {
+namespace {
+
+using namespace nb::literals;
+
+// An instance of a kernel class. It gets copies of its inputs, which it may keep.
+class PythonKernel {
+ public:
+  PythonKernel(const std::string& name, const nb::object& build, const KernelSetup& setup)
+      : who_(text("kernel {}", name)) {
+    for (const TensorSpec& spec : setup.outputs) storages_.push_back(storage_of(spec));
+    call_python(ErrorCode::invalid_argument, who_, [&] {
+      instance_ = share(build(setup.outputs, setup.model_size.width, setup.model_size.height));
+    });
+  }
+
+  void operator()(std::span<const Tensor> inputs, std::vector<Tensor>& outputs) const {
+    call({inputs.begin(), inputs.end()}, outputs);
+  }
+
+  void operator()(std::span<const Bytes> buffers, std::vector<Tensor>& outputs) const {
+    std::vector<Tensor> inputs;
+    for (std::size_t i = 0; i < buffers.size(); ++i) {
+      const Storage& storage = storages_[i];
+      Tensor& input = inputs.emplace_back(Tensor{"", storage.type, storage.shape});
+      input.bytes.assign(buffers[i].begin(), buffers[i].end());
+      input.bytes.resize(storage.bytes);
+    }
+    call(std::move(inputs), outputs);
+  }
+
+ private:
+  void call(std::vector<Tensor> inputs, std::vector<Tensor>& outputs) const {
+    call_python(ErrorCode::bad_model, who_, [&] {
+      nb::list arrays;
+      for (Tensor& input : inputs) arrays.append(to_array(std::move(input)));
+      outputs.clear();
+      for (const nb::object& result : as_list((*instance_)(*arrays))) {
+        outputs.push_back(to_tensor(result, "what a kernel returns"));
+      }
+    });
+  }
+
+  std::string who_;
+  std::vector<Storage> storages_;
+  std::shared_ptr<nb::object> instance_;
+};
+
+void register_python_kernel(const std::string& name, bool fused, nb::callable build) {
+  const auto make = [name, shared = share(std::move(build))](const KernelSetup& setup) {
+    return PythonKernel(name, *shared, setup);
+  };
+  if (fused) {
+    register_fused_kernel(name, make);
+  } else {
+    register_kernel(name, make);
+  }
+}
+
+}  // namespace
+
+Decoder Source::decoder() const {
+  return load_decoder(path, options);
+}
+
+Preprocessor Source::preprocessor(const std::optional<TensorSpec>& tensor) const {
+  Preprocessor stored = load_preprocessor(path, options);
+  return tensor ? Preprocessor(stored.settings(), *tensor) : std::move(stored);
+}
+
+Model Source::model(std::shared_ptr<Device> device, const RunOptions& run_options) const {
+  return load_model(path, std::move(device), run_options, options);
+}
+
+void bind_variant(nb::module_& module) {
+  module.def("open_device", &open_device, "description"_a,
+             nb::call_guard<nb::gil_scoped_release>());
+  module.def("register_kernel", register_python_kernel, "name"_a, "fused"_a, "build"_a);
+  bind_compiler(module);
+}
+
+}  // namespace amble::python

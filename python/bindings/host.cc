@@ -1,0 +1,322 @@
+// Task, Results, Decoder and Preprocessor.
+#include <nanobind/operators.h>
+#include <nanobind/stl/array.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "base/placement.h"
+#include "base/strings.h"
+#include "loading.h"
+
+namespace amble::python {
+namespace {
+
+using namespace nb::literals;
+using Access = Borrowed::Access;
+
+constexpr std::array<std::string_view, 3> color_names = {"rgb", "bgr", "grey"};
+constexpr std::array<std::string_view, 4> kind_names = {"detect", "classify", "segment", "raw"};
+
+SizePair to_pair(Size size) {
+  return {size.width, size.height};
+}
+
+void make_task(Task* self, const nb::kwargs& fields) {
+  const nb::object json = nb::module_::import_("json").attr("dumps")(fields);
+  new (self) Task(parse_task(nb::cast<std::string_view>(json)));
+}
+
+void bind_task(nb::module_& module) {
+  nb::class_<Task>(module, "Task", "What is wanted from a graph's outputs.")
+      .def("__init__", make_task, "Takes the keys of a task file: Task(task='classify', ...).")
+      .def_static("from_json", &parse_task, "json"_a, "origin"_a = "the task")
+      .def("to_json", [](const Task& task) { return to_json(task); })
+      .def_prop_ro("kind", [](const Task& task) { return kind_names[static_cast<int>(task.kind)]; })
+      .def_ro("labels", &Task::labels)
+      .def("__getstate__", [](const Task& task) { return to_json(task); })
+      .def("__setstate__",
+           [](Task* self, std::string_view json) { new (self) Task(parse_task(json)); })
+      .def(nb::self == nb::self)  // NOLINT(misc-redundant-expression)
+      .def("__repr__", [](const Task& task) { return to_json(task); });
+}
+
+using Self = nb::handle_t<LabelledResults>;
+
+const Results& results_of(Self self) {
+  return nb::inst_ptr<LabelledResults>(self)->results;
+}
+
+// A getter of one of the lists, as an array of `Width` columns that shares its memory.
+template <auto Member, ElementType Type, int Width = 0>
+Array column(Self self) {
+  const auto& list = results_of(self).*Member;
+  const Shape shape = Width == 0 ? Shape{std::ssize(list)} : Shape{std::ssize(list), Width};
+  return view(Type, shape, list.data(), self);
+}
+
+Array keypoints(Self self) {
+  const Results& r = results_of(self);
+  return view(ElementType::float32, {std::ssize(r.boxes), r.keypoint_count, r.keypoint_size},
+              r.keypoints.data(), self);
+}
+
+std::optional<Array> class_map(Self self) {
+  const Results& r = results_of(self);
+  if (r.class_map.empty()) return std::nullopt;
+  return view(ElementType::uint16, {r.size.height, r.size.width}, r.class_map.data(), self);
+}
+
+nb::dict tensors(Self self) {
+  nb::dict arrays;
+  for (const Tensor& t : results_of(self).tensors) {
+    arrays[nb::cast(t.name)] = view(t.type, t.shape, t.bytes.data(), self);
+  }
+  return arrays;
+}
+
+const Mask& mask_at(const Results& results, std::size_t index) {
+  if (index < results.masks.size()) return results.masks[index];
+  throw nb::index_error(
+      text("there are {} masks, so none is number {}", results.masks.size(), index).c_str());
+}
+
+std::pair<SizePair, Array> mask_window(Self self, std::size_t index) {
+  const Results& r = results_of(self);
+  const Mask& mask = mask_at(r, index);
+  return {{mask.x, mask.y},
+          view(ElementType::boolean, {mask.height, mask.width}, r.mask_pixels.data() + mask.offset,
+               self)};
+}
+
+Array whole_mask(Self self, std::size_t index) {
+  const Results& r = results_of(self);
+  const Mask& mask = mask_at(r, index);
+  const std::size_t width = r.size.width;
+  Tensor frame = {"", ElementType::boolean, {r.size.height, r.size.width}};
+  frame.bytes.resize(width * r.size.height);
+  const Bytes pixels = std::as_bytes(std::span(r.mask_pixels)).subspan(mask.offset);
+  for (std::size_t y = 0; std::cmp_less(y, mask.height); ++y) {
+    std::copy_n(pixels.data() + y * mask.width, mask.width,
+                frame.bytes.data() + (mask.y + y) * width + mask.x);
+  }
+  return to_array(std::move(frame));
+}
+
+std::vector<std::string> labels(const LabelledResults& self) {
+  std::vector<std::string> names;
+  for (const std::int32_t index : self.results.classes) {
+    const bool named = index >= 0 && index < std::ssize(*self.labels);
+    names.push_back(named ? (*self.labels)[index] : std::to_string(index));
+  }
+  return names;
+}
+
+void bind_results(nb::module_& module) {
+  using enum ElementType;
+  nb::class_<LabelledResults>(module, "Results",
+                              "One frame's results. Later calls leave its arrays as they are.")
+      .def_prop_ro("boxes", column<&Results::boxes, float32, 4>, "Nx4: x0, y0, x1, y1.")
+      .def_prop_ro("scores", column<&Results::scores, float32>, "Falling.")
+      .def_prop_ro("classes", column<&Results::classes, int32>)
+      .def_prop_ro("labels", labels, "The name of each result's class, or else its number.")
+      .def_prop_ro("angles", column<&Results::angles, float32>, "Radians, for oriented boxes.")
+      .def_prop_ro("keypoints", keypoints, "NxKx2 or NxKx3.")
+      .def_prop_ro("class_map", class_map, "HxW, for the segment task.")
+      .def_prop_ro("tensors", tensors, "The graph's outputs by name, for the raw task.")
+      .def_prop_ro(
+          "size", [](Self self) { return to_pair(results_of(self).size); },
+          "The (width, height) of the frame that coordinates refer to.")
+      .def("mask", whole_mask, "index"_a, "A detection's mask over the whole frame.")
+      .def("mask_window", mask_window, "index"_a,
+           "The corner (x, y) and the pixels of the window that holds a detection's mask.")
+      .def("__len__", [](Self self) { return results_of(self).scores.size(); })
+      .def("__repr__", [](Self self) {
+        const Results& r = results_of(self);
+        return text("<Results of {}: {}>", kind_names[static_cast<int>(r.task)], r.scores.size());
+      });
+}
+
+// Threads that share an object take turns. The lock is taken without the GIL, which a kernel
+// written in Python needs.
+struct SharedDecoder {
+  explicit SharedDecoder(Decoder opened)
+      : decoder(std::move(opened)),
+        storages(storages_of(decoder.tensors())),
+        labels(std::make_shared<std::vector<std::string>>(decoder.task().labels)) {}
+
+  LabelledResults call(const nb::sequence& arrays, float conf, float iou,
+                       const nb::kwargs& keywords) {
+    DecodeOptions options = {.conf = conf, .iou = iou};
+    set_options(options, keywords);
+    if (nb::len(arrays) != storages.size() || PyObject_CheckBuffer(arrays.ptr()) != 0) {
+      fail(ErrorCode::invalid_argument,
+           "the decoder takes a list of {} buffers, but was given a {} of length {}",
+           storages.size(), nb::inst_name(arrays).c_str(), nb::len(arrays));
+    }
+    std::vector<Borrowed> borrowed;
+    std::vector<Bytes> buffers;
+    borrowed.reserve(storages.size());
+    buffers.reserve(storages.size());
+    for (std::size_t i = 0; i < storages.size(); ++i) {
+      buffers.emplace_back(
+          borrowed.emplace_back(storages[i].borrow(arrays[i], Access::read)).bytes());
+    }
+    const nb::gil_scoped_release release;
+    const std::scoped_lock lock(turn);
+    decoder.decode(buffers, last, options);
+    // Copying a few boxes costs less than growing new lists, but large results are handed over.
+    const bool large = !last.class_map.empty() || !last.tensors.empty();
+    return {large ? std::exchange(last, {}) : last, labels};
+  }
+
+  Decoder decoder;
+  std::vector<Storage> storages;
+  std::shared_ptr<const std::vector<std::string>> labels;
+  Results last;
+  std::mutex turn;
+};
+
+std::string explain(SharedDecoder& self, float conf, const nb::kwargs& keywords) {
+  DecodeOptions options = {.conf = conf};
+  set_options(options, keywords);
+  const nb::gil_scoped_release release;
+  const std::scoped_lock lock(self.turn);
+  return self.decoder.explain(options);
+}
+
+void bind_decoder(nb::module_& module) {
+  using Shared = const SharedDecoder&;
+  nb::class_<SharedDecoder>(module, "Decoder")
+      .def(
+          "__init__",
+          [](SharedDecoder* self, const Source& source) {
+            new (self) SharedDecoder(without_gil([&] { return source.decoder(); }));
+          },
+          "source"_a)
+      .def("__call__", &SharedDecoder::call, "buffers"_a, "conf"_a = 0.25, "iou"_a = 0.45,
+           "options"_a,
+           "Decodes the device's buffers in place. amble.DecodeOptions has the options.")
+      .def("explain", explain, "conf"_a = 0.25, "options"_a,
+           "Says which bytes are scanned, and what is computed afterwards.")
+      .def_prop_ro("tensors", [](Shared self) { return self.decoder.tensors(); })
+      .def_prop_ro("buffer_sizes", [](Shared self) { return self.decoder.buffer_sizes(); })
+      .def_prop_ro("batch", [](Shared self) { return self.decoder.batch(); })
+      .def_prop_ro("task", [](Shared self) { return self.decoder.task(); })
+      .def_prop_ro("input_size", [](Shared self) { return to_pair(self.decoder.input_size()); })
+      .def_prop_ro("fused", [](Shared self) { return self.decoder.fused(); });
+}
+
+struct SharedPreprocessor {
+  explicit SharedPreprocessor(Preprocessor opened)
+      : preprocessor(std::move(opened)), storage(storage_of(preprocessor.tensor())) {}
+
+  Array call(const Array& pixels, std::optional<std::string_view> format,
+             const std::optional<Array>& out, int sample) {
+    const BorrowedImage frame(pixels, format);
+    Array result =
+        out ? *out
+            : to_array({"", storage.type, storage.shape, std::vector<std::byte>(storage.bytes)});
+    const Borrowed buffer = storage.borrow(result, Access::write);
+    {
+      const nb::gil_scoped_release release;
+      const std::scoped_lock lock(turn);
+      preprocessor.run(frame.image, buffer.bytes(), sample);
+    }
+    return result;
+  }
+
+  Preprocessor preprocessor;
+  Storage storage;
+  std::mutex turn;
+};
+
+void make_preprocessing(Preprocessing* self, std::string_view fit, std::string_view color,
+                        const Triple& mean, const Triple& std, std::uint8_t fill,
+                        bool channels_last) {
+  new (self) Preprocessing{.fit = parse_enum<Fit>(fit, fit_names, "fit"),
+                           .color = parse_enum<ColorOrder>(color, color_names, "color"),
+                           .mean = mean,
+                           .std = std,
+                           .fill = fill,
+                           .channels_last = channels_last};
+}
+
+void bind_preprocessor(nb::module_& module) {
+  using Settings = const Preprocessing&;
+  nb::class_<Preprocessing>(module, "Preprocessing",
+                            "How a photo becomes the input: fitted, then (pixel - mean) / std.")
+      .def("__init__", make_preprocessing, nb::kw_only(), "fit"_a = "letterbox", "color"_a = "rgb",
+           "mean"_a = Preprocessing().mean, "std"_a = Preprocessing().std, "fill"_a = 114,
+           "channels_last"_a = false)
+      .def_prop_ro("size", [](Settings s) { return to_pair(s.size); })
+      .def_prop_ro("fit", [](Settings s) { return fit_names[static_cast<int>(s.fit)]; })
+      .def_prop_ro("color", [](Settings s) { return color_names[static_cast<int>(s.color)]; })
+      .def_ro("mean", &Preprocessing::mean)
+      .def_ro("std", &Preprocessing::std)
+      .def_ro("fill", &Preprocessing::fill)
+      .def_ro("channels_last", &Preprocessing::channels_last);
+
+  using Shared = const SharedPreprocessor&;
+  nb::class_<SharedPreprocessor>(module, "Preprocessor",
+                                 "Resizes, normalises, quantizes and lays out a frame in one pass.")
+      .def(
+          "__init__",
+          [](SharedPreprocessor* self, Settings settings, const TensorSpec& tensor) {
+            new (self) SharedPreprocessor(Preprocessor(settings, tensor));
+          },
+          "settings"_a, "tensor"_a)
+      .def(
+          "__init__",
+          [](SharedPreprocessor* self, const Path& model, const std::optional<TensorSpec>& tensor) {
+            new (self)
+                SharedPreprocessor(without_gil([&] { return Source{model}.preprocessor(tensor); }));
+          },
+          "model"_a, "tensor"_a = nb::none(),
+          "Takes a model's settings, and its input unless `tensor` describes another.")
+      .def("__call__", &SharedPreprocessor::call, "image"_a, "format"_a = nb::none(), nb::kw_only(),
+           "out"_a = nb::none(), "sample"_a = 0,
+           "Writes one sample into `out`, or into a new buffer, and returns that. `format` must be "
+           "stated: rgb, bgr, grey, rgba, bgra, nv12, i420 or yuyv.")
+      .def_prop_ro("settings", [](Shared self) { return self.preprocessor.settings(); })
+      .def_prop_ro("tensor", [](Shared self) { return self.preprocessor.tensor(); });
+}
+
+template <typename T>
+void set(T& option, std::string_view name, nb::handle value) {
+  if (value.is_none() || nb::try_cast(value, option)) return;
+  fail(ErrorCode::invalid_argument, "the option {} cannot be {}", name, nb::repr(value).c_str());
+}
+
+}  // namespace
+
+void set_options(DecodeOptions& options, const nb::kwargs& keywords) {
+  for (const auto [key, value] : keywords) {
+    const auto name = nb::cast<std::string_view>(key);
+    const auto take = [&](std::string_view known, auto& option) {
+      if (name == known) set(option, name, value);
+      return name == known;
+    };
+    SizePair source = to_pair(options.source);
+    std::string_view fit = fit_names[static_cast<int>(options.fit)];
+    if (!take("conf", options.conf) && !take("iou", options.iou) &&
+        !take("class_conf", options.class_conf) && !take("classes", options.classes) &&
+        !take("multi_label", options.multi_label) &&
+        !take("class_agnostic", options.class_agnostic) &&
+        !take("max_detections", options.max_detections) && !take("masks", options.masks) &&
+        !take("sample", options.sample) && !take("source", source) && !take("fit", fit)) {
+      fail(ErrorCode::invalid_argument, "there is no option '{}'; see amble.DecodeOptions", name);
+    }
+    options.source = {source.first, source.second};
+    options.fit = parse_enum<Fit>(fit, fit_names, "fit");
+  }
+}
+
+void bind_host(nb::module_& module) {
+  bind_task(module);
+  bind_results(module);
+  bind_decoder(module);
+  bind_preprocessor(module);
+}
+
+}  // namespace amble::python

@@ -1,0 +1,57 @@
+// The package for boards: it opens .amble files, and has no ONNX Runtime.
+#include "amble/package.h"
+#include "base/error.h"
+#include "loading.h"
+
+namespace amble::python {
+namespace {
+
+[[noreturn]] void fail_on_board(std::string_view what) {
+  fail(ErrorCode::unsupported,
+       "this is the host-only build of Amble, which has no {}; on a laptop, put all that the model "
+       "needs into a package with `amble compile` or `amble convert`",
+       what);
+}
+
+void require_plain(const LoadOptions& options) {
+  if (options.task || !options.tail.empty() || !options.source.empty() || options.postamble ||
+      options.preprocessing || !options.bind.empty() || options.input_size != Size() ||
+      options.engine == Engine::onnxruntime) {
+    fail_on_board("way to change a package's task, tail, postamble or preprocessing");
+  }
+}
+
+}  // namespace
+
+Decoder Source::decoder() const {
+  require_plain(options);
+  return open_decoder(path, options.tensors);
+}
+
+Preprocessor Source::preprocessor(const std::optional<TensorSpec>& tensor) const {
+  return open_preprocessor(path, tensor);
+}
+
+Model Source::model(std::shared_ptr<Device> device, const RunOptions& run_options) const {
+  require_plain(options);
+  if (!device) {
+    fail(
+        ErrorCode::unsupported,
+        "this is the host-only build of Amble, which has no emulator; pass a function as `device`");
+  }
+  return open_model(path, std::move(device), run_options);
+}
+
+void bind_variant(nb::module_& module) {
+  const auto refuse = [&](const char* name, const char* what) {
+    module.def(name, [what](const nb::args&, const nb::kwargs&) { fail_on_board(what); });
+  };
+  refuse("open_device", "built-in devices");
+  for (const char* name :
+       {"compile", "CompileOptions", "parse_onnx", "partition", "DeviceModel", "HybridModel"}) {
+    refuse(name, "compiler");
+  }
+  refuse("register_kernel", "kernels written in Python");
+}
+
+}  // namespace amble::python

@@ -1,0 +1,110 @@
+// The module itself: errors, messages, how a model is opened, and MPK manifests.
+#include <nanobind/stl/map.h>
+
+#include "amble/mpk.h"
+#include "base/files.h"
+#include "base/strings.h"
+#include "loading.h"
+#include "package/model_files.h"
+
+namespace amble::python {
+namespace {
+
+using namespace nb::literals;
+
+constexpr std::array<std::string_view, 3> engine_names = {"auto", "fused", "onnxruntime"};
+constexpr std::array<std::string_view, 11> code_names = {
+    "invalid_argument", "io",      "bad_model",  "bad_task",  "unsupported", "limit",
+    "device",           "timeout", "queue_full", "cancelled", "internal"};
+
+// Messages quote files, whose bytes need not be UTF-8.
+nb::object to_str(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
+nb::object from_errors(const char* name) {
+  return nb::module_::import_("amble._errors").attr(name);
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const bool argument = error.code() == ErrorCode::invalid_argument;
+    const nb::object type = from_errors(argument ? "ArgumentError" : "Error");
+    const nb::object value = type(to_str(error.what()), code_names[static_cast<int>(error.code())]);
+    PyErr_SetObject(type.ptr(), value.ptr());
+  }
+}
+
+void log_message(Severity severity, std::string_view message) {
+  call_python(ErrorCode::internal, "the logger", [&] {
+    from_errors("logger").attr(severity == Severity::note ? "info" : "warning")(to_str(message));
+  });
+}
+
+void make_source(Source* self, const Path& path, const std::optional<Task>& task,
+                 std::string_view engine, const std::optional<std::string>& postamble,
+                 const std::optional<Path>& tail, const std::vector<TensorSpec>& tensors,
+                 SizePair input_size, const std::optional<Path>& source,
+                 const std::map<std::string, std::string>& bind,
+                 const std::optional<Preprocessing>& preprocessing) {
+  LoadOptions options = {.task = task,
+                         .tail = tail.value_or(""),
+                         .engine = parse_enum<Engine>(engine, engine_names, "engine"),
+                         .tensors = tensors,
+                         .input_size = {input_size.first, input_size.second},
+                         .source = source.value_or(""),
+                         .bind = bind,
+                         .preprocessing = preprocessing};
+  if (postamble) options.postamble = Postamble::from_spec(*postamble);
+  new (self) Source{path, std::move(options)};
+}
+
+std::optional<std::string> stored_postamble(const Path& path) {
+  if (is_graph_path(path)) return std::nullopt;
+  const ModelFiles files = find_model(path);
+  if (files.format != ModelFormat::amble) return std::nullopt;
+  const std::optional<Postamble> stored = read_plan(files).postamble;
+  return stored ? std::optional(stored->as_spec()) : std::nullopt;
+}
+
+void bind_source(nb::module_& module) {
+  nb::class_<Source>(module, "Source")
+      .def("__init__", make_source, "path"_a, "task"_a.none(), "engine"_a, "postamble"_a.none(),
+           "tail"_a = nb::none(), "tensors"_a = nb::tuple(), "input_size"_a = SizePair(),
+           "source"_a = nb::none(), "bind"_a = nb::dict(), "preprocessing"_a = nb::none());
+  module.def("stored_postamble", stored_postamble, nb::call_guard<nb::gil_scoped_release>());
+}
+
+// Manifests cross as JSON text.
+void bind_mpk(nb::module_& module) {
+  using Json = std::string_view;
+  module.def("mpk_read", [](const Path& path) { return mpk::to_json(mpk::read(path)); });
+  module.def("write_text", &write_file);
+  module.def("mpk_parse", [](Json json) { return mpk::to_json(mpk::parse(json)); });
+  module.def("mpk_check", [](Json json) { mpk::check(mpk::parse(json)); });
+  module.def("mpk_batch_size", [](Json json) { return mpk::parse(json).actual_batch_size(); });
+  module.def("mpk_distribution",
+             [](Json json) { return mpk::parse(json).plugins_backend_distribution(); });
+}
+
+}  // namespace
+}  // namespace amble::python
+
+NB_MODULE(_core, module) {
+  using namespace amble::python;
+  // Kernels that are registered live as long as the process.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+  amble::set_message_handler(log_message);
+  nb::module_::import_("atexit").attr("register")(
+      nb::cpp_function([] { amble::set_message_handler(nullptr); }));
+  module.def("version", [] { return AMBLE_VERSION; });
+  bind_tensors(module);
+  bind_source(module);
+  bind_host(module);
+  bind_model(module);
+  bind_variant(module);
+  bind_mpk(module);
+}

@@ -1,0 +1,49 @@
+"""Bundles a wheel's libraries, lists their licences, and fails if one is GPL.
+
+python repair_wheel.py WHEEL FOLDER PREFIX...
+
+Libraries come from the first of the conda PREFIXes that has them.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+
+def packages_by_library(prefixes):
+    owners = {}
+    for prefix in reversed(prefixes):
+        for record in (prefix / "conda-meta").glob("*.json"):
+            package = json.loads(record.read_text())
+            for file in package["files"]:
+                owners[Path(file).name] = (package["name"], package["license"])
+    return owners
+
+
+def is_gpl(licence):
+    """GCC's exception lets any program link its run-time libraries."""
+    return re.search(r"(?<!L)GPL", licence) and "GCC-exception" not in licence
+
+
+def main(wheel, folder, *prefixes):
+    search = os.pathsep.join(str(prefix / "lib") for prefix in prefixes)
+    command = ["auditwheel", "repair", "--plat", "auto", "--wheel-dir", folder, wheel]
+    subprocess.run(command, check=True, env=os.environ | {"AUDITWHEEL_LD_LIBRARY_PATH": search})
+    (repaired,) = folder.glob("amble-*.whl")
+    owners = packages_by_library(prefixes)
+    with zipfile.ZipFile(repaired) as archive:
+        files = [Path(name) for name in archive.namelist()]
+    bundled = [re.sub("-[0-9a-f]{8}", "", f.name) for f in files if f.parent.name == "amble.libs"]
+    packages = sorted({owners[name] for name in bundled})
+    print(f"{repaired.name}: {repaired.stat().st_size / 1e6:.0f} MB")
+    print(*(f"  {name}: {licence}" for name, licence in packages), sep="\n")
+    assert packages
+    assert not [name for name, licence in packages if is_gpl(licence)]
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
