@@ -60,14 +60,20 @@ void combine_prototypes(const float* cells, int count, std::span<const float> we
     const auto add_term = [&](std::size_t k, Floats sum) HWY_ATTR {
       return hn::MulAdd(hn::LoadU(df, values + k * lane_group), hn::Set(df, weights[k]), sum);
     };
-    Floats even = hn::Zero(df);
-    Floats odd = hn::Zero(df);
-    for (std::size_t k = 0; k + 1 < size; k += 2) {
-      even = add_term(k, even);
-      odd = add_term(k + 1, odd);
+    // Four sums, so that no addition waits for the one before.
+    Floats sum0 = hn::Zero(df);
+    Floats sum1 = sum0;
+    Floats sum2 = sum0;
+    Floats sum3 = sum0;
+    std::size_t k = 0;
+    for (; k + 4 <= size; k += 4) {
+      sum0 = add_term(k, sum0);
+      sum1 = add_term(k + 1, sum1);
+      sum2 = add_term(k + 2, sum2);
+      sum3 = add_term(k + 3, sum3);
     }
-    if (size % 2 == 1) even = add_term(size - 1, even);
-    hn::StoreU(hn::Add(even, odd), df, sums + pixel);
+    for (; k < size; ++k) sum0 = add_term(k, sum0);
+    hn::StoreU(hn::Add(hn::Add(sum0, sum1), hn::Add(sum2, sum3)), df, sums + pixel);
   }
 }
 

@@ -51,8 +51,10 @@ float evaluate_unary(Op op, float a) {
       return std::acos(a);
     case Op::atan:
       return std::atan(a);
-    default:
+    case Op::to_float16:
       return to_float16(a);
+    default:
+      return a;
   }
 }
 

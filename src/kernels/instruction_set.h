@@ -33,6 +33,9 @@ enum class Op : std::uint8_t {
   acos,
   atan,
   to_float16,
+  /// Its operand, which is what a softmax subtracts so that exp cannot overflow. As the shift
+  /// cancels, binding may put 0 in its place where the inputs' range makes that safe.
+  softmax_shift,
   // Two operands
   add,
   sub,

@@ -1,5 +1,7 @@
 #include "kernels/lanes.h"
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 #include <limits>
 
@@ -119,6 +121,7 @@ HWY_INLINE void compute(const Step& step, int lanes, float* workspace) {
     AMBLE_VECTOR_CASE(log, logarithm(a));
     AMBLE_VECTOR_CASE(sigmoid, sigmoid(a));
     AMBLE_VECTOR_CASE(tanh, hyperbolic_tangent(a));
+    AMBLE_VECTOR_CASE(softmax_shift, a);
     AMBLE_VECTOR_CASE(add, hn::Add(a, b));
     AMBLE_VECTOR_CASE(sub, hn::Sub(a, b));
     AMBLE_VECTOR_CASE(mul, hn::Mul(a, b));
@@ -220,6 +223,63 @@ HWY_INLINE void fetch(const Step& step, const Frame& frame, int lanes, float* wo
   }
 }
 
+// The four share each row's address, and the loop's own cost.
+HWY_INLINE void look_up_four(const Step* steps, const Frame& frame, int lanes, float* workspace) {
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(frame.tensors[steps->tensor]);
+  const float* addresses = workspace + steps->a.place;
+  const auto* values = static_cast<const float*>(steps->data);
+  const std::array<std::ptrdiff_t, 4> offsets = {steps[0].offset, steps[1].offset, steps[2].offset,
+                                                 steps[3].offset};
+  const std::array<float*, 4> outs = {workspace + steps[0].out, workspace + steps[1].out,
+                                      workspace + steps[2].out, workspace + steps[3].out};
+  for (std::ptrdiff_t pair = 0; pair < lanes; pair += 2) {
+    HWY_UNROLL(2)
+    for (std::ptrdiff_t lane = pair; lane < pair + 2; ++lane) {
+      const std::uint8_t* row = bytes + word_at(addresses + lane);
+      HWY_UNROLL(4)
+      for (int i = 0; i < 4; ++i) outs[i][lane] = values[row[offsets[i]]];
+    }
+  }
+}
+
+// The running sum stays in a register.
+HWY_INLINE void sum(std::span<const Step> terms, int lanes, float* workspace) {
+  for (int lane = 0; lane < lanes; lane += width) {
+    Floats total = read(workspace, terms[0].c, lane);
+    for (const Step& term : terms) {
+      total = hn::Add(hn::Mul(read(workspace, term.a, lane), read(workspace, term.b, lane)), total);
+    }
+    hn::StoreU(total, df, workspace + terms.back().out + lane);
+  }
+}
+
+HWY_INLINE void by_row(const Step& step, const std::int32_t* rows, bool consecutive, int lanes,
+                       float* workspace) {
+  const auto* words = static_cast<const std::uint32_t*>(step.data);
+  if (!consecutive) {
+    each_lane(step, lanes, workspace, [&](int lane) { return word_at(words + rows[lane]); });
+    return;
+  }
+  for (int lane = 0; lane < lanes; lane += width) {
+    hn::StoreU(hn::BitCast(df, hn::LoadU(du, words + rows[0] + lane)), df,
+               workspace + step.out + lane);
+  }
+}
+
+// Copies the rows, repeating the last up to a whole group. Returns whether they count up by one.
+HWY_INLINE bool pad_rows(std::span<const std::int32_t> rows, int lanes, std::int32_t* padded) {
+  const int count = static_cast<int>(rows.size());
+  auto differences = hn::Zero(di);
+  int lane = 0;
+  for (; lane + width <= count; lane += width) {
+    const auto own = hn::LoadU(di, &rows[lane]);
+    differences = hn::Or(differences, hn::Xor(own, hn::Iota(di, rows[0] + lane)));
+    hn::StoreU(own, di, padded + lane);
+  }
+  for (; lane < lanes; ++lane) padded[lane] = rows[std::min(lane, count - 1)];
+  return count == lanes && hn::AllTrue(di, hn::Eq(differences, hn::Zero(di)));
+}
+
 }  // namespace
 
 void run_steps(std::span<const Step> steps, const Frame& frame, std::span<const std::int32_t> rows,
@@ -227,21 +287,31 @@ void run_steps(std::span<const Step> steps, const Frame& frame, std::span<const 
   const int count = static_cast<int>(rows.size());
   const int lanes = (count + lane_group - 1) / lane_group * lane_group;
   std::int32_t padded[lane_count];
-  std::memcpy(padded, rows.data(), rows.size_bytes());
-  for (int lane = count; lane < lanes; ++lane) padded[lane] = rows.back();
-  for (const Step& step : steps) {
-    if (step.kind == StepKind::compute) {
-      compute(step, lanes, workspace);
-    } else if (step.kind == StepKind::dequantize) {
-      dequantize(step, lanes, workspace);
-    } else if (step.kind == StepKind::by_row) {
-      const auto* words = static_cast<const std::uint32_t*>(step.data);
-      each_lane(step, lanes, workspace, [&](int lane) { return word_at(words + padded[lane]); });
-    } else if (step.kind == StepKind::broadcast) {
-      const std::uint32_t word = word_at(&frame.reduced[step.offset]);
-      each_lane(step, lanes, workspace, [=](int) { return word; });
-    } else {
-      fetch(step, frame, lanes, workspace);
+  const bool consecutive = pad_rows(rows, lanes, padded);
+  for (const Step* step = steps.data(); step != steps.data() + steps.size(); ++step) {
+    switch (step->kind) {
+      case StepKind::compute:
+        compute(*step, lanes, workspace);
+        break;
+      case StepKind::by_row:
+        by_row(*step, padded, consecutive, lanes, workspace);
+        break;
+      case StepKind::broadcast:
+        std::fill_n(workspace + step->out, lanes, frame.reduced[step->offset]);
+        break;
+      case StepKind::look_up_four:
+        look_up_four(step, frame, lanes, workspace);
+        step += 3;
+        break;
+      case StepKind::sum:
+        sum({step, step + step->offset + 1}, lanes, workspace);
+        step += step->offset;
+        break;
+      case StepKind::dequantize:
+        dequantize(*step, lanes, workspace);
+        break;
+      default:
+        fetch(*step, frame, lanes, workspace);
     }
   }
 }

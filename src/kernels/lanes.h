@@ -24,13 +24,15 @@ struct Operand {
 };
 
 enum class StepKind : std::uint8_t {
-  compute,      ///< out = op(a, b, c)
-  by_row,       ///< out = the 32 bits at data[row]
-  broadcast,    ///< out = reduced[offset]
-  fetch_word,   ///< out = the four bytes at tensor + a + offset
-  append_byte,  ///< out = b << 8 | the byte at tensor + a + offset
-  look_up,      ///< out = data[the byte at tensor + a + offset]
-  dequantize,   ///< out = (the `type` at byte `offset` of the word a - zero_point) * scale
+  compute,       ///< out = op(a, b, c)
+  by_row,        ///< out = the 32 bits at data[row]
+  broadcast,     ///< out = reduced[offset]
+  fetch_word,    ///< out = the four bytes at tensor + a + offset
+  append_byte,   ///< out = b << 8 | the byte at tensor + a + offset
+  look_up,       ///< out = data[the byte at tensor + a + offset]
+  look_up_four,  ///< This step and the next three, which are look_ups with the same tensor, a, data
+  sum,           ///< out = c + the a * b of this step and of the `offset` steps after it, in turn
+  dequantize,    ///< out = (the `type` at byte `offset` of the word a - zero_point) * scale
 };
 
 struct Step {

@@ -55,10 +55,17 @@ class Group {
   // The same group, for the Tracer of a term.
   Group seen_from(const Site& at) const { return {at, axes_, first_}; }
 
-  // The sum of exp(x - max), which cannot overflow.
+  // Any shift that keeps exp in range gives the same softmax, but a logarithm needs the maximum
+  // itself to stay precise.
+  Value shift() const {
+    const Value highest = fold(Op::max);
+    return site_.node.op == "Softmax" ? site_.apply(Op::softmax_shift, highest) : highest;
+  }
+
+  // The sum of exp(x - shift), which cannot overflow.
   Value shifted_exponentials() const {
     return fold(Op::add, [&](const Site& at, Value x) {
-      return at.apply(Op::exp, at.apply(Op::sub, x, seen_from(at).fold(Op::max)));
+      return at.apply(Op::exp, at.apply(Op::sub, x, seen_from(at).shift()));
     });
   }
 
@@ -137,7 +144,7 @@ Value softmax(const Site& site) {
   if (group.size() == 2 && position.uniform()) {
     return site.apply(Op::sigmoid, site.apply(Op::sub, x, group.member(1 - position.offset)));
   }
-  const Value share = site.apply(Op::exp, site.apply(Op::sub, x, group.fold(Op::max)));
+  const Value share = site.apply(Op::exp, site.apply(Op::sub, x, group.shift()));
   return site.apply(Op::mul, share,
                     site.apply(Op::div, site.constant(1), group.shifted_exponentials()));
 }

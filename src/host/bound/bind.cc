@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <utility>
 
 #include "base/element.h"
@@ -29,6 +30,10 @@ class Binder {
       if (instruction.op == Op::load) {
         moved_to.push_back(
             bind_load(sources_[arguments[0]], patterns_[arguments[1]] + arguments[2]));
+      } else if (instruction.op == Op::softmax_shift) {
+        // With no shift, each exponential depends on one element, and so can become a table.
+        moved_to.push_back(is_modest(arguments[0]) ? append(Instruction{Op::constant})
+                                                   : arguments[0]);
       } else if (const BoundLoad* byte = only_byte(instruction)) {
         moved_to.push_back(tabulate(instruction, *byte));
       } else {
@@ -123,6 +128,22 @@ class Binder {
       const auto byte = static_cast<std::byte>(code);
       return (static_cast<float>(load_element(load.type, &byte)) - load.zero_point) * load.scale;
     });
+  }
+
+  // Whether `value` is the maximum of 8-bit elements whose exponentials are all far from overflow
+  // and from underflow.
+  bool is_modest(Value value) const {
+    constexpr float most = 60;
+    const auto modest_byte = [&](Value part) {
+      const BoundLoad* load = bound_.load_at(part);
+      if (load == nullptr || load->values < 0) return false;
+      return std::ranges::all_of(bound_.byte_tables[load->values],
+                                 [](float number) { return std::abs(number) <= most; });
+    };
+    for (; bound_.code[value].op == Op::max; value = bound_.code[value].arguments[0]) {
+      if (!modest_byte(bound_.code[value].arguments[1])) return false;
+    }
+    return modest_byte(value);
   }
 
   // The load of the one byte on which, apart from constants, the instruction depends.

@@ -109,6 +109,18 @@ class ProbeFinder {
     return all;
   }
 
+  // One part of a sum or quotient can make up for nearly any value of the other, so a scan would
+  // pass almost every row.
+  bool mixes_data(const Instruction& instruction) const {
+    const auto is_data = [&](Value operand) {
+      const Op op = segment_.code[operand].op;
+      return op != Op::constant && op != Op::table;
+    };
+    const Op op = instruction.op;
+    return (op == Op::add || op == Op::sub || op == Op::div) &&
+           std::ranges::all_of(instruction.operands(), is_data);
+  }
+
   std::optional<Cone> cone_of(Value score) const {
     Cone cone{.score = score};
     std::vector<Value> pending = segment_.columns[Role::objectness];
@@ -119,6 +131,8 @@ class ProbeFinder {
       const std::span<const Value> operands = segment_.code[value].operands();
       if (is_pivot_[value]) {
         cone.pivots.insert(value);
+      } else if (mixes_data(segment_.code[value])) {
+        return std::nullopt;
       } else if (!operands.empty() && cone.operations.insert(value).second) {
         pending.insert(pending.end(), operands.begin(), operands.end());
       }

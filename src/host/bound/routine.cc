@@ -10,6 +10,8 @@ namespace amble {
 namespace {
 
 constexpr int word_size = 4;
+constexpr int longest_sum = 32;
+constexpr int look_ahead = 32;
 
 // The word that holds a load's bytes, if they lie together and reading it stays in the buffer.
 std::optional<ByteAddress> word_of(const BoundSegment& segment, const BoundLoad& load) {
@@ -34,18 +36,15 @@ class Routine::Scheduler {
   }
 
   void schedule(const std::vector<Value>& roots) {
-    const std::vector<bool> needed = needed_by(segment_.code, roots);
-    std::vector<Operand> results(needed.size());
-    for (Value value = 0; value < std::ssize(needed); ++value) {
-      const BoundLoad* load = segment_.load_at(value);
-      if (!needed[value] || load == nullptr || !load->plain) continue;
-      if (const auto word = word_of(segment_, *load)) ++readers_[*word];
-    }
-    for (Value value = 0; value < std::ssize(needed); ++value) {
-      if (needed[value]) results[value] = translate(segment_.code[value], results);
+    needed_ = needed_by(segment_.code, roots);
+    results_.resize(needed_.size());
+    count_readers(roots);
+    for (Value value = 0; value < std::ssize(needed_); ++value) {
+      if (!needed_[value] || results_[value] || inner_links_[value]) continue;
+      results_[value] = translate(value);
     }
     for (const Value root : roots) {
-      const Operand result = results[root];
+      const Operand result = *results_[root];
       const bool is_constant = result.lane_mask == 0;
       routine_.outputs_.push_back(is_constant ? emit({.op = Op::sub, .a = result}).place
                                               : result.place);
@@ -60,22 +59,75 @@ class Routine::Scheduler {
     return {step.out, -1};
   }
 
-  Operand translate(const Instruction& instruction, const std::vector<Operand>& results) {
-    const std::int32_t argument = instruction.arguments[0];
-    if (instruction.op == Op::constant) {
-      auto& workspace = routine_.workspace_;
-      workspace.insert(workspace.end(), lane_group, std::bit_cast<float>(argument));
-      return {static_cast<std::int32_t>(workspace.size() - lane_group), 0};
+  // The operand that holds the running sum, if the instruction adds to one.
+  std::optional<Value> sum_so_far(Value value) const {
+    const Instruction& instruction = segment_.code[value];
+    if (instruction.op == Op::add) return instruction.arguments[0];
+    if (instruction.op == Op::mul_add) return instruction.arguments[2];
+    return std::nullopt;
+  }
+
+  void count_readers(const std::vector<Value>& roots) {
+    std::vector<int> uses(needed_.size());
+    for (const Value root : roots) ++uses[root];
+    for (Value value = 0; value < std::ssize(needed_); ++value) {
+      if (!needed_[value]) continue;
+      for (const Value operand : segment_.code[value].operands()) ++uses[operand];
+      const BoundLoad* load = segment_.load_at(value);
+      if (load == nullptr || !load->plain) continue;
+      if (const auto word = word_of(segment_, *load)) ++readers_[*word];
     }
+    // A long sum is cut into pieces, since a piece's terms all need a register at once.
+    std::vector<int> lengths(needed_.size(), 1);
+    inner_links_.resize(needed_.size());
+    for (Value value = 0; value < std::ssize(needed_); ++value) {
+      const std::optional<Value> link = needed_[value] ? sum_so_far(value) : std::nullopt;
+      if (!link || uses[*link] > 1 || !sum_so_far(*link) || lengths[*link] == longest_sum) continue;
+      inner_links_[*link] = true;
+      lengths[value] = lengths[*link] + 1;
+    }
+  }
+
+  Operand constant(float number) {
+    auto& workspace = routine_.workspace_;
+    const auto [entry, is_new] =
+        constants_.try_emplace(std::bit_cast<std::int32_t>(number), workspace.size());
+    if (is_new) workspace.insert(workspace.end(), lane_group, number);
+    return {entry->second, 0};
+  }
+
+  // A chain of additions becomes one loop, which adds in the same order.
+  Operand translate_sum(Value last) {
+    std::vector<Value> chain = {last};
+    while (inner_links_[*sum_so_far(chain.back())]) chain.push_back(*sum_so_far(chain.back()));
+    std::ranges::reverse(chain);
+    Operand total = *results_[*sum_so_far(chain[0])];
+    for (const Value link : chain) {
+      const auto [op, arguments] = segment_.code[link];
+      total = emit({.kind = link == chain[0] ? StepKind::sum : StepKind::compute,
+                    .op = Op::mul_add,
+                    .a = op == Op::add ? constant(1) : *results_[arguments[0]],
+                    .b = *results_[arguments[1]],
+                    .c = total,
+                    .offset = static_cast<std::int32_t>(chain.size() - 1)});
+    }
+    return total;
+  }
+
+  Operand translate(Value value) {
+    const Instruction& instruction = segment_.code[value];
+    const std::int32_t argument = instruction.arguments[0];
+    if (instruction.op == Op::constant) return constant(std::bit_cast<float>(argument));
+    if (sum_so_far(value) && inner_links_[*sum_so_far(value)]) return translate_sum(value);
     if (instruction.op == Op::table) {
       return emit({.kind = StepKind::by_row, .data = segment_.tables[argument].data()});
     }
     if (instruction.op == Op::reduced)
       return emit({.kind = StepKind::broadcast, .offset = argument});
-    if (instruction.op == Op::load) return translate(segment_.loads[argument]);
+    if (instruction.op == Op::load) return translate_load(value);
     std::array<Operand, 3> operands = {};
     std::ranges::transform(instruction.operands(), operands.begin(),
-                           [&](Value operand) { return results[operand]; });
+                           [&](Value operand) { return *results_[operand]; });
     return emit({.op = instruction.op, .a = operands[0], .b = operands[1], .c = operands[2]});
   }
 
@@ -89,13 +141,40 @@ class Routine::Scheduler {
   }
 
   // Bytes that share a word share its fetch. A lone byte is cheaper through its table.
-  Operand translate(const BoundLoad& load) {
+  bool is_looked_up(const BoundLoad& load) {
+    if (load.values < 0) return false;
     const std::optional<ByteAddress> word = word_of(segment_, load);
-    if (load.values >= 0 && (!load.plain || !word || readers_[*word] == 1)) {
-      Step step = reading(StepKind::look_up, load.bytes[0]);
-      step.data = segment_.byte_tables[load.values].data();
-      return emit(step);
+    return !load.plain || !word || readers_[*word] == 1;
+  }
+
+  // Takes along the next three look-ups of the same kind, if they follow closely.
+  Operand translate_look_ups(Value first) {
+    const BoundLoad& load = *segment_.load_at(first);
+    std::vector<Value> group;
+    const Value end = std::min<Value>(first + look_ahead, std::ssize(needed_));
+    for (Value value = first; value < end && group.size() < 4; ++value) {
+      const BoundLoad* other = segment_.load_at(value);
+      if (!needed_[value] || results_[value] || other == nullptr || other->values != load.values)
+        continue;
+      const ByteAddress address = other->bytes[0];
+      if (address.tensor != load.bytes[0].tensor || address.pattern != load.bytes[0].pattern)
+        continue;
+      if (is_looked_up(*other)) group.push_back(value);
     }
+    for (const Value value : group) {
+      const bool leads_four = value == first && group.size() == 4;
+      Step step = reading(leads_four ? StepKind::look_up_four : StepKind::look_up,
+                          segment_.load_at(value)->bytes[0]);
+      step.data = segment_.byte_tables[load.values].data();
+      results_[value] = emit(step);
+    }
+    return *results_[first];
+  }
+
+  Operand translate_load(Value value) {
+    const BoundLoad& load = *segment_.load_at(value);
+    if (is_looked_up(load)) return translate_look_ups(value);
+    const std::optional<ByteAddress> word = word_of(segment_, load);
     const Operand bits = word ? fetch(*word) : assemble(load.bytes);
     if (load.type == ElementType::float32 && load.zero_point == 0 && load.scale == 1) return bits;
     return emit({.kind = StepKind::dequantize,
@@ -152,6 +231,10 @@ class Routine::Scheduler {
 
   const BoundSegment& segment_;
   Routine& routine_;
+  std::vector<bool> needed_;
+  std::vector<bool> inner_links_;  // Partial sums that only the next addition reads.
+  std::vector<std::optional<Operand>> results_;
+  std::map<std::int32_t, std::int32_t> constants_;
   std::map<ByteAddress, int> readers_;
   std::map<ByteAddress, Operand> words_;
   std::map<int, Operand> row_addresses_;

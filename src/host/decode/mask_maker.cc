@@ -53,14 +53,18 @@ void MaskMaker::compute_cells(const Frame& frame, std::span<const int> cells) {
       pixels[count++] = row_start + std::min(x + i, size_.width - 1);
   }
   routine_.run(frame, std::span(pixels).first(count));
-  const std::size_t width = routine_.width();
+  const int width = routine_.width();
+  std::array<float*, cells_at_once> outs;
   for (std::size_t i = 0; i < cells.size(); ++i) {
-    float* out = &prototypes_[cells[i] * width * lane_group];
-    for (int k = 0; k < routine_.width(); ++k) {
-      std::memcpy(out + k * lane_group, routine_.column(k) + i * lane_group,
-                  sizeof(float[lane_group]));
+    const std::size_t cell = cells[i];
+    outs[i] = &prototypes_[cell * width * lane_group];
+    computed_[cell] = 1;
+  }
+  for (int k = 0; k < width; ++k) {
+    const float* column = routine_.column(k);
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      std::memcpy(outs[i] + k * lane_group, column + i * lane_group, sizeof(float) * lane_group);
     }
-    computed_[cells[i]] = 1;
   }
 }
 

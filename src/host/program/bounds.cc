@@ -105,6 +105,7 @@ Bounds bounds_of(Op op, const Bounds& a, const Bounds& b, const Bounds& c) {
     case Op::round:
     case Op::trunc:
     case Op::to_float16:
+    case Op::softmax_shift:
       return rising(op, a);
     case Op::sqrt:
       return rising(op, not_negative(a));
