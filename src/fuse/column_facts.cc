@@ -23,11 +23,11 @@ Bounds input_bounds(const Port& input, const std::vector<TensorSpec>& tensors) {
           static_cast<float>((codes.highest - zero) * q.scales[0]), false};
 }
 
-// A long softmax is traced as exp(x - max) * (1 / sum), and one of two as a sigmoid of x - y.
+// A long softmax is traced as exp(x - max) / sum, and one of two as a sigmoid of x - y.
 bool is_softmax(const Segment& segment, Value value) {
   const auto at = [&](Value v) -> const Instruction& { return segment.code[v]; };
   const auto [op, arguments] = at(value);
-  if (op == Op::mul) return at(arguments[0]).op == Op::exp && at(arguments[1]).op == Op::div;
+  if (op == Op::div) return at(arguments[0]).op == Op::exp && at(arguments[1]).op == Op::add;
   if (op != Op::sigmoid || at(arguments[0]).op != Op::sub) return false;
   return std::ranges::all_of(at(arguments[0]).operands(),
                              [&](Value v) { return at(v).op == Op::load; });

@@ -77,6 +77,27 @@ void combine_prototypes(const float* cells, int count, std::span<const float> we
   }
 }
 
+void widen_row(const float* source, std::span<const std::int32_t> firsts, const float* weights,
+               float* out) {
+  for (std::size_t i = 0; i < firsts.size(); i += width) {
+    const std::int32_t base = firsts[i];
+    const auto steps = hn::Sub(hn::LoadU(di, &firsts[i]), hn::Set(di, base));
+    const auto next = hn::Add(steps, hn::Set(di, 1));
+    Floats left;
+    Floats right;
+    // When enlarging, one vector of the source holds all that these lanes need.
+    if (firsts[i + width - 1] + 1 - base < width) {
+      const Floats near = hn::LoadU(df, source + base);
+      left = hn::TableLookupLanes(near, hn::IndicesFromVec(df, steps));
+      right = hn::TableLookupLanes(near, hn::IndicesFromVec(df, next));
+    } else {
+      left = hn::GatherIndex(df, source + base, steps);
+      right = hn::GatherIndex(df, source + base, next);
+    }
+    hn::StoreU(hn::MulAdd(hn::Sub(right, left), hn::LoadU(df, weights + i), left), df, out + i);
+  }
+}
+
 void blend_signs(const float* upper, const float* lower, float weight,
                  std::span<std::uint8_t> pixels) {
   constexpr hn::Repartition<std::int16_t, decltype(df)> d16;
@@ -105,7 +126,13 @@ namespace amble {
 
 HWY_EXPORT(overlaps_any);
 HWY_EXPORT(combine_prototypes);
+HWY_EXPORT(widen_row);
 HWY_EXPORT(blend_signs);
+
+void widen_row(const float* source, std::span<const std::int32_t> firsts, const float* weights,
+               float* out) {
+  HWY_DYNAMIC_DISPATCH(widen_row)(source, firsts, weights, out);
+}
 
 bool overlaps_any(std::span<const BoxBlock> blocks, const Box& box, std::int32_t group, float iou) {
   return HWY_DYNAMIC_DISPATCH(overlaps_any)(blocks, box, group, iou);

@@ -26,6 +26,11 @@ bool overlaps_any(std::span<const BoxBlock> blocks, const Box& box, std::int32_t
 /// weighted sum of the prototypes for each pixel.
 void combine_prototypes(const float* cells, int count, std::span<const float> weights, float* sums);
 
+/// out[i] is `source` at firsts[i] + weights[i], interpolated. The firsts never fall, and `source`
+/// has lane_group entries from the last of them on. The lists' length is a multiple of lane_group.
+void widen_row(const float* source, std::span<const std::int32_t> firsts, const float* weights,
+               float* out);
+
 /// pixels[i] = upper[i] + (lower[i] - upper[i]) * weight > 0, as 0 or 1.
 void blend_signs(const float* upper, const float* lower, float weight,
                  std::span<std::uint8_t> pixels);

@@ -237,7 +237,11 @@ HWY_INLINE void look_up_four(const Step* steps, const Frame& frame, int lanes, f
     for (std::ptrdiff_t lane = pair; lane < pair + 2; ++lane) {
       const std::uint8_t* row = bytes + word_at(addresses + lane);
       HWY_UNROLL(4)
-      for (int i = 0; i < 4; ++i) outs[i][lane] = values[row[offsets[i]]];
+      for (int i = 0; i < 4; ++i) {
+        // Moved as integers, of which a core can load and store more in a cycle.
+        const std::uint32_t word = word_at(values + row[offsets[i]]);
+        std::memcpy(outs[i] + lane, &word, sizeof word);
+      }
     }
   }
 }

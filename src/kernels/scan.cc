@@ -21,45 +21,28 @@ using Vector = hn::Vec<decltype(d)>;
 constexpr hn::Full128<std::uint8_t> d16;
 constexpr int run_width = 16;
 
-// Not zero where a byte hits.
-HWY_INLINE Vector hit(const std::uint8_t* bytes, Vector first, Vector count) {
-  return hn::SaturatedSub(count, hn::Sub(hn::LoadU(d, bytes), first));
-}
-
-HWY_INLINE std::uint32_t bits(Vector hits) {
-  return hn::BitsFromMask(d, hn::Ne(hits, hn::Zero(d)));
-}
-
-// Four places share each load of a chunk's limits, and one test for the usual case of no hit.
-HWY_INLINE bool scan_four(const std::uint8_t* bytes, const std::int32_t* places,
-                          std::span<const ScanChunk> chunks, std::array<std::uint32_t, 4>& lanes) {
-  bool any = false;
-  for (int lane = 0; lane < scan_width; lane += width) {
-    const std::uint8_t* place0 = bytes + places[0] + lane;
-    const std::uint8_t* place1 = bytes + places[1] + lane;
-    const std::uint8_t* place2 = bytes + places[2] + lane;
-    const std::uint8_t* place3 = bytes + places[3] + lane;
-    Vector hits0 = hn::Zero(d);
-    Vector hits1 = hits0;
-    Vector hits2 = hits0;
-    Vector hits3 = hits0;
-    for (const ScanChunk& chunk : chunks) {
-      const Vector first = hn::LoadU(d, chunk.first.data() + lane);
-      const Vector count = hn::LoadU(d, chunk.count.data() + lane);
-      hits0 = hn::Or(hits0, hit(place0 + chunk.offset, first, count));
-      hits1 = hn::Or(hits1, hit(place1 + chunk.offset, first, count));
-      hits2 = hn::Or(hits2, hit(place2 + chunk.offset, first, count));
-      hits3 = hn::Or(hits3, hit(place3 + chunk.offset, first, count));
-    }
-    const Vector all = hn::Or(hn::Or(hits0, hits1), hn::Or(hits2, hits3));
-    if (HWY_LIKELY(hn::AllTrue(d, hn::Eq(all, hn::Zero(d))))) continue;
-    any = true;
-    lanes[0] |= bits(hits0) << lane;
-    lanes[1] |= bits(hits1) << lane;
-    lanes[2] |= bits(hits2) << lane;
-    lanes[3] |= bits(hits3) << lane;
+// Not zero in the lanes where a byte hits at any of the places. Several places share each load of
+// a chunk's limits, since the least distance from `first` decides.
+template <typename... Places>
+HWY_INLINE Vector hits_at(std::span<const ScanChunk> chunks, int lane, Places... places) {
+  Vector hits = hn::Zero(d);
+  for (const ScanChunk& chunk : chunks) {
+    const Vector first = hn::Load(d, chunk.first.data() + lane);
+    Vector least = hn::Set(d, 255);
+    ((least = hn::Min(least, hn::Sub(hn::LoadU(d, places + chunk.offset + lane), first))), ...);
+    hits = hn::Or(hits, hn::SaturatedSub(hn::Load(d, chunk.count.data() + lane), least));
   }
-  return any;
+  return hits;
+}
+
+// A bit for each lane.
+template <typename... Places>
+HWY_INLINE std::uint32_t lanes_at(std::span<const ScanChunk> chunks, Places... places) {
+  std::uint32_t lanes = 0;
+  for (int lane = 0; lane < scan_width; lane += width) {
+    lanes |= hn::BitsFromMask(d, hn::Ne(hits_at(chunks, lane, places...), hn::Zero(d))) << lane;
+  }
+  return lanes;
 }
 
 HWY_INLINE auto ranks(const std::uint8_t* codes, std::uint8_t flip) {
@@ -72,25 +55,20 @@ std::size_t scan_bytes(const std::byte* bytes, std::span<const std::int32_t> pla
                        std::span<const ScanChunk> chunks, ScanHit* hits) {
   const auto* codes = reinterpret_cast<const std::uint8_t*>(bytes);
   std::size_t found = 0;
-  const auto scan = [&](const std::int32_t* four, std::size_t first, std::size_t count) HWY_ATTR {
-    std::array<std::uint32_t, 4> lanes = {};
-    if (!scan_four(codes, four, chunks, lanes)) return;
-    for (std::size_t i = 0; i < count; ++i) {
-      hits[found] = {static_cast<std::int32_t>(first + i), lanes[i]};
-      found += lanes[i] != 0 ? 1 : 0;
+  const auto scan_singly = [&](std::size_t first, std::size_t end) HWY_ATTR {
+    for (std::size_t i = first; i < end; ++i) {
+      hits[found] = {static_cast<std::int32_t>(i), lanes_at(chunks, codes + places[i])};
+      found += hits[found].lanes != 0 ? 1 : 0;
     }
   };
-  std::array<std::int32_t, 4> last_places = {};
-  for (std::size_t first = 0; first < places.size(); first += 4) {
-    const std::size_t count = std::min<std::size_t>(4, places.size() - first);
-    const std::int32_t* four = &places[first];
-    if (HWY_UNLIKELY(count < 4)) {
-      last_places.fill(places.back());
-      std::copy_n(four, count, last_places.begin());
-      four = last_places.data();
-    }
-    scan(four, first, count);
+  std::size_t i = 0;
+  for (; i + 4 <= places.size(); i += 4) {
+    const std::int32_t* four = &places[i];
+    const std::uint32_t any =
+        lanes_at(chunks, codes + four[0], codes + four[1], codes + four[2], codes + four[3]);
+    if (HWY_UNLIKELY(any != 0)) scan_singly(i, i + 4);
   }
+  scan_singly(i, places.size());
   return found;
 }
 

@@ -11,7 +11,7 @@ namespace amble {
 inline constexpr int scan_width = 32;
 
 /// A test of scan_width bytes: byte i hits if (byte - first[i]) mod 256 < count[i].
-struct ScanChunk {
+struct alignas(scan_width) ScanChunk {
   std::array<std::uint8_t, scan_width> first = {};
   std::array<std::uint8_t, scan_width> count = {};
   std::int32_t offset = 0;

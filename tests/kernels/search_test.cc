@@ -93,6 +93,27 @@ TEST(Overlap, IsStrictAndWithinAGroup) {
   });
 }
 
+TEST(MaskKernels, WidenOrNarrowARow) {
+  test::for_each_instruction_set([] {
+    std::mt19937 random(4);
+    for (const int quarters : {1, 3, 4, 9}) {
+      std::vector<std::int32_t> firsts(3 * lane_group);
+      std::vector<float> weights(firsts.size());
+      for (int i = 0; i < std::ssize(firsts); ++i) {
+        firsts[i] = i * quarters / 4;
+        weights[i] = static_cast<float>(i * quarters % 4) / 4;
+      }
+      const std::vector<float> source = small_integers(random, firsts.back() + lane_group);
+      std::vector<float> out(firsts.size());
+      widen_row(source.data(), firsts, weights.data(), out.data());
+      for (std::size_t i = 0; i < out.size(); ++i) {
+        ASSERT_EQ(out[i],
+                  source[firsts[i]] * (1 - weights[i]) + source[firsts[i] + 1] * weights[i]);
+      }
+    }
+  });
+}
+
 TEST(MaskKernels, EqualPlainLoops) {
   test::for_each_instruction_set([] {
     std::mt19937 random(3);

@@ -24,14 +24,14 @@ void require_small(const Site& site, std::int64_t terms) {
     site.block("it is too large to unroll");
 }
 
-// The sum of the products. A factor that all first parts share, as after a softmax, is taken out.
+// The sum of the products. A divisor that all first parts share, as after a softmax, is taken out.
 Value dot(const Site& site, Terms terms) {
   const std::vector<Instruction>& code = site.tracer.builder().code();
-  const Value factor = code[terms[0].first].arguments[1];
+  const Value divisor = code[terms[0].first].arguments[1];
   const bool shared = terms.size() > 1 && std::ranges::all_of(terms, [&](const auto& term) {
-                        return code[term.first].op == Op::mul &&
-                               code[term.first].arguments[1] == factor &&
-                               code[factor].op == Op::div;
+                        return code[term.first].op == Op::div &&
+                               code[term.first].arguments[1] == divisor &&
+                               code[code[term.first].arguments[0]].op == Op::exp;
                       });
   if (shared) {
     for (auto& term : terms) term.first = code[term.first].arguments[0];
@@ -39,7 +39,7 @@ Value dot(const Site& site, Terms terms) {
   Value sum = site.apply(Op::mul, terms[0].first, terms[0].second);
   for (const auto& [x, weight] : std::span(terms).subspan(1))
     sum = site.apply(Op::mul_add, x, weight, sum);
-  return shared ? site.apply(Op::mul, sum, factor) : sum;
+  return shared ? site.apply(Op::div, sum, divisor) : sum;
 }
 
 Value matrix_product(const Site& site) {

@@ -145,8 +145,7 @@ Value softmax(const Site& site) {
     return site.apply(Op::sigmoid, site.apply(Op::sub, x, group.member(1 - position.offset)));
   }
   const Value share = site.apply(Op::exp, site.apply(Op::sub, x, group.shift()));
-  return site.apply(Op::mul, share,
-                    site.apply(Op::div, site.constant(1), group.shifted_exponentials()));
+  return site.apply(Op::div, share, group.shifted_exponentials());
 }
 
 Value log_softmax(const Site& site) {

@@ -83,7 +83,7 @@ void Scanner::scan(std::span<const std::byte* const> tensors, std::span<std::uin
     }
   }
   const std::span<const Row> single_rows = std::span(rows_).subspan(first_rows_.back());
-  for (std::size_t i = 0; i < probes_.size(); ++i) {
+  for (std::size_t i = 0; i < probes_.size() && !single_rows.empty(); ++i) {
     const auto* codes = reinterpret_cast<const std::uint8_t*>(bytes) + probes_[i].offset;
     const CodeSpan span = probe_spans_[i];
     for (const Row& row : single_rows) {

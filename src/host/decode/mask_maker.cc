@@ -33,7 +33,7 @@ MaskMaker::MaskMaker(const TensorSheet& prototypes, std::span<const Source> sour
       prototypes_(static_cast<std::size_t>(size_.height) * cells_across_ * routine_.width() *
                   lane_group),
       computed_(static_cast<std::size_t>(size_.height) * cells_across_),
-      sums_(static_cast<std::size_t>(cells_across_) * lane_group) {}
+      sums_(static_cast<std::size_t>(cells_across_ + 1) * lane_group) {}
 
 void MaskMaker::start_frame() {
   std::ranges::fill(computed_, 0);
@@ -85,18 +85,40 @@ void MaskMaker::compute_prototypes(const Frame& frame, const Window& window) {
 }
 
 void MaskMaker::widen_rows(std::span<const float> coefficients, const Window& window) {
-  wide_rows_.resize((window.bottom - window.top) * column_taps_.size());
+  wide_rows_.resize((window.bottom - window.top) * first_columns_.size());
   float* out = wide_rows_.data();
   for (int y = window.top; y < window.bottom; ++y) {
     const std::size_t cell = y * cells_across_ + window.first_cell;
     combine_prototypes(&prototypes_[cell * coefficients.size() * lane_group],
                        window.end_cell - window.first_cell, coefficients,
                        &sums_[window.first_cell * lane_group]);
-    for (const Tap& tap : column_taps_) {
-      const float first = sums_[tap.first];
-      *out++ = first + (sums_[tap.second] - first) * tap.weight;
-    }
+    widen_row(sums_.data(), first_columns_, column_weights_.data(), out);
+    out += first_columns_.size();
   }
+}
+
+MaskMaker::Window MaskMaker::place_taps(const Mask& mask, const FrameMapping& mapping) {
+  const double across = static_cast<double>(size_.width) / mapping.input.width;
+  const double down = static_cast<double>(size_.height) / mapping.input.height;
+  const double left = mapping.x.to_input(mask.x + 0.5) * across;
+  const double top = mapping.y.to_input(mask.y + 0.5) * down;
+  const double column_step = across / mapping.x.scale;
+  const double row_step = down / mapping.y.scale;
+  row_taps_.resize(mask.height);
+  for (int y = 0; y < mask.height; ++y)
+    row_taps_[y] = half_pixel_tap(top + y * row_step, size_.height);
+  first_columns_.resize(round_up(mask.width, lane_group));
+  column_weights_.resize(first_columns_.size());
+  Tap tap;
+  for (int x = 0; x < std::ssize(first_columns_); ++x) {
+    if (x < mask.width) tap = half_pixel_tap(left + x * column_step, size_.width);
+    first_columns_[x] = tap.first;
+    column_weights_[x] = tap.weight;
+  }
+  return {.top = row_taps_.front().first,
+          .bottom = row_taps_.back().second + 1,
+          .first_cell = first_columns_.front() / lane_group,
+          .end_cell = tap.second / lane_group + 1};
 }
 
 Mask MaskMaker::make(const Frame& frame, std::span<const float> coefficients, const Box& box,
@@ -108,29 +130,19 @@ Mask MaskMaker::make(const Frame& frame, std::span<const float> coefficients, co
   if (right <= left || bottom <= top) return {.offset = pixels.size()};
   const Mask mask = {left, top, right - left, bottom - top, pixels.size()};
 
-  const double across = static_cast<double>(size_.width) / mapping.input.width;
-  const double down = static_cast<double>(size_.height) / mapping.input.height;
-  const auto row_tap = [&](int y) {
-    return half_pixel_tap(mapping.y.to_input(y + 0.5) * down, size_.height);
-  };
-  column_taps_.clear();
-  for (int x = left; x < right; ++x) {
-    column_taps_.push_back(half_pixel_tap(mapping.x.to_input(x + 0.5) * across, size_.width));
-  }
-  const Window window = {.top = row_tap(top).first,
-                         .bottom = row_tap(bottom - 1).second + 1,
-                         .first_cell = column_taps_.front().first / lane_group,
-                         .end_cell = column_taps_.back().second / lane_group + 1};
+  const Window window = place_taps(mask, mapping);
   compute_prototypes(frame, window);
   widen_rows(coefficients, window);
 
   const std::size_t width = mask.width;
+  const auto wide_row = [&](int y) {
+    return &wide_rows_[(y - window.top) * first_columns_.size()];
+  };
   pixels.resize(mask.offset + width * mask.height);
-  for (int y = top; y < bottom; ++y) {
-    const Tap tap = row_tap(y);
-    blend_signs(&wide_rows_[(tap.first - window.top) * width],
-                &wide_rows_[(tap.second - window.top) * width], tap.weight,
-                std::span(pixels).subspan(mask.offset + (y - top) * width, width));
+  std::uint8_t* out = &pixels[mask.offset];
+  for (const Tap& tap : row_taps_) {
+    blend_signs(wide_row(tap.first), wide_row(tap.second), tap.weight, {out, width});
+    out += width;
   }
   return mask;
 }

@@ -33,6 +33,7 @@ class MaskMaker {
     int end_cell = 0;
   };
 
+  Window place_taps(const Mask& mask, const FrameMapping& mapping);
   void compute_prototypes(const Frame& frame, const Window& window);
   void compute_cells(const Frame& frame, std::span<const int> cells);
   void widen_rows(std::span<const float> coefficients, const Window& window);
@@ -40,9 +41,11 @@ class MaskMaker {
   Routine routine_;
   Size size_;
   int cells_across_;
-  hwy::AlignedVector<float> prototypes_;  // [cell][prototype][lane_group]
-  std::vector<std::uint8_t> computed_;    // By cell.
-  std::vector<Tap> column_taps_;
+  hwy::AlignedVector<float> prototypes_;     // [cell][prototype][lane_group]
+  std::vector<std::uint8_t> computed_;       // By cell.
+  std::vector<std::int32_t> first_columns_;  // For each column of the mask, in whole groups.
+  std::vector<float> column_weights_;
+  std::vector<Tap> row_taps_;
   std::vector<float> sums_;       // One row of the window.
   std::vector<float> wide_rows_;  // Each row of the window, resized to the mask's width.
 };
