@@ -23,7 +23,7 @@ namespace fs = std::filesystem;
 constexpr std::int64_t least_gate_saving = 4;
 
 Task settle_task(const Graph& tail, const SourceModel& source, const CompileOptions& options) {
-  Task task = options.task ? *options.task : infer_task(tail, source.input_size());
+  Task task = options.task ? *options.task : infer_task(tail);
   if (task.labels.empty()) task.labels = metadata_labels(tail);
   // A task that does not fit should fail now, and not after the calibration.
   stored_row_program(tail, task);

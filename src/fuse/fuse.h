@@ -25,7 +25,7 @@ std::optional<std::string> stored_row_program(const Graph& tail, const Task& tas
 /// as a note. Where that is ambiguous, throws a bad_task Error that lists the outputs and shows a
 /// task to start from. Where `tensors` describe inputs of the tail by name, their quantized ranges
 /// tell the probabilities that the device has already made.
-Task infer_task(const Graph& tail, Size input_size, const std::vector<TensorSpec>& tensors = {});
+Task infer_task(const Graph& tail, const std::vector<TensorSpec>& tensors = {});
 
 /// The tail's inputs for which a GateHint would shorten the scan: all of their channels, and
 /// nothing else, decide the scores of a row.

@@ -206,21 +206,22 @@ std::optional<Task> read_chosen_rows(const Graph& tail, const Outputs& outputs,
   if (table.columns() < 6) return std::nullopt;
   Task task = chosen_rows(table);
   const std::optional<Probe> found = probe(tail, task, tensors);
-  if (!found || found->program.selection.pairs == 0 || !found->facts[4].probability) return {};
-  if (found->program.detections.width(Role::classes) > 0 || !read_boxes(found->facts, task))
-    return {};
+  if (!found || !found->facts[4].probability || !read_boxes(found->facts, task)) return {};
+  const Segment& segment = found->program.detections.segments[0];
+  const auto is_constant = [&](Value value) { return segment.code[value].op == Op::constant; };
+  if (!std::ranges::all_of(segment.columns[Role::classes], is_constant)) return {};
   const bool complete =
       outputs.images.empty() ? table.columns() == 6 : add_masks(outputs, table, 6, task);
   return complete ? std::optional(task) : std::nullopt;
 }
 
 // Three outputs of chosen rows: corners, scores, and classes as integers.
-std::optional<Task> read_three_lists(const Graph& tail, const std::vector<Table>& tables) {
+std::optional<Task> read_three_lists(const std::vector<Table>& tables) {
   Task task = {.kind = TaskKind::detect, .box_format = BoxFormat::xyxy, .nms = false};
   for (const Table& table : tables) {
     const Table list = {table.port};
     if (list.rows() != tables[0].port.shape[1]) return std::nullopt;
-    const bool integers = !is_floating(tail.types.at(list.port.name).type);
+    const bool integers = !is_floating(list.port.type);
     if (list.columns() == 4 && !integers) task.boxes = list.select(0, 4);
     if (list.columns() == 1) (integers ? task.classes : task.scores) = list.select(0, 1);
   }
@@ -262,7 +263,7 @@ std::optional<Task> traced_detection(const Graph& tail, const std::vector<Tensor
   const Outputs outputs = sort_outputs(tail);
   const std::vector<Table>& tables = outputs.tables;
   if (outputs.others) return std::nullopt;
-  if (tables.size() == 3 && has_top_k(tail)) return read_three_lists(tail, tables);
+  if (tables.size() == 3 && has_top_k(tail)) return read_three_lists(tables);
   if (tables.size() == 1 && has_top_k(tail)) {
     if (std::optional<Task> task = read_chosen_rows(tail, outputs, tensors)) return task;
   }

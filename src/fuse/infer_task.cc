@@ -21,7 +21,7 @@ std::optional<Task> classification(const Port& output) {
 // An image that is merely as large as the input could as well be a restyled photo.
 std::optional<Task> segmentation(const Graph& tail, const Port& output) {
   if (output.shape.size() != 3 && output.shape.size() != 4) return std::nullopt;
-  const bool labels = !is_floating(tail.types.at(output.name).type);
+  const bool labels = !is_floating(output.type);
   const SegmentationEnd end = find_segmentation_end(TraceContext(tail, {}), output.name, labels);
   if (labels && end.chooses) return Task{.kind = TaskKind::segment, .classes = output.name};
   const bool has_classes = !labels && output.shape.size() == 4 && output.shape[1] > 1;
@@ -65,7 +65,7 @@ Task starter_task(const std::vector<Port>& outputs) {
 
 }  // namespace
 
-Task infer_task(const Graph& tail, Size, const std::vector<TensorSpec>& tensors) {
+Task infer_task(const Graph& tail, const std::vector<TensorSpec>& tensors) {
   std::optional<Task> task = stated_detection(tail);
   const std::string_view basis = task ? "the model's metadata" : "what the graph computes";
   if (!task) task = from_graph(tail, tensors);

@@ -54,22 +54,6 @@ class GraphTail final : public DenseTail {
   std::vector<Tensor> inputs_;
 };
 
-// A graph's integer input takes the device's codes as they are, to dequantize them itself.
-void keep_codes_for_integer_inputs(const Graph& tail, const std::vector<Port>& inputs,
-                                   std::vector<TensorSpec>& tensors) {
-  const auto takes_codes = [&](const Port& input) {
-    return !is_floating(tail.types.at(input.name).type);
-  };
-  if (std::ranges::none_of(inputs, takes_codes)) return;
-  const Binding binding = bind_ports(inputs, tensors);
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    TensorSpec& tensor = tensors[binding.tensors[i]];
-    if (takes_codes(inputs[i]) && tensor.type == tail.types.at(inputs[i].name).type) {
-      tensor.quantization = {};
-    }
-  }
-}
-
 void add_dense_tail(const Graph& tail, const std::vector<Port>& outputs, std::string description,
                     DecoderParts& parts) {
   std::vector<std::string> names;
@@ -87,8 +71,6 @@ void add_dense_tail(const Graph& tail, const std::vector<Port>& outputs, std::st
 
 Decoder make_decoder(const Graph& tail, std::vector<TensorSpec> tensors, const Task& task,
                      Size input_size, Engine engine, const std::vector<GateHint>& hints) {
-  keep_codes_for_integer_inputs(tail, for_one_frame(tail, task, ports_of(tail, tail.inputs)),
-                                tensors);
   DecoderParts parts = {
       .tensors = std::move(tensors), .task = task, .input_size = input_size, .hints = hints};
   const std::vector<Port> outputs = ports_of(tail, tail.outputs);

@@ -47,8 +47,7 @@ std::string tail_template(const Graph& graph, Size input_size) {
     std::string name = ports[i].name;
     std::ranges::replace_if(name, [](unsigned char letter) { return letter < ' '; }, ' ');
     lines.push_back(text("#   head{} is '{}'", i, name));
-    const auto known = graph.types.find(ports[i].name);
-    const ElementType type = known == graph.types.end() ? ElementType::float32 : known->second.type;
+    const ElementType type = ports[i].type;
     inputs.push_back(declaration(type, ports[i].shape, text("head{}", i)));
     outputs.push_back(declaration(type, ports[i].shape, text("decoded{}", i)));
   }

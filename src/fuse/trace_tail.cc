@@ -101,7 +101,8 @@ std::vector<Port> ports_of(const Graph& graph, const std::vector<std::string>& n
   std::vector<Port> ports;
   for (const std::string& name : names) {
     const auto found = graph.types.find(name);
-    ports.push_back({name, found != graph.types.end() ? found->second.shape : Shape{-1}});
+    const ValueType type = found != graph.types.end() ? found->second : ValueType{.shape = {-1}};
+    ports.push_back({name, type.shape, type.type});
   }
   return ports;
 }

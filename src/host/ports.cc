@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/element.h"
 #include "base/shape.h"
 #include "base/strings.h"
 #include "base/tensor_spec.h"
@@ -98,6 +99,7 @@ Binding bind_ports(const std::vector<Port>& inputs, const std::vector<TensorSpec
     const int index =
         by_name[i] != unbound ? by_name[i] : find_by_shape(i, inputs, tensors, by_name);
     TensorSpec tensor = checked(tensors[index]);
+    if (tensor.type == inputs[i].type && !is_floating(tensor.type)) tensor.quantization = {};
     const std::int64_t wanted = element_count(inputs[i].shape, inputs[i].name);
     const bool batched = element_count(tensor.shape) != wanted;
     if (batched && element_count(one_sample(tensor.shape)) != wanted) {

@@ -191,7 +191,7 @@ OpenPlan open_stages(const fs::path& path, const LoadOptions& options) {
 
 void complete_task(OpenPlan& model) {
   std::optional<Task>& task = model.plan.task;
-  if (!task) task = infer_task(model.tail, model.plan.input_size());
+  if (!task) task = infer_task(model.tail, model.plan.tensors);
   if (task->labels.empty()) task->labels = metadata_labels(model.tail);
 }
 

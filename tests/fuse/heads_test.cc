@@ -8,6 +8,7 @@
 #include "fuse/tails.h"
 #include "graph/onnx_io.h"
 #include "host/decoder_impl.h"
+#include "host/stored_decoder.h"
 #include "support/errors.h"
 
 namespace amble::test {
@@ -15,9 +16,9 @@ namespace {
 
 using ::testing::HasSubstr;
 
-const DistributionHead head = {.classes = 5};
-
-Graph head_then(std::string_view inputs, std::string_view outputs, std::string_view nodes) {
+Graph head_then(std::string_view inputs, std::string_view outputs, std::string_view nodes,
+                int classes = 5) {
+  const DistributionHead head = {.classes = classes};
   return tail_from(text("({}{}) => ({}) {{ {} p = Sigmoid(cls) {} }}", head.inputs(), inputs,
                         outputs, head.nodes(), nodes));
 }
@@ -33,18 +34,19 @@ RawFrame coarse_frame(const Graph& tail) {
   return random_frame(tensors, -20, 10);
 }
 
-// `choice` makes the top 20 `score`, their `row` and their `label`, from `by_row` [1,126,5].
-Graph top_k_tail(std::string_view choice) {
+// `choice` makes the top 20 `score`, their `row` and their `label`, from `by_row` [1,126,count].
+Graph top_k_tail(std::string_view choice, int classes = 5) {
   return head_then("", "float[1,20,6] out",
                    text(R"(
     corners = Concat<axis = 1>(low, high) scaled = Mul(corners, stride)
     boxes = Transpose<perm = [0, 2, 1]>(scaled) by_row = Transpose<perm = [0, 2, 1]>(p)
-    k = Constant<value_ints = [20]>() five = Constant<value_int = 5>() last = Constant<value_ints = [-1]>()
+    k = Constant<value_ints = [20]>() count = Constant<value_int = {}>() last = Constant<value_ints = [-1]>()
     {}
     row3 = Unsqueeze(row, last) wide = Constant<value_ints = [1, 1, 4]>() row4 = Tile(row3, wide)
     chosen = GatherElements<axis = 1>(boxes, row4) s3 = Unsqueeze(score, last)
     l = Cast<to = 1>(label) l3 = Unsqueeze(l, last) out = Concat<axis = 2>(chosen, s3, l3))",
-                        choice));
+                        classes, choice),
+                   classes);
 }
 
 const Task chosen_task = {.kind = TaskKind::detect,
@@ -72,17 +74,22 @@ void expect_chosen_rows(const Graph& tail, Engine engine) {
 
 constexpr std::string_view two_stages = R"(
   best = ReduceMax<keepdims = 0>(by_row, last) unused, first = TopK(best, k) first3 = Unsqueeze(first, last)
-  all = Constant<value_ints = [1, 1, 5]>() first5 = Tile(first3, all) kept = GatherElements<axis = 1>(by_row, first5)
-  pairs = Flatten(kept) score, pair = TopK(pairs, k) label = Mod(pair, five) place = Div(pair, five)
+  one = Constant<value_ints = [1]>()
+  many = Unsqueeze(count, last) all = Concat<axis = 0>(one, one, many)
+  each = Tile(first3, all) kept = GatherElements<axis = 1>(by_row, each)
+  pairs = Flatten(kept) score, pair = TopK(pairs, k) label = Mod(pair, count) place = Div(pair, count)
   row = GatherElements<axis = 1>(first, place))";
 
 TEST(TopK, OverRowsThenPairs) {
-  expect_chosen_rows(top_k_tail(two_stages), Engine::fused);
+  for (const int classes : {1, 5, 30}) {
+    expect_chosen_rows(top_k_tail(two_stages, classes), Engine::fused);
+    EXPECT_EQ(infer_task(top_k_tail(two_stages, classes)), chosen_task);
+  }
 }
 
 TEST(TopK, OverPairsWithTheActivationAfterIt) {
   expect_chosen_rows(top_k_tail(R"(logits = Transpose<perm = [0, 2, 1]>(cls) pairs = Flatten(logits)
-    key, pair = TopK(pairs, k) score = Sigmoid(key) row = Div(pair, five) start = Mul(row, five) label = Sub(pair, start))"),
+    key, pair = TopK(pairs, k) score = Sigmoid(key) row = Div(pair, count) start = Mul(row, count) label = Sub(pair, start))"),
                      Engine::fused);
 }
 
@@ -96,7 +103,7 @@ TEST(TopK, OverRowsWithAnArgMax) {
 TEST(TopK, IsNotGatedWhenTheScoreFallsAsTheKeyRises) {
   const Graph tail =
       top_k_tail(R"(pairs = Flatten(by_row) key, pair = TopK(pairs, k) score = Cos(key)
-    row = Div(pair, five) label = Mod(pair, five))");
+    row = Div(pair, count) label = Mod(pair, count))");
   EXPECT_ERROR(expect_chosen_rows(tail, Engine::fused), "TopK");
   expect_chosen_rows(tail, Engine::automatic);
 }
@@ -130,8 +137,8 @@ TEST(Masks, EqualTheDenseOnesInAnyFrame) {
   const Graph tail = mask_tail();
   const RawFrame frame = random_frame(float_inputs(tail), -4, 2);
   const std::vector<Tensor> dense = dense_outputs(tail, frame);
-  Decoder decoder = make_decoder(tail, frame.tensors(), infer_task(tail, fixture_size),
-                                 fixture_size, Engine::fused);
+  Decoder decoder =
+      make_decoder(tail, frame.tensors(), infer_task(tail), fixture_size, Engine::fused);
   const Reference reference = detect_densely(rows_of(dense[0], 5), {.max_detections = 6});
   for (const int zoom : {1, 3}) {
     const Size size = {96 * zoom, 64 * zoom};
@@ -164,8 +171,8 @@ TEST(Masks, AreMadeOnDemandAndOnlyInsideTheBox) {
   RawFrame frame = random_frame(float_inputs(tail), -9, -8);
   frame.set(1, 3 * 12 + 9, 5);
   for (int side = 0; side < 4; ++side) frame.set(0, (side * 16 + 2) * 96 + 3 * 12 + 9, 30);
-  Decoder decoder = make_decoder(tail, frame.tensors(), infer_task(tail, fixture_size),
-                                 fixture_size, Engine::fused);
+  Decoder decoder =
+      make_decoder(tail, frame.tensors(), infer_task(tail), fixture_size, Engine::fused);
   const auto computed = [&] {
     return decoder.impl().executor()->detector()->work().prototype_pixels;
   };
@@ -184,10 +191,23 @@ TEST(Classify, SoftmaxOverManyClasses) {
   frame.fill(0, 0);
   frame.set(0, 700, 12);
   frame.set(0, 30, 10);
-  Decoder decoder = make_decoder(tail, frame.tensors(), infer_task(tail, {}), {}, Engine::fused);
+  Decoder decoder = make_decoder(tail, frame.tensors(), infer_task(tail), {}, Engine::fused);
   const Results results = frame.decoded_by(decoder);
   EXPECT_EQ(results.classes, (std::vector<int>{700, 30, 0, 1, 2}));
   EXPECT_NEAR(results.scores[0], std::exp(6) / (std::exp(6) + std::exp(5) + 998), 1e-6);
+}
+
+TEST(Classify, ATailThatDequantizesGetsTheCodes) {
+  const Graph tail = tail_from(R"((int8[1,2] x) => (float[1,2] y) {
+    s = Constant<value_float = 0.5>() y = DequantizeLinear(x, s) })");
+  RawFrame frame({{"x", ElementType::int8, {1, 2}, {{0.5f}}}});
+  frame.fill(0, 6);
+  const Task task = {.kind = TaskKind::classify};
+  for (Decoder decoder :
+       {make_decoder(tail, frame.tensors(), task, {}, Engine::onnxruntime),
+        stored_decoder(stored_row_program(tail, task).value(), frame.tensors(), task, {})}) {
+    EXPECT_THAT(frame.decoded_by(decoder).scores, ::testing::ElementsAre(3, 3));
+  }
 }
 
 TEST(Segment, InterpolatesBeforeItChooses) {
@@ -203,8 +223,7 @@ TEST(Segment, InterpolatesBeforeItChooses) {
     frame.set(0, 0, 10);
     frame.set(0, 3, 1);
     for (const Engine engine : {Engine::fused, Engine::onnxruntime}) {
-      Decoder decoder =
-          make_decoder(tail, frame.tensors(), infer_task(tail, {8, 1}), {8, 1}, engine);
+      Decoder decoder = make_decoder(tail, frame.tensors(), infer_task(tail), {8, 1}, engine);
       const Results results = frame.decoded_by(decoder);
       EXPECT_THAT(results.class_map, ::testing::ElementsAre(0, 0, 0, 0, 0, 0, 1, 1));
       EXPECT_THAT(region_run_lengths(results, 1), ::testing::ElementsAre(6, 2));
@@ -235,8 +254,8 @@ TEST(Batch, EachSampleIsDecodedWhetherOrNotTheTailIsBatched) {
 
 TEST(Inference, ReadsTheColumnsFromTheProgram) {
   const Messages messages;
-  const Task plain = infer_task(
-      head_then("", "float[1,9,126] out", "out = Concat<axis = 1>(xywh, p)"), fixture_size);
+  const Task plain =
+      infer_task(head_then("", "float[1,9,126] out", "out = Concat<axis = 1>(xywh, p)"));
   EXPECT_EQ(
       plain,
       (Task{.kind = TaskKind::detect, .boxes = "out[0, 0:4, *]", .scores = "out[0, 4:9, *]"}));
@@ -244,35 +263,33 @@ TEST(Inference, ReadsTheColumnsFromTheProgram) {
 
   const Task pose =
       infer_task(head_then(", float[1,2,126] xy, float[1,1,126] seen", "float[1,15,126] out", R"(
-    point = Add(xy, cell) sure = Sigmoid(seen) out = Concat<axis = 1>(low, high, p, point, sure, point, sure))"),
-                 fixture_size);
+    point = Add(xy, cell) sure = Sigmoid(seen) out = Concat<axis = 1>(low, high, p, point, sure, point, sure))"));
   EXPECT_EQ(pose.box_format, BoxFormat::xyxy);
   EXPECT_EQ(pose.keypoints, "out[0, 9:15, *]");
   EXPECT_EQ(pose.keypoint_size, 3);
 
-  const Task anchored = infer_task(head_then(", float[1,1,126] obj", "float[1,10,126] out",
-                                             "o = Sigmoid(obj) out = Concat<axis = 1>(xywh, o, p)"),
-                                   fixture_size);
+  const Task anchored =
+      infer_task(head_then(", float[1,1,126] obj", "float[1,10,126] out",
+                           "o = Sigmoid(obj) out = Concat<axis = 1>(xywh, o, p)"));
   EXPECT_EQ(anchored.objectness, "out[0, 4, *]");
-  EXPECT_EQ(infer_task(mask_tail(), fixture_size).mask_coefficients, "out[0, 9:15, *]");
-  EXPECT_EQ(infer_task(top_k_tail(two_stages), fixture_size), chosen_task);
+  EXPECT_EQ(infer_task(mask_tail()).mask_coefficients, "out[0, 9:15, *]");
 }
 
 TEST(Inference, TellsProbabilitiesByTheirQuantizedRange) {
-  const Graph tail = head.tail();
+  const Graph tail = DistributionHead{.classes = 5}.tail();
   EXPECT_ERROR(
-      infer_task(tail, fixture_size),
+      infer_task(tail),
       R"('out' (1x9x126); write it to a file for --task, starting from {"task": "detect")");
   std::vector<TensorSpec> tensors = float_inputs(tail);
   for (std::size_t i = 1; i < 6; i += 2)
     tensors[i] = {tensors[i].name, ElementType::uint8, tensors[i].shape, {{1 / 255.0f}}};
-  EXPECT_EQ(infer_task(tail, fixture_size, tensors).scores, "out[0, 4:9, *]");
+  EXPECT_EQ(infer_task(tail, tensors).scores, "out[0, 4:9, *]");
 }
 
 TEST(Inference, ReadsMetadata) {
-  Graph tail = head.tail();
+  Graph tail = DistributionHead{.classes = 5}.tail();
   tail.metadata = {{"task", "obb"}, {"names", R"({0: 'a, b', 1: "it's", 2: 'c\'"d', 3: 'é'})"}};
-  const Task task = infer_task(tail, fixture_size);
+  const Task task = infer_task(tail);
   EXPECT_THAT(task.labels, ::testing::ElementsAre("a, b", "it's", "c'\"d", "é"));
   EXPECT_EQ(task.scores, "out[0, 4:8, *]");
   EXPECT_EQ(task.angle, "out[0, 8, *]");

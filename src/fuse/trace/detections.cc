@@ -13,6 +13,7 @@ namespace {
 using Columns = ByRole<std::vector<Value>>;
 
 constexpr std::int64_t most_classes = 4096;
+constexpr std::size_t most_levels = 2;
 
 // A value as f(max(cores)), where f never falls.
 struct Rising {
@@ -76,8 +77,8 @@ class DetectionTracer {
     }
     Selection& selection = context_.program.selection;
     for (const TopKLevel& level : levels_) {
-      (level.classes > 1 ? selection.pairs : selection.rows) =
-          static_cast<std::int32_t>(level.kept);
+      std::int32_t& kept = level.classes > 1 ? selection.pairs : selection.rows;
+      if (kept == 0 || level.kept < kept) kept = static_cast<std::int32_t>(level.kept);
     }
   }
 
@@ -107,9 +108,7 @@ class DetectionTracer {
   }
 
   void trace_behind(const Node& node, std::int64_t kept) {
-    if (!levels_.empty() && levels_.back().classes == 1) {
-      throw Blocked{levels_[0].node, "it chooses again among rows that a TopK chose"};
-    }
+    if (levels_.size() == most_levels) throw Blocked{levels_[0].node, "it follows too many others"};
     std::string reason;
     const std::vector<TopKLevel> outer = levels_;
     for (const TopKLevel& level : readings(node, kept)) {
@@ -184,10 +183,11 @@ class DetectionTracer {
     if (levels_.empty()) return task_columns(tracer);
     Columns all = levels_[0].classes > 1 ? pair_columns(tracer) : task_columns(tracer);
     if (!all[Role::objectness].empty()) refuse_order();
-    if (levels_.back().classes > 1) return all;
     std::set<Value> cores;
     for (const Value score : all[Role::scores]) cores.merge(cores_of(tracer, score, score_use));
-    if (cores != key_cores(tracer, levels_.size() - 1)) refuse_order();
+    for (std::size_t level = 0; level < levels_.size(); ++level) {
+      if (levels_[level].classes == 1 && cores != key_cores(tracer, level)) refuse_order();
+    }
     return all;
   }
 

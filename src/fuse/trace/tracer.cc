@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <stdexcept>
 #include <utility>
 
 #include "base/element.h"
@@ -49,7 +50,9 @@ TraceContext::TraceContext(const Graph& graph, const std::set<const Node*>& dens
 int TraceContext::input_number(const std::string& tensor) {
   std::vector<Port>& inputs = program.inputs;
   const auto place = std::ranges::find(inputs, tensor, &Port::name) - inputs.begin();
-  if (place == std::ssize(inputs)) inputs.push_back({tensor, info(tensor).type->shape});
+  if (place == std::ssize(inputs)) {
+    inputs.push_back({tensor, info(tensor).type->shape, info(tensor).type->type});
+  }
   return static_cast<int>(place);
 }
 
@@ -81,9 +84,13 @@ Value Tracer::computed_element(const TraceContext::TensorInfo& info, Index eleme
       context_.instructions + builder_.code().size() > most_instructions) {
     throw Blocked{nullptr, text("the row program passes its budget at {}", node.label())};
   }
-  const Value result = (*rule)(Site(*this, node, info.output, element));
-  --depth_;
-  return result;
+  try {
+    const Value result = (*rule)(Site(*this, node, info.output, element));
+    --depth_;
+    return result;
+  } catch (const std::out_of_range&) {
+    throw Blocked{&node, "its attributes and shapes do not fit together"};
+  }
 }
 
 Value Tracer::value(const std::string& tensor, Index element) {

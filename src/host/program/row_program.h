@@ -85,6 +85,9 @@ struct Selection {
 struct Port {
   std::string name;
   Shape shape;
+  /// An input of an integer type takes a device's codes of that type as they are, to dequantize
+  /// them itself.
+  ElementType type = ElementType::float32;
 };
 
 struct RowProgram {

@@ -33,7 +33,7 @@ class Fields {
   void field(ElementType& type) { choice(type, static_cast<int>(ElementType::boolean) + 1); }
   void field(std::string& letters) { list(letters); }
   void field(Tap& tap) { all(tap.first, tap.second, tap.weight); }
-  void field(Port& port) { all(port.name, port.shape); }
+  void field(Port& port) { all(port.name, port.shape, port.type); }
   void field(Instruction& i) { all(i.op, i.arguments); }
   void field(Segment& s) { all(s.rows, s.patterns, s.tables, s.code, s.columns.items); }
   void field(Sheet& sheet) { all(sheet.rows, sheet.segments); }
