@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 // A gate is one more buffer to move, so it must be much smaller than the one that it stands for.
 constexpr std::int64_t least_gate_saving = 4;
 
-Task settle_task(const Graph& tail, const SourceModel& source, const CompileOptions& options) {
+Task settle_task(const Graph& tail, const CompileOptions& options) {
   Task task = options.task ? *options.task : infer_task(tail);
   if (task.labels.empty()) task.labels = metadata_labels(tail);
   // A task that does not fit should fail now, and not after the calibration.
@@ -208,7 +208,7 @@ Compiled compile_parts(const fs::path& model, const CompileOptions& options, boo
   // A cut that cannot be made should also fail before the calibration.
   if (!options.cut.empty()) partition_without_calibration(source, target, options.cut);
   const Graph tail = natural_tail(source, target);
-  const auto task = for_package ? std::optional(settle_task(tail, source, options)) : std::nullopt;
+  const auto task = for_package ? std::optional(settle_task(tail, options)) : std::nullopt;
   const Calibration calibration = calibrate_and_watch(source, tail, task, options.calibration);
 
   const bool reads_photos = source.preprocessing && calibration.from_photos;
@@ -238,7 +238,7 @@ void write_parts(const fs::path& model, const fs::path& folder, const CompileOpt
   const SourceModel source = read_source(model, options);
   Compiled compiled =
       in_parts(model, source, target, partition_without_calibration(source, target, options.cut));
-  compiled.task = settle_task(natural_tail(source, target), source, options);
+  compiled.task = settle_task(natural_tail(source, target), options);
   compiled.recipe.clear();
   fold_first_part(compiled);
   separate_passing_outputs(compiled.parts);
