@@ -25,12 +25,11 @@ typedef struct native_output {
 
 static bool read_output(FILE* file, native_output* out) {
   char line[512];
-  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the ranges are checked below.
-  if (!fgets(line, sizeof line, file) ||
-      sscanf(line, "%255s %4d %4d %4d %2d %f %9d", out->name, &out->channels, &out->height,
-             &out->width, &out->c2, &out->scale, &out->zero_point) != 7) {
-    return false;
-  }
+  if (!fgets(line, sizeof line, file)) return false;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the widths bound the numbers.
+  const int fields = sscanf(line, "%255s %4d %4d %4d %2d %f %9d", out->name, &out->channels,
+                            &out->height, &out->width, &out->c2, &out->scale, &out->zero_point);
+  if (fields != 7) return false;
   if (out->channels < 1 || out->height < 1 || out->width < 1 || out->c2 < 1) return false;
   const size_t c1 = (out->channels + out->c2 - 1) / out->c2;
   out->size = c1 * out->height * out->width * out->c2;

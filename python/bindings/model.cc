@@ -103,6 +103,7 @@ class PythonModel {
     }
     if (outcome.error) throw Error(*outcome.error);
     std::vector<LabelledResults> samples;
+    samples.reserve(outcome.results.size());
     for (Results& results : outcome.results) samples.push_back({std::move(results), labels_});
     return samples;
   }

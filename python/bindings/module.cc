@@ -19,7 +19,7 @@ constexpr std::array<std::string_view, 11> code_names = {
 
 // Messages quote files, whose bytes need not be UTF-8.
 nb::object to_str(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace");
 }
 
 nb::object from_errors(const char* name) {

@@ -38,7 +38,8 @@ bool same_shape(const Py_buffer& array, const Shape& shape) {
   for (const Py_ssize_t n : std::span(array.shape, array.ndim)) {
     if (!matters(n)) continue;
     expected = std::find_if(expected, shape.end(), matters);
-    if (expected == shape.end() || *expected++ != n) return false;
+    if (expected == shape.end() || *expected != n) return false;
+    ++expected;
   }
   return std::none_of(expected, shape.end(), matters);
 }
@@ -90,7 +91,7 @@ Array to_array(Tensor tensor) {
 
 Borrowed::Borrowed(nb::handle object, Access access, std::string_view what) {
   const bool writes = access == Access::write;
-  const int flags = writes ? PyBUF_RECORDS | PyBUF_C_CONTIGUOUS : PyBUF_RECORDS_RO;
+  const int flags = writes ? PyBUF_WRITABLE | PyBUF_FORMAT | PyBUF_C_CONTIGUOUS : PyBUF_RECORDS_RO;
   if (PyObject_GetBuffer(object.ptr(), &buffer_, flags) != 0) {
     PyErr_Clear();
     fail(ErrorCode::invalid_argument, "{} must be a {}NumPy array or buffer, but this {} is not",

@@ -17,7 +17,7 @@ Graph preamble(const std::string& body, const std::string& input = "float[1,3,4,
                      "the preamble");
 }
 
-Tensor preprocessed(const Preprocessing& settings, ValueType type) {
+Tensor preprocessed(const Preprocessing& settings, const ValueType& type) {
   std::vector<std::uint8_t> pixels(72);
   std::iota(pixels.begin(), pixels.end(), 90);
   const TensorSpec spec = {"x", type.type, type.shape};
