@@ -1,11 +1,12 @@
 #include "base/strings.h"
 
-#include <fmt/ranges.h>
-
 namespace amble {
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  return fmt::to_string(fmt::join(parts, separator));
+  std::string joined;
+  for (std::size_t i = 0; i < parts.size(); ++i)
+    joined.append(i > 0 ? separator : "").append(parts[i]);
+  return joined;
 }
 
 }  // namespace amble

@@ -96,7 +96,8 @@ std::vector<std::string> metadata_labels(const Graph& graph) {
       if (source[i] == '\\' && i + 1 < source.size()) ++i;
       label += source[i];
     }
-    const bool is_key = ++i < source.size() && source[i] == ':';
+    ++i;
+    const bool is_key = i < source.size() && source[i] == ':';
     if (!is_key) labels.push_back(std::move(label));
   }
   return labels;

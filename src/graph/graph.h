@@ -35,7 +35,7 @@ struct Node {
 
   /// The attribute, or `fallback` if it is absent or of another kind.
   template <typename T>
-  T attribute(std::string_view key, T fallback) const {
+  T attribute(std::string_view key, const T& fallback) const {
     const auto found = attributes.find(key);
     const T* value = found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
     return value != nullptr ? *value : fallback;

@@ -60,6 +60,17 @@ void Scorer::add(const Batch& batch, int lane, int column, float score) const {
   batch.candidates.push_back({score, order, label, segment_number_, place});
 }
 
+// The scan has pushed most rows out of the near caches again. Asking for all at once overlaps the
+// waits.
+void Scorer::prefetch_codes(const Batch& batch) const {
+  const Pattern& addresses = segment_->patterns[codes_->first.pattern];
+  for (const std::int32_t place : batch.rows) {
+    const std::byte* row = batch.frame.tensors[codes_->first.tensor] + addresses[place];
+    __builtin_prefetch(row + codes_->offsets.front());
+    __builtin_prefetch(row + codes_->offsets.back());
+  }
+}
+
 void Scorer::best_by_code(const Batch& batch) {
   const ClassCodes& codes = *codes_;
   const Pattern& addresses = segment_->patterns[codes.first.pattern];
@@ -127,6 +138,7 @@ void Scorer::score(const Frame& frame, std::span<const std::int32_t> rows, float
   for (std::size_t first = 0; first < rows.size(); first += lane_count) {
     const std::size_t count = std::min<std::size_t>(lane_count, rows.size() - first);
     const Batch batch = {frame, rows.subspan(first, count), threshold, objectness, candidates};
+    if (codes_) prefetch_codes(batch);
     routine_.run(frame, batch.rows);
     if (codes_ && every_class) {
       every_by_code(batch);

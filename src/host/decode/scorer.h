@@ -46,6 +46,7 @@ class Scorer {
 
   static std::optional<ClassCodes> find_class_codes(const BoundSegment& segment);
   void add(const Batch& batch, int lane, int column, float score) const;
+  void prefetch_codes(const Batch& batch) const;
   void best_by_code(const Batch& batch);
   void every_by_code(const Batch& batch);
   void best_by_value(const Batch& batch);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <limits>
 
 #include "kernels/instruction_set.h"

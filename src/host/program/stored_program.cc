@@ -21,6 +21,9 @@ class Fields {
   }
 
  private:
+  friend Archive;
+  Fields() = default;
+
   Archive& archive() { return static_cast<Archive&>(*this); }
 
   void field(std::int32_t& number) { archive().bytes(&number, sizeof number); }
