@@ -1,6 +1,7 @@
 #include "runtime/job_queue.h"
 
 #include <cxxabi.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <utility>
@@ -41,6 +42,13 @@ std::optional<Error> attempt(ErrorCode code, const Action& action) {
 
 Error cancellation() {
   return {ErrorCode::cancelled, "the model was closed before the job ended"};
+}
+
+// Linux often runs a woken thread at once, on the core of its waker. A host thread would thus delay
+// the device's thread just as that is about to start the next job. A batch thread waits its turn.
+void never_preempt_on_waking() {
+  const sched_param no_priority = {};
+  if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &no_priority);
 }
 
 void join_unless_self(std::thread& thread) {
@@ -137,11 +145,14 @@ void JobQueue::advance(Lock& lock, Jobs::iterator job) {
   const bool on_device = work_->stages()[job->stage].on_device;
   if (on_device && device_is_stuck()) return end(lock, job, timeout_error());
   job->state = State::waiting;
+  lock.unlock();  // Or the woken thread would at once sleep again, on the mutex.
   (on_device ? device_ready_ : host_ready_).notify_one();
   if (options_.when_full == WhenFull::drop_oldest) room_.notify_all();
+  lock.lock();
 }
 
 void JobQueue::serve(Worker& worker) {
+  if (!worker.on_device) never_preempt_on_waking();
   Lock lock(mutex_);
   while (!closing_) {
     const auto job = oldest_waiting(worker.on_device);
@@ -239,7 +250,9 @@ void JobQueue::end(Lock& lock, Jobs::iterator job, std::optional<Error> error) {
     lock.lock();
     spare_.splice(spare_.begin(), active_, job);
   }
+  lock.unlock();
   ended_.notify_all();
+  lock.lock();
 }
 
 void JobQueue::release(Job& job) {
