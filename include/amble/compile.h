@@ -25,6 +25,7 @@ struct Sample {
 };
 
 /// Examples that are fetched one at a time, so that their number does not bear on memory.
+/// Calibration may go through them twice.
 struct Samples {
   int count = 0;
   std::function<Sample(int index)> get;

@@ -37,9 +37,11 @@ void Observed::add(const Tensor& tensor) {
   const std::size_t run = tensor.shape.size() > 1 ? dense_strides(tensor.shape)[1] : values.size();
   if (values.empty()) return;
   channel_sums_.resize(channels);
+  channel_ranges_.resize(channels);
   per_channel_ += static_cast<double>(values.size()) / static_cast<double>(channels);
-  Range range = range_;
   for (std::size_t start = 0; start < values.size(); start += run) {
+    const std::size_t channel = start / run % channels;
+    Range range = channel_ranges_[channel];
     double sum = 0;
     for (const float value : values.subspan(start, run)) {
       if (!std::isfinite(value)) continue;
@@ -47,9 +49,10 @@ void Observed::add(const Tensor& tensor) {
       range = {std::min(range.low, value), std::max(range.high, value)};
       sum += value;
     }
-    channel_sums_[start / run % channels] += sum;
+    channel_sums_[channel] += sum;
+    channel_ranges_[channel] = range;
+    range_ = {std::min(range_.low, range.low), std::max(range_.high, range.high)};
   }
-  range_ = range;
 }
 
 std::vector<std::pair<float, double>> Observed::histogram() const {
@@ -82,6 +85,7 @@ Calibration calibrate(const SourceModel& source, const Samples& samples,
   std::vector<Tensor> outputs;
   const auto observe = [&](const std::vector<Tensor>& inputs) {
     session.run(inputs, outputs);
+    ++calibration.calls;
     std::map<std::string, const Tensor*> values;
     for (std::size_t i = 0; i < inputs.size(); ++i) values[exposed.inputs[i]] = &inputs[i];
     for (const Tensor& output : outputs) values[output.name] = &output;

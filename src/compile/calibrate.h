@@ -25,6 +25,7 @@ class Observed {
 
   /// The mean of each index of axis 1.
   std::vector<double> channel_means() const;
+  const std::vector<Range>& channel_ranges() const { return channel_ranges_; }
 
  private:
   // The leading bits of a float choose its bin, so bins are 3% wide at any magnitude.
@@ -32,12 +33,14 @@ class Observed {
 
   Range range_;
   std::vector<std::uint64_t> bins_ = std::vector<std::uint64_t>(1 << bin_bits);
+  std::vector<Range> channel_ranges_;
   std::vector<double> channel_sums_;
   double per_channel_ = 0;
 };
 
 struct Calibration {
   std::map<std::string, Observed> values;
+  int calls = 0;
   bool from_photos = true;  ///< False if the first input was given as numbers.
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/element.h"
 #include "base/files.h"
+#include "compile/equalize.h"
 #include "compile/quantize.h"
 #include "compile/scales.h"
 #include "fuse/fuse.h"
@@ -21,6 +22,8 @@ namespace fs = std::filesystem;
 
 // A gate is one more buffer to move, so it must be much smaller than the one that it stands for.
 constexpr std::int64_t least_gate_saving = 4;
+// Fewer say too little about single channels.
+constexpr int fewest_calls_to_equalize = 8;
 
 Task settle_task(const Graph& tail, const CompileOptions& options) {
   Task task = options.task ? *options.task : infer_task(tail);
@@ -204,12 +207,18 @@ Partition partition_without_calibration(const SourceModel& source, const Target&
 
 Compiled compile_parts(const fs::path& model, const CompileOptions& options, bool for_package) {
   const Target target = load_target(options.target);
-  const SourceModel source = read_source(model, options);
-  // A cut that cannot be made should also fail before the calibration.
-  if (!options.cut.empty()) partition_without_calibration(source, target, options.cut);
+  SourceModel source = read_source(model, options);
+  const Partition draft = partition_without_calibration(source, target, options.cut);
   const Graph tail = natural_tail(source, target);
   const auto task = for_package ? std::optional(settle_task(tail, options)) : std::nullopt;
-  const Calibration calibration = calibrate_and_watch(source, tail, task, options.calibration);
+  Calibration calibration = calibrate_and_watch(source, tail, task, options.calibration);
+  if (source.given_ranges.empty() && calibration.calls >= fewest_calls_to_equalize) {
+    const ChannelFactors factors = choose_channel_factors(source.graph, draft, calibration, target);
+    if (!factors.empty()) {
+      equalize_source(source, factors);
+      calibration = calibrate(source, options.calibration, {}, [](const auto&) {});
+    }
+  }
 
   const bool reads_photos = source.preprocessing && calibration.from_photos;
   PartitionOptions choices{source.given_ranges, options.cut, reads_photos};

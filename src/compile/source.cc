@@ -6,6 +6,7 @@
 #include "base/element.h"
 #include "base/placement.h"
 #include "base/shape.h"
+#include "compile/equalize.h"
 #include "compile/fold_layers.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
@@ -15,6 +16,7 @@ namespace amble {
 namespace {
 
 constexpr const char* recipe_options = "source/options.json";
+constexpr const char* recipe_factors = "source/channel_factors.json";
 constexpr const char* recipe_tail = "source/tail.onnx";
 
 std::optional<Preprocessing> photo_settings(const Graph& graph, const CompileOptions& options) {
@@ -160,7 +162,23 @@ SourceModel reread_source(const std::filesystem::path& model,
     if (!package_files.contains(recipe_tail)) return std::nullopt;
     return parse_graph(package_files.at(recipe_tail), recipe_tail, tail_options);
   };
-  return prepare(model, parse_options(package_files.at(recipe_options)), read_tail);
+  SourceModel source = prepare(model, parse_options(package_files.at(recipe_options)), read_tail);
+  if (!package_files.contains(recipe_factors)) return source;
+  const Json json = Json::parse(package_files.at(recipe_factors), recipe_factors);
+  ChannelFactors factors;
+  for (const std::string& name : json.keys()) {
+    const std::vector<double> list = json[name].numbers();
+    factors[name].assign(list.begin(), list.end());
+  }
+  equalize_channels(source.graph, factors);
+  return source;
+}
+
+void equalize_source(SourceModel& source, const ChannelFactors& factors) {
+  equalize_channels(source.graph, factors);
+  Json json = Json::object();
+  for (const auto& [name, list] : factors) json.set(name, list);
+  source.recipe[recipe_factors] = json.dump();
 }
 
 std::vector<std::vector<Tensor>> Feeder::calls(const Sample& sample) {

@@ -30,6 +30,9 @@ SourceModel read_source(const std::filesystem::path& model, const CompileOptions
 SourceModel reread_source(const std::filesystem::path& model,
                           const std::map<std::string, std::string>& package_files);
 
+/// Applies equalize_channels to the float graph, and adds the factors to the recipe.
+void equalize_source(SourceModel& source, const std::map<std::string, std::vector<float>>& factors);
+
 /// Turns samples into the inputs of SourceModel::graph.
 class Feeder {
  public:
