@@ -132,7 +132,8 @@ def test_bad_input_gets_one_line(amble, work):
 
 def test_calibrates_on_numpy_files_in_any_arrangement(amble, tmp_path):
     source = """<ir_version: 9, opset_import: ["": 18]>
-      g (float[N,6] a, float[N,6] b) => (float[N,8] y) { c = Sub(a, b) d = Gemm(c, w) y = Relu(d) }"""
+      g (float[N,6] a, float[N,6] b) => (float[N,8] y)
+      { c = Sub(a, b) d = Gemm(c, w) y = Relu(d) }"""
     model = save_model(tmp_path / "model.onnx", source, {"w": (6, 8)})
     (tmp_path / "raw.json").write_text('{"task": "raw"}')
     a, b = np.random.default_rng(0).normal(size=(2, 4, 6)).astype(np.float32)
