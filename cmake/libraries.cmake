@@ -33,7 +33,9 @@ if(NOT AMBLE_HOST_ONLY)
     PUBLIC amble::host
     PRIVATE fmt::fmt ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf onnxruntime::library
             ${CMAKE_DL_LIBS})
-  amble_library(vart amble_vart LAYERS vart PUBLIC amble::amble PRIVATE fmt::fmt)
+  amble_library(vart amble_vart LAYERS vart PRIVATE amble::amble fmt::fmt)
+  # Programs written for AMD's runtime are C++17.
+  set_target_properties(amble_library_vart PROPERTIES INTERFACE_COMPILE_FEATURES cxx_std_17)
 endif()
 
 install(DIRECTORY include/ DESTINATION include)

@@ -1,4 +1,4 @@
-"""Compiles a trained model, runs it on sample photos, then times Amble's decoder. See ./dev demo."""
+"""Compiles a trained model, runs it on sample photos, then times Amble's decoder."""
 
 import argparse
 import shutil

@@ -22,7 +22,7 @@ OPENVINO = Path(__file__).parents[2] / "build/default/lib/libamble_device_openvi
 # Each of six tiles is a box, scored by its mean of each colour.
 MODEL = """
 <ir_version: 9, opset_import: ["" : 18]>
-tiles (float[BATCH,3,32,48] image) => (float[BATCH,7,6] rows)
+tiles (float[BATCH,3,32,48] image) => (float[BATCH,7,6] rows, float[BATCH,3,2,3] means)
     <int64[3] flat = {BATCH, 3, 6}, float[BATCH,4,6] boxes = {BOXES},
      float[3,3,16,16] weights = {WEIGHTS}> {
   means = Conv<strides = [16, 16]>(image, weights)
@@ -161,6 +161,52 @@ def test_pictures_of_equal_names_are_all_kept(amble, model, tmp_path):
         x0, _, x1, y1 = box(tile)
         assert changed[y1, x0:x1].all()
         assert not changed[y1 + 5 :].any()
+
+
+def run_task(amble, model, folder, task, *flags):
+    """Runs another task on a photo whose second tile is green. Returns what the drawing changed."""
+    (folder / "task.json").write_text(json.dumps(task))
+    photo = save(folder / "5.png", picture(1))
+    amble("run", model, photo, "--task", folder / "task.json", "--draw", folder / "out", *flags)
+    return (cv2.imread(str(folder / "out" / "5.png")) != picture(1)).any(axis=2)
+
+
+def test_an_oriented_box_is_drawn_turned(amble, model, tmp_path):
+    changed = run_task(amble, model, tmp_path, TASK | {"angle": "rows[0, 5, *]"})
+    # The corner that lay 32 right of the centre and 32 below it, after one radian.
+    x, y = 96 + 32 * (np.cos(1) - np.sin(1)), 32 + 32 * (np.sin(1) + np.cos(1))
+    assert changed[round(y), round(x)]
+    assert not changed[64, 128]
+
+
+def test_keypoints_and_masks_are_drawn_and_written(amble, model, tmp_path):
+    extras = {"keypoints": "rows[0, 2:4, *]", "keypoint_size": 2}
+    extras |= {"mask_coefficients": "rows[0, 4:7, *]", "mask_prototypes": "means"}
+    changed = run_task(amble, model, tmp_path, TASK | extras, "--coco", tmp_path / "found.json")
+    assert changed[66, 130]
+    assert changed[25:64, 64:128].all()
+    assert not changed[70:].any()
+    (entry,) = json.loads((tmp_path / "found.json").read_text())
+    assert entry["keypoints"] == [128, 64, 1]
+    assert sum(entry["segmentation"]["counts"][1::2]) == 64 * 64
+
+
+def test_classes_and_regions_are_drawn(amble, model, tmp_path):
+    changed = run_task(amble, model, tmp_path, {"task": "classify", "scores": "rows[0, 5, :]"})
+    assert changed[:80, 0].all()
+    assert not changed[80:].any()
+    assert run_task(amble, model, tmp_path, {"task": "segment", "scores": "means"})[40:].all()
+    drawn = cv2.imread(str(tmp_path / "out" / "5.png"))
+    assert (drawn[70, 96] != drawn[120, 180]).any()
+
+
+def test_raw_tensors_are_saved(amble, model, tmp_path):
+    (tmp_path / "task.json").write_text('{"task": "raw"}')
+    photo = save(tmp_path / "a.png", picture(4, color=2))
+    amble("run", model, photo, "--task", tmp_path / "task.json", "--save", tmp_path)
+    expected = np.zeros((1, 3, 2, 3))
+    expected[0, 2, 1, 1] = 1
+    np.testing.assert_allclose(np.load(tmp_path / "a-0-means.npy"), expected, atol=0.01)
 
 
 def test_an_output_never_replaces_an_input(amble, model, tmp_path):
