@@ -32,7 +32,7 @@ clean_environment() {
 
 step_wheel() {
   python -m venv tools
-  tools/bin/pip install auditwheel patchelf
+  tools/bin/pip install auditwheel patchelf wheel
   # The environment's libarchive links LZO, which is GPL.
   "$(find_micromamba)" create --yes --quiet --prefix "$scratch/lgpl" --override-channels \
     --channel conda-forge 'libarchive=3.8=lgpl*'

@@ -13,6 +13,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+import auditwheel
+
 
 def packages_by_library(prefixes):
     owners = {}
@@ -29,9 +31,35 @@ def is_gpl(licence):
     return re.search(r"(?<!L)GPL", licence) and "GCC-exception" not in licence
 
 
+def bundle_the_cxx_runtime():
+    """conda's libraries need a newer libstdc++ than most systems have, but auditwheel expects the
+    system's. This edits the policies of the throw-away auditwheel that runs the script."""
+    path = Path(auditwheel.__file__).parent / "policy" / "manylinux-policy.json"
+    policies = json.loads(path.read_text())
+    for policy in policies:
+        bundled = ("libstdc++.so.6", "libgcc_s.so.1", "libz.so.1")
+        policy["lib_whitelist"] = [lib for lib in policy["lib_whitelist"] if lib not in bundled]
+        for versions in policy["symbol_versions"].values():
+            for family in ("CXXABI", "GCC", "GLIBCXX", "ZLIB"):
+                versions.pop(family, None)
+    path.write_text(json.dumps(policies))
+
+
+def forget_search_paths(wheel):
+    """They name the environment that built the wheel, and would outrank the PREFIXes."""
+    subprocess.run(["wheel", "unpack", "--dest", "unpacked", wheel], check=True)
+    (tree,) = Path("unpacked").iterdir()
+    binaries = [*tree.rglob("*.so"), tree / "amble" / "bin" / "amble"]
+    subprocess.run(["patchelf", "--remove-rpath", *binaries], check=True)
+    subprocess.run(["wheel", "pack", "--dest-dir", wheel.parent, tree], check=True)
+
+
 def main(wheel, folder, *prefixes):
+    bundle_the_cxx_runtime()
+    forget_search_paths(wheel)
     search = os.pathsep.join(str(prefix / "lib") for prefix in prefixes)
-    command = ["auditwheel", "repair", "--plat", "auto", "--wheel-dir", folder, wheel]
+    # conda's start-up code marks programs as x86-64-v2.
+    command = ["auditwheel", "repair", "--disable-isa-ext-check", "--wheel-dir", folder, wheel]
     subprocess.run(command, check=True, env=os.environ | {"AUDITWHEEL_LD_LIBRARY_PATH": search})
     (repaired,) = folder.glob("amble-*.whl")
     owners = packages_by_library(prefixes)
