@@ -5,6 +5,7 @@ python repair_wheel.py WHEEL FOLDER PREFIX...
 Libraries come from the first of the conda PREFIXes that has them.
 """
 
+import io
 import json
 import os
 import re
@@ -14,6 +15,7 @@ import zipfile
 from pathlib import Path
 
 import auditwheel
+from elftools.elf.elffile import ELFFile
 
 
 def packages_by_library(prefixes):
@@ -54,10 +56,27 @@ def forget_search_paths(wheel):
     subprocess.run(["wheel", "pack", "--dest-dir", wheel.parent, tree], check=True)
 
 
+def private_copy(library):
+    """Returns the folder of a copy whose unique symbols are weak. The loader shares unique symbols
+    across the process, so two copies of libstdc++ would mix up their locale facets."""
+    unique, weak = 10, 2
+    content = bytearray(library.read_bytes())
+    symbols = ELFFile(io.BytesIO(content)).get_section_by_name(".dynsym")
+    start = symbols["sh_offset"]
+    for info in range(start + 4, start + symbols["sh_size"], symbols["sh_entsize"]):
+        if content[info] >> 4 == unique:
+            content[info] = weak << 4 | content[info] & 15
+    folder = Path("private").absolute()
+    folder.mkdir()
+    (folder / library.name).write_bytes(content)
+    return folder
+
+
 def main(wheel, folder, *prefixes):
     bundle_the_cxx_runtime()
     forget_search_paths(wheel)
-    search = os.pathsep.join(str(prefix / "lib") for prefix in prefixes)
+    folders = [prefix / "lib" for prefix in prefixes]
+    search = os.pathsep.join(map(str, [private_copy(folders[0] / "libstdc++.so.6"), *folders]))
     # conda's start-up code marks programs as x86-64-v2.
     command = ["auditwheel", "repair", "--disable-isa-ext-check", "--wheel-dir", folder, wheel]
     subprocess.run(command, check=True, env=os.environ | {"AUDITWHEEL_LD_LIBRARY_PATH": search})
