@@ -1,6 +1,6 @@
 #include "amble/verify.h"
 
-#include <algorithm>
+#include <cmath>
 #include <memory>
 #include <ranges>
 
@@ -53,7 +53,8 @@ void print_table(const Verification& result) {
 }
 
 void run_verify(const VerifyArguments& arguments) {
-  if (!(arguments.tolerance >= 0)) throw UsageError("--tolerance must be 0 or more");
+  if (arguments.tolerance < 0 || std::isnan(arguments.tolerance))
+    throw UsageError("--tolerance must be 0 or more");
   VerifyOptions options{.quantization_tolerance = arguments.tolerance};
   if (!arguments.postamble.empty()) {
     options.decoder =

@@ -94,6 +94,7 @@ Calibration calibrate(const SourceModel& source, const Samples& samples,
       if (fixed && tensor->type == ElementType::float32) calibration.values[name].add(*tensor);
     }
     std::vector<Bytes> seen;
+    seen.reserve(watched.size());
     for (const std::string& name : watched) seen.emplace_back(values.at(name)->bytes);
     watch(seen);
   };

@@ -35,6 +35,7 @@ Task settle_task(const Graph& tail, const CompileOptions& options) {
 
 std::vector<TensorSpec> dense_specs(const Graph& graph, const std::vector<std::string>& names) {
   std::vector<TensorSpec> specs;
+  specs.reserve(names.size());
   for (const std::string& name : names)
     specs.push_back({name, graph.types.at(name).type, graph.types.at(name).shape});
   return specs;

@@ -184,7 +184,8 @@ class Evaluator {
     Fact picked;
     for (const Item& item : list()) {
       const double index = number_of(item);
-      if (!(index >= 0 && index < static_cast<double>(found->second.size()))) return {};
+      const bool exists = index >= 0 && index < static_cast<double>(found->second.size());
+      if (!exists) return {};
       picked.push_back(found->second[static_cast<std::size_t>(index)]);
     }
     return picked;

@@ -101,6 +101,7 @@ bool is_rounding(const Node& node) {
 std::vector<TensorSpec> device_ports(const Graph& graph, const std::vector<std::string>& names) {
   const Flow flow(graph);
   std::vector<TensorSpec> ports;
+  ports.reserve(names.size());
   for (const std::string& name : names) ports.push_back(port_of(flow, name));
   return ports;
 }

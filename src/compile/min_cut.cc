@@ -28,6 +28,7 @@ void MinCut::imply(int premise, int consequence) {
 std::vector<bool> MinCut::solve() {
   while (measure_distances()) push_blocking_flow();
   std::vector<bool> values;
+  values.reserve(distances_.size());
   for (const int distance : distances_) values.push_back(distance < 0);
   return values;
 }

@@ -78,7 +78,7 @@ QuantizationStyle read_style(const Json& json) {
 }
 
 double read_cost(const Json& json) {
-  if (!(json.number() >= 0 && json.number() <= 1e12)) json.reject("must be from 0 to 1e12");
+  if (json.number() < 0 || json.number() > 1e12) json.reject("must be from 0 to 1e12");
   return json.number();
 }
 

@@ -304,6 +304,7 @@ class Verifier {
   static Results decode(Decoder& decoder, const Values& values, float conf) {
     const BufferMap map = map_buffers(decoder.tensors());
     std::vector<std::vector<std::byte>> buffers;
+    buffers.reserve(map.sizes.size());
     for (const std::int64_t size : map.sizes) buffers.emplace_back(size);
     for (std::size_t i = 0; i < decoder.tensors().size(); ++i) {
       const TensorSpec& spec = decoder.tensors()[i];
