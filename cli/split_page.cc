@@ -50,6 +50,7 @@ std::string arrow(const SplitReport& report, const std::string& stage, bool to_d
 
 std::string stage_box(const SplitReport::Stage& stage, double all_multiply_adds) {
   std::vector<std::string> ops;
+  ops.reserve(stage.ops.size());
   for (const auto& [op, count] : stage.ops)
     ops.push_back(text("{}&nbsp;&times;{}", escaped(op), count));
   return text(

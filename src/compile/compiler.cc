@@ -176,9 +176,10 @@ void quantize_parts(Compiled& compiled, const SourceModel& source, const Target&
   }
 }
 
-// The tail that the task is settled on, which no --cut has shortened.
-Graph natural_tail(const SourceModel& source, const Target& target) {
-  return split(Flow(source.graph), partition_without_calibration(source, target, {})).back().graph;
+// The tail that the task is settled on, which depends on neither the target nor --cut.
+Graph natural_tail(const SourceModel& source) {
+  const Partition stages = partition_without_calibration(source, load_target("generic"), {});
+  return split(Flow(source.graph), stages).back().graph;
 }
 
 void require_new_file(const fs::path& output, const fs::path& model,
@@ -210,7 +211,7 @@ Compiled compile_parts(const fs::path& model, const CompileOptions& options, boo
   const Target target = load_target(options.target);
   SourceModel source = read_source(model, options);
   const Partition draft = partition_without_calibration(source, target, options.cut);
-  const Graph tail = natural_tail(source, target);
+  const Graph tail = natural_tail(source);
   const auto task = for_package ? std::optional(settle_task(tail, options)) : std::nullopt;
   Calibration calibration = calibrate_and_watch(source, tail, task, options.calibration);
   if (source.given_ranges.empty() && calibration.calls >= fewest_calls_to_equalize) {
@@ -248,7 +249,7 @@ void write_parts(const fs::path& model, const fs::path& folder, const CompileOpt
   const SourceModel source = read_source(model, options);
   Compiled compiled =
       in_parts(model, source, target, partition_without_calibration(source, target, options.cut));
-  compiled.task = settle_task(natural_tail(source, target), options);
+  compiled.task = settle_task(natural_tail(source), options);
   compiled.recipe.clear();
   fold_first_part(compiled);
   separate_passing_outputs(compiled.parts);

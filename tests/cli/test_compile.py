@@ -276,6 +276,29 @@ def test_the_custom_operator_gives_int32(tmp_path):
     assert run_onnx(model, {"x": np.array([[127, 100]], np.int8)})[0] == 127 * 227
 
 
+def test_a_plan_wholly_on_the_host_keeps_its_task(amble, shared, tmp_path):
+    profile = {
+        "name": "none",
+        "quantization": {"type": "int8"},
+        "inputs": [],
+        "outputs": [],
+        "operators": [],
+    }
+    (tmp_path / "none.json").write_text(json.dumps(profile))
+    done = amble(
+        "compile",
+        shared / "models/yolov5n.onnx",
+        "--target",
+        "none.json",
+        "-o",
+        "a.amble",
+        cwd=tmp_path,
+    )
+    assert "100% of the multiply-adds run on the host" in done.stderr
+    [frame] = amble.json("run", tmp_path / "a.amble", shared / "photos/free/astronaut.png")
+    assert frame["detections"][0]["label"] == "person"
+
+
 RAW_BGR = ["--color", "bgr", "--std", "1", "--fit", "top-left"]
 
 

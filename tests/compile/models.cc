@@ -50,6 +50,7 @@ std::vector<Tensor> run_parts(const std::vector<Part>& parts, const std::vector<
   std::vector<Tensor> outputs;
   for (const Part& part : parts) {
     std::vector<Tensor> fed;
+    fed.reserve(part.graph.inputs.size());
     for (const std::string& name : part.graph.inputs) fed.push_back(values.at(name));
     Session(part.graph, {.optimize = false}).run(fed, outputs);
     for (const Tensor& output : outputs) values[output.name] = output;

@@ -25,6 +25,7 @@ Graph parse(const std::string& body, int opset = 18, const ReadOptions& options 
 
 std::string ops(const Graph& graph) {
   std::vector<std::string> names;
+  names.reserve(graph.nodes.size());
   for (const Node& node : graph.nodes) names.push_back(node.op);
   return join(names, " ");
 }

@@ -105,9 +105,11 @@ class DeviceOp : public Ort::CustomOpBase<DeviceOp, DeviceKernel, true> {
   std::size_t GetOutputTypeCount() const { return 1; }
   auto GetInputType(std::size_t) const { return ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED; }
   auto GetOutputType(std::size_t) const { return type_; }
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the base calls these in its place.
   auto GetInputCharacteristic(std::size_t) const { return INPUT_OUTPUT_VARIADIC; }
   auto GetOutputCharacteristic(std::size_t) const { return INPUT_OUTPUT_VARIADIC; }
   bool GetVariadicInputHomogeneity() const { return false; }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
  private:
   const char* name_;
