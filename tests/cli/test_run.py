@@ -197,7 +197,8 @@ def test_classes_and_regions_are_drawn(amble, model, tmp_path):
     assert not changed[80:].any()
     assert run_task(amble, model, tmp_path, {"task": "segment", "scores": "means"})[40:].all()
     drawn = cv2.imread(str(tmp_path / "out" / "5.png"))
-    assert (drawn[70, 96] != drawn[120, 180]).any()
+    # The photo has no red, so all of it is the tint of a class.
+    assert drawn[40, 96, 2] != drawn[40, 180, 2] == drawn[120, 96, 2]
 
 
 def test_raw_tensors_are_saved(amble, model, tmp_path):
