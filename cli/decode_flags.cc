@@ -13,7 +13,7 @@ constexpr int max_class = 1'000'000;
 
 // Reads all of `value` as two numbers with `separator` between them.
 template <typename Second>
-bool parse_pair(std::string_view value, char separator, int& first, Second& second) {
+bool parse_pair(const std::string& value, char separator, int& first, Second& second) {
   const char* end = value.data() + value.size();
   const auto [middle, first_error] = std::from_chars(value.data(), end, first);
   if (first_error != std::errc{} || middle == end || *middle != separator) return false;

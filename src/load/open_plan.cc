@@ -109,8 +109,9 @@ OpenPlan open_build(const ModelFiles& files, const LoadOptions& options) {
 }
 
 OpenPlan open_package(const ModelFiles& files, const LoadOptions& options) {
-  if (!options.source.empty()) {
-    fail(ErrorCode::invalid_argument, "{} is a package, which has its tail; leave out --source",
+  if (!options.source.empty() || !options.bind.empty()) {
+    fail(ErrorCode::invalid_argument,
+         "{} is a package, whose tail is already bound; leave out --source and --bind",
          files.files.label());
   }
   OpenPlan model{read_plan(files)};

@@ -21,7 +21,10 @@ bool same_addresses(const TensorSpec& spec, const Layout& layout, std::int64_t o
     for (const int byte : {0, last_byte}) {
       if (address_of(spec.layout, at, byte) != offset + address_of(layout, at, byte)) return false;
     }
-    for (std::size_t axis = at.size(); axis-- > 0 && ++at[axis] == spec.shape[axis];) at[axis] = 0;
+    for (std::size_t axis = at.size(); axis-- > 0;) {
+      if (++at[axis] < spec.shape[axis]) break;
+      at[axis] = 0;
+    }
   }
   return true;
 }

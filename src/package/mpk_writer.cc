@@ -235,7 +235,7 @@ class ManifestWriter {
     }
     for (const std::string& output : stage.outputs) {
       const Node& node =
-          outputs.emplace_back(values_[output] = values_node(output, name + "/" + output));
+          outputs.emplace_back(values_[output] = values_node(output, text("{}/{}", name, output)));
       config.output_types.push_back({std::string(type_name(node.type)), node.shape});
     }
     add_plugin(name, config, inputs, outputs, stage.file);

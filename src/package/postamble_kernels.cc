@@ -143,7 +143,7 @@ class KernelTail final : public DenseTail {
 
 // Sample 0, in a buffer that may start at any sample.
 TensorSpec one_sample(const TensorSpec& tensor) {
-  const TensorSpec whole = checked(tensor);
+  TensorSpec whole = checked(tensor);
   if (whole.shape.empty() || whole.shape[0] <= 1) return whole;
   Shape end = whole.shape;
   end[0] = 1;

@@ -138,6 +138,8 @@ std::map<std::string, Buffer> run_stages(const Plan& plan) {
   for (const Stage& stage : plan.stages) {
     std::vector<Bytes> inputs;
     std::vector<MutableBytes> outputs;
+    inputs.reserve(stage.inputs.size());
+    outputs.reserve(stage.outputs.size());
     for (const std::string& name : stage.inputs) inputs.emplace_back(buffers[name]);
     for (const std::string& name : stage.outputs) outputs.emplace_back(buffers[name]);
     run_transform(stage, inputs, outputs);
