@@ -2,9 +2,6 @@
 # command link the layers; users link the shared libraries, which export only what is marked.
 function(amble_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
-  if(NOT sources)
-    set(sources base/strings.cc)
-  endif()
   add_library(amble_layer_${name} STATIC ${sources})
   target_link_libraries(amble_layer_${name} PUBLIC ${ARGN})
 endfunction()

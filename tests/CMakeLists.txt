@@ -21,9 +21,6 @@ set_source_files_properties(support/paths.cc PROPERTIES
 # The tests in tests/NAME become the program NAME_tests.
 function(amble_tests name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE amble_test_support ${ARGN} GTest::gtest_main)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)

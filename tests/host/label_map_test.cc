@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "host/random_layouts.h"
+#include "host/taps.h"
 #include "support/instruction_sets.h"
-#include "support/taps.h"
 
 namespace amble {
 namespace {

@@ -1,17 +1,19 @@
-// The `segment` kernel against ONNX Runtime's Resize and ArgMax.
+// The `segment` task against ONNX Runtime's Resize and ArgMax.
 #include <benchmark/benchmark.h>
 
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
 #include <vector>
 
+#include "amble/convert.h"
 #include "base/element.h"
+#include "compare.h"
+#include "fuse/fuse.h"
 #include "graph/onnx_io.h"
 #include "graph/session.h"
-#include "host/label_map.h"
-#include "support/taps.h"
+#include "support/raw_frame.h"
 
-namespace amble {
+namespace amble::bench {
 namespace {
 
 constexpr int classes = 19;
@@ -29,33 +31,33 @@ Tensor class_scores(int grain) {
   return scores;
 }
 
-void segment_kernel(benchmark::State& state, int grain) {
-  const Tensor scores = class_scores(grain);
-  LabelResizer resizer(classes, source, test::linear_taps(source.width, frame.width),
-                       test::linear_taps(source.height, frame.height));
-  std::vector<std::uint16_t> labels(std::size_t{frame.width} * frame.height);
-  while (state.KeepRunning()) resizer.run(elements<float>(scores), labels);
-}
-
-void segment_onnxruntime(benchmark::State& state, int grain) {
-  const Session session(parse_graph(R"(
+// The decoder starts from a device's int8 buffer. ONNX Runtime is handed floats.
+void segment(benchmark::State& state, int grain) {
+  const Graph tail = parse_graph(R"(
       <ir_version: 9, opset_import: ["": 18]>
       tail (float[1,19,128,256] scores) => (int64[1,1024,2048] labels) {
         sizes = Constant<value_ints=[1,19,1024,2048]>()
         large = Resize<mode="linear">(scores, , , sizes)
         labels = ArgMax<axis=1, keepdims=0>(large)
       })",
-                                    "the tail"));
+                                 "the tail");
   const Tensor scores = class_scores(grain);
+  const TensorSpec spec =
+      test::in_device_layout({"scores", ElementType::int8, scores.shape, {{0.1f}}}, 0);
+  std::vector<std::byte> buffer(buffer_size(spec));
+  pack(spec, elements<float>(scores), buffer);
+  Decoder decoder = make_decoder(tail, {spec}, infer_task(tail), frame, Engine::fused);
+  Results results;
+  const Session session(tail);
   std::vector<Tensor> outputs;
-  session.run({&scores, 1}, outputs);
-  while (state.KeepRunning()) session.run({&scores, 1}, outputs);
+  const Side fused = {"fused",
+                      [&](std::size_t) { decoder.decode(std::array{Bytes(buffer)}, results); }};
+  const Side dense = {"ort", [&](std::size_t) { session.run({&scores, 1}, outputs); }};
+  compare(state, {fused, dense}, Cache::warm, 1, 1);
 }
 
-BENCHMARK_CAPTURE(segment_kernel, smooth, 32)->Unit(benchmark::kMicrosecond);
-BENCHMARK_CAPTURE(segment_onnxruntime, smooth, 32)->Unit(benchmark::kMicrosecond);
-BENCHMARK_CAPTURE(segment_kernel, noise, 1)->Unit(benchmark::kMicrosecond);
-BENCHMARK_CAPTURE(segment_onnxruntime, noise, 1)->Unit(benchmark::kMicrosecond);
+BENCHMARK_CAPTURE(segment, smooth, 32)->Iterations(7)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(segment, noise, 1)->Iterations(7)->Unit(benchmark::kMillisecond);
 
 }  // namespace
-}  // namespace amble
+}  // namespace amble::bench
