@@ -41,6 +41,13 @@ if(NOT AMBLE_HOST_ONLY)
   add_executable(host_decode cli/host_decode.cc)
   target_link_libraries(host_decode PRIVATE amble_layer_runtime)
 
+  # The example in docs/running.md, which a test calls.
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../docs/running.md)
+  file(READ ../docs/running.md page)
+  string(REGEX MATCH "```cpp\n([^`]*)```" block "${page}")
+  file(CONFIGURE OUTPUT running_example.cc CONTENT "${CMAKE_MATCH_1}" @ONLY)
+  target_sources(load_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/running_example.cc)
+
   add_subdirectory(devices)
   amble_tests(vart amble_layer_vart)
   add_subdirectory(vart)

@@ -3,10 +3,14 @@
 #include "amble/model.h"
 #include "base/files.h"
 #include "devices/library.h"
+#include "fuse/fuse.h"
 #include "package/package_format.h"
 #include "support/errors.h"
 #include "support/paths.h"
 #include "support/tile_detector.h"
+
+// From docs/running.md.
+void count_objects(const std::string& package, const std::vector<amble::Image>& frames);
 
 namespace amble {
 namespace {
@@ -45,6 +49,12 @@ TEST_F(LoadModel, RunsOnOpenVinosFloatBuffers) {
   EXPECT_ERROR(load_model(package(), open_device("openvino:CPU,SPEED=11")), "SPEED");
 }
 
+TEST_F(LoadModel, TheManualsExampleRuns) {
+  testing::internal::CaptureStdout();
+  count_objects(package(), {test::green_corner(), test::green_corner()});
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), "0: 1\n1: 1\n");
+}
+
 TEST_F(LoadModel, RunsAPlanWithNoDeviceStage) {
   Plan plan = test::tile_detector();
   plan.stages[0].kind = StageKind::graph;
@@ -52,7 +62,11 @@ TEST_F(LoadModel, RunsAPlanWithNoDeviceStage) {
   expect_green_corner(load_model(package(plan)));
 }
 
-TEST_F(LoadModel, TheHostOnlyFormSaysWhatItLacks) {
+TEST_F(LoadModel, TheHostOnlyFormNeedsARowProgram) {
+  Plan plan = test::tile_detector();
+  plan.row_program =
+      stored_row_program(parse_graph(plan.files["tail.onnx"], "tail"), *plan.task).value();
+  expect_green_corner(open_model(package(plan), open_device("emulator")));
   EXPECT_ERROR(open_model(package(), open_device("emulator")), "has no row program");
 }
 

@@ -4,12 +4,22 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <fstream>
 
 #include "amble/model.h"
 #include "package/package_format.h"
 #include "support/paths.h"
 #include "support/tile_detector.h"
+
+static std::atomic<std::int64_t> allocations;
+
+// The standard operator delete calls free, so it needs no replacement.
+void* operator new(std::size_t size) {
+  ++allocations;
+  if (void* memory = std::malloc(size)) return memory;
+  throw std::bad_alloc();
+}
 
 namespace amble {
 namespace {
@@ -58,6 +68,25 @@ TEST_F(Soak, AHundredThousandFrames) {
     model.wait_any(outcome);
     ASSERT_EQ(outcome.results.at(0).boxes.size(), 1);
   });
+}
+
+TEST_F(Soak, AWarmJobAllocatesNothing) {
+  // ONNX Runtime allocates, so this device only writes the highest code everywhere.
+  const auto device = make_device("constant", [](const Program&, auto, auto outputs) {
+    std::ranges::fill(outputs[0], std::byte{127});
+  });
+  Model model = load_model(package, device);
+  const Request request = {.images = {test::green_corner()}};
+  Outcome outcome;
+  const auto run = [&](int jobs) {
+    for (int i = 0; i < jobs; ++i) model.wait(model.submit(request), outcome);
+  };
+  run(10);
+  const std::int64_t before = allocations;
+  run(1000);
+  EXPECT_EQ(allocations - before, 0);
+  EXPECT_GT(before, 0);
+  EXPECT_EQ(outcome.results.at(0).boxes.size(), 6);
 }
 
 TEST_F(Soak, AThousandLoadsAndUnloads) {
