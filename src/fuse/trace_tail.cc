@@ -1,6 +1,7 @@
 #include "fuse/trace_tail.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/error.h"
 #include "base/shape.h"
@@ -16,6 +17,25 @@ namespace amble {
 namespace {
 
 constexpr std::size_t most_dense_nodes = 32;
+constexpr std::int64_t most_cheap_weights = 1024;
+
+// The large convolutions, if one feeds another. A plan that is mostly on the host has many, and
+// finding out one by one that they pass the budget would take minutes.
+std::set<const Node*> network_layers(const Graph& tail) {
+  std::set<const Node*> layers;
+  std::set<std::string> feeds_layer;
+  bool deep = false;
+  for (const Node& node : std::views::reverse(tail.nodes)) {
+    const ValueType* weights = node.is("Conv") ? tail.fixed_type(node.inputs[1]) : nullptr;
+    const bool large = weights != nullptr && element_count(weights->shape) > most_cheap_weights;
+    const bool feeds = std::ranges::any_of(
+        node.outputs, [&](const std::string& name) { return feeds_layer.contains(name); });
+    if (large) layers.insert(&node);
+    deep |= large && feeds;
+    if (large || feeds) feeds_layer.insert(node.inputs.begin(), node.inputs.end());
+  }
+  return deep ? layers : std::set<const Node*>{};
+}
 
 // Swaps a whole image for what comes before its final Resize and ArgMax.
 void peel_segmentation(TraceContext& context, const Task& task, TensorCells& image) {
@@ -126,7 +146,10 @@ TracedTail trace_tail(const Graph& tail, const Task& task) {
     traced.obstacle = text("the shape of '{}' is known only when the graph runs", output.name);
     return traced;
   }
-  std::set<const Node*> dense;
+  std::set<const Node*> dense = network_layers(tail);
+  const std::size_t most_dense = dense.size() + most_dense_nodes;
+  if (!dense.empty())
+    traced.obstacle = text("{}: it is a layer of the network", (*dense.rbegin())->label());
   while (!traced.program) {
     try {
       traced.program = trace_program(tail, task, dense);
@@ -136,8 +159,7 @@ TracedTail trace_tail(const Graph& tail, const Task& task) {
         traced.obstacle =
             node != nullptr ? text("{}: {}", node->label(), blocked.reason) : blocked.reason;
       }
-      if (node == nullptr || !dense.insert(node).second || dense.size() > most_dense_nodes)
-        return traced;
+      if (node == nullptr || !dense.insert(node).second || dense.size() > most_dense) return traced;
     }
   }
   narrow_to_one_frame(tail, task, *traced.program);
@@ -149,7 +171,6 @@ TracedTail trace_tail(const Graph& tail, const Task& task) {
 }
 
 bool traceable(const Graph& graph, const Node& node) {
-  constexpr std::int64_t most_cheap_weights = 1024;
   if (find_rule(node) == nullptr || !have_fixed_shapes(ports_of(graph, node.outputs))) return false;
   // Whether these can be traced depends on where their indices come from.
   if (node.op == "TopK" || node.op.starts_with("Gather")) return true;
