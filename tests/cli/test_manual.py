@@ -91,7 +91,7 @@ def named_files(amble, shared, tmp_path_factory):
 def run_cpp(folder, code):
     if code.startswith("#include"):
         call = re.search(r"^void (\w+)", code, re.MULTILINE)[1]
-        source = PROGRAM.format(definitions=code, statements=f"{call}({{image}});")
+        source = PROGRAM.format(definitions=code, statements=f'{call}("yolo.amble", {{image}});')
     else:
         source = PROGRAM.format(definitions="", statements=code)
     (folder / "block.cc").write_text(source)
@@ -136,5 +136,5 @@ def test_the_blocks_run(amble, named_files, tmp_path, page):
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        for target in re.findall(r"\]\((?!https?:)([^)# ]+)[)#]", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
