@@ -70,15 +70,16 @@ class LabelResizer::Impl {
 
   void run(std::span<const float> scores, std::span<std::uint16_t> labels) {
     const std::int64_t pixels = std::ssize(source_labels_);
-    ensure(std::ssize(scores) == classes_ * pixels && labels.size() == width_ * weights_.size());
-    kernels::best_classes(scores.data(), classes_, pixels, source_labels_.data());
+    const std::int64_t class_stride = std::ssize(scores) / classes_;
+    ensure(class_stride >= pixels && labels.size() == width_ * weights_.size());
+    kernels::best_classes(scores.data(), classes_, class_stride, pixels, source_labels_.data());
     for (const Band& band : bands_) {
       std::uint16_t* top = labels.data() + band.start * width_;
       label_agreed(band, top);
       for (int row = 1; row < band.rows; ++row) std::copy_n(top, width_, top + row * width_);
       const kernels::LabelBand view = {.upper = &scores[row_start(band.upper)],
                                        .lower = &scores[row_start(band.lower)],
-                                       .class_stride = pixels,
+                                       .class_stride = class_stride,
                                        .classes = classes_,
                                        .source_width = source_.width,
                                        .weights = &weights_[band.start],

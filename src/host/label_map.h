@@ -26,8 +26,8 @@ class LabelResizer {
   LabelResizer(int classes, Size source, std::vector<Tap> columns, const std::vector<Tap>& rows);
   ~LabelResizer();
 
-  /// `scores` is dense [class][y][x]. Ties go to the first class, and NaN never wins. Allocates
-  /// nothing.
+  /// `scores` is [class][y][x], and each class may end in the same number of unused floats. Ties
+  /// go to the first class, and NaN never wins. Allocates nothing.
   void run(std::span<const float> scores, std::span<std::uint16_t> labels);
 
  private:

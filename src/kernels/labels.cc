@@ -42,12 +42,13 @@ struct Best {
 // Several vectors at a time, as each one's comparisons wait for each other.
 constexpr int ways = 4;
 
-void best_classes(const float* scores, int classes, std::int64_t pixels, std::uint16_t* labels) {
+void best_classes(const float* scores, int classes, std::int64_t class_stride, std::int64_t pixels,
+                  std::uint16_t* labels) {
   std::int64_t i = 0;
   for (; i + ways * lanes <= pixels; i += ways * lanes) {
     Best best[ways];
     for (int c = 0; c < classes; ++c) {
-      const float* row = scores + c * pixels + i;
+      const float* row = scores + c * class_stride + i;
       HWY_UNROLL(4)
       for (int k = 0; k < ways; ++k) {
         best[k].offer(hn::LoadU(F32(), row + k * lanes), hn::Set(I32(), c));
@@ -59,7 +60,7 @@ void best_classes(const float* scores, int classes, std::int64_t pixels, std::ui
   for (; i < pixels; i += lanes) {
     Best best;
     for (int c = 0; c < classes; ++c) {
-      best.offer(hn::LoadN(F32(), scores + c * pixels + i, pixels - i), hn::Set(I32(), c));
+      best.offer(hn::LoadN(F32(), scores + c * class_stride + i, pixels - i), hn::Set(I32(), c));
     }
     best.store(pixels - i, labels + i);
   }
@@ -154,8 +155,9 @@ namespace amble::kernels {
 HWY_EXPORT(best_classes);
 HWY_EXPORT(label_columns);
 
-void best_classes(const float* scores, int classes, std::int64_t pixels, std::uint16_t* labels) {
-  HWY_DYNAMIC_DISPATCH(best_classes)(scores, classes, pixels, labels);
+void best_classes(const float* scores, int classes, std::int64_t class_stride, std::int64_t pixels,
+                  std::uint16_t* labels) {
+  HWY_DYNAMIC_DISPATCH(best_classes)(scores, classes, class_stride, pixels, labels);
 }
 
 void label_columns(const LabelBand& band, const ColumnGroup& group, Contender* contenders,

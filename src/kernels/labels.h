@@ -6,7 +6,8 @@
 namespace amble::kernels {
 
 /// `scores` is [class][pixel].
-void best_classes(const float* scores, int classes, std::int64_t pixels, std::uint16_t* labels);
+void best_classes(const float* scores, int classes, std::int64_t class_stride, std::int64_t pixels,
+                  std::uint16_t* labels);
 
 /// Columns are resized in groups of this many.
 inline constexpr int label_group = 8;

@@ -22,6 +22,11 @@ SheetReader::SheetReader(const TensorSheet& tensor, std::span<const Source> sour
   column_stride_ = static_cast<std::int32_t>(dense_strides(tensor.shape)[tensor.column_axis]);
 }
 
+void SheetReader::space_columns(std::int32_t gap) {
+  column_stride_ += gap;
+  size_ += static_cast<std::size_t>(gap) * parts_[0].routine.width();
+}
+
 std::span<const float> SheetReader::read(const Frame& frame) {
   values_.resize(size_);
   read(frame, values_.data());
@@ -38,11 +43,12 @@ void SheetReader::read(const Frame& frame, float* values) {
       const int count = std::min(lane_count, rows - first);
       std::iota(batch.begin(), batch.end(), first);
       routine.run(frame, std::span(batch).first(count));
-      for (int lane = 0; lane < count; ++lane) {
+      const auto place_of = [&](int lane) {
         const std::int32_t row = segment->rows[first + lane];
-        places[lane] = row / column_stride_ * block + row % column_stride_;
-      }
-      const bool contiguous = places[count - 1] - places[0] == count - 1;
+        return row / column_stride_ * block + row % column_stride_;
+      };
+      const bool contiguous = place_of(count - 1) - place_of(0) == count - 1;
+      for (int lane = 0; lane < (contiguous ? 1 : count); ++lane) places[lane] = place_of(lane);
       for (int column = 0; column < routine.width(); ++column) {
         const float* computed = routine.column(column);
         float* out = values + static_cast<std::size_t>(column) * column_stride_;

@@ -15,6 +15,9 @@ class SheetReader {
   /// The same for a tensor, whose values then come in its own row-major order.
   SheetReader(const TensorSheet& tensor, std::span<const Source> sources);
 
+  /// For a tensor whose columns come first: leaves `gap` unused floats after each.
+  void space_columns(std::int32_t gap);
+
   /// The values, column after column. They stay valid until the next call.
   std::span<const float> read(const Frame& frame);
 

@@ -56,6 +56,9 @@ Segmenter::Segmenter(const RowProgram& program, std::span<const Source> sources)
       holds_labels_(program.holds_labels),
       graph_columns_(program.column_taps),
       graph_rows_(program.row_taps) {
+  // Planes whose size is a power of two would all fall into the same sets of the cache.
+  constexpr std::int32_t plane_gap = 80;
+  values_.space_columns(plane_gap);
   if (holds_labels_ || shape_[0] > 1) return;
   fail(ErrorCode::bad_task,
        "output '{}' has one channel, so no class can win over another; name it as \"classes\" if "
