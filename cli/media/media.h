@@ -64,6 +64,6 @@ class VideoModule {
 }  // namespace amble::cli
 
 extern "C" {
-AMBLE_INTERNAL const amble::cli::PhotoModule* amble_photo_module();
-AMBLE_INTERNAL const amble::cli::VideoModule* amble_video_module();
+AMBLE_API const amble::cli::PhotoModule* amble_photo_module();
+AMBLE_API const amble::cli::VideoModule* amble_video_module();
 }

@@ -1,5 +1,7 @@
 #include "base/shape.h"
 
+#include <algorithm>
+
 #include "base/limits.h"
 #include "base/strings.h"
 
@@ -7,18 +9,20 @@ namespace amble {
 
 std::int64_t element_count(const Shape& shape, std::string_view tensor) {
   const auto subject = [&] { return tensor.empty() ? "a tensor" : text("tensor '{}'", tensor); };
+  // An empty axis excuses no other, since strides are products of them too.
   std::int64_t count = 1;
   for (const std::int64_t extent : shape) {
     if (extent < 0) {
       fail(ErrorCode::bad_model, "{} has the shape {}; every dimension must be a fixed size",
            subject(), shape_text(shape));
     }
+    if (extent == 0) continue;
     if (__builtin_mul_overflow(count, extent, &count) || count > limits::tensor_elements) {
       fail(ErrorCode::limit, "{} has the shape {}, past the limit of {} elements", subject(),
            shape_text(shape), limits::tensor_elements);
     }
   }
-  return count;
+  return std::ranges::count(shape, 0) > 0 ? 0 : count;
 }
 
 Shape dense_strides(const Shape& shape) {

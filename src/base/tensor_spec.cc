@@ -113,6 +113,7 @@ TensorSpec checked(TensorSpec spec) {
          spec.shape.size(), limits::rank);
   }
   const std::int64_t elements = element_count(spec.shape, spec.name);
+  if (elements == 0) spec.layout.regions.clear();  // They describe nothing, so none is checked.
   if (spec.layout.regions.empty()) {
     spec.layout = {dense_layout(spec.type, spec.shape).regions, buffer_size(spec)};
   }

@@ -26,7 +26,7 @@ struct DecoderParts {
 
 AMBLE_INTERNAL Decoder assemble_decoder(DecoderParts parts);
 
-class Decoder::Impl {
+class AMBLE_HIDDEN Decoder::Impl {
  public:
   explicit Impl(DecoderParts parts);
 

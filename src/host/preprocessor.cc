@@ -129,7 +129,7 @@ Preprocessing with_size(Preprocessing settings, const TensorSpec& tensor) {
 
 }  // namespace
 
-class Preprocessor::Impl {
+class AMBLE_HIDDEN Preprocessor::Impl {
  public:
   Impl(Preprocessing given, TensorSpec described)
       : tensor(checked(std::move(described))),

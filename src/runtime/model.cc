@@ -19,7 +19,7 @@ void require_count(std::string_view option, int count) {
 
 }  // namespace
 
-class Model::Impl {
+class AMBLE_HIDDEN Model::Impl {
  public:
   Impl(ModelParts parts, const RunOptions& options)
       : work(std::make_shared<PlanWork>(std::move(parts), options)),

@@ -86,5 +86,13 @@ TEST(TensorSpec, RefusesWhatAKernelCouldNotTrust) {
   EXPECT_ERROR(make_layout(int8, {1, 2, 3, 4}, "nhw"), "does not fit");
 }
 
+TEST(TensorSpec, AnEmptyAxisExcusesNothing) {
+  EXPECT_EQ(element_count({3, 0, 5}), 0);
+  EXPECT_ERROR(element_count({0, std::int64_t{1} << 40, std::int64_t{1} << 40}), "past the limit");
+  const TensorSpec empty = {.shape = {2, 0}, .layout = {{Region{}}, -5}};
+  EXPECT_EQ(buffer_size(checked(empty)), 0);
+  EXPECT_EQ(transposed(empty, {1, 0}).shape, (Shape{0, 2}));
+}
+
 }  // namespace
 }  // namespace amble

@@ -56,6 +56,16 @@ def test_the_libraries_export_only_their_own_symbols_once(prefix):
         assert not first & second
 
 
+def test_what_no_installed_header_declares_is_tagged_as_internal(prefix):
+    headers = "".join(path.read_text() for path in (prefix / "include").rglob("*.h"))
+    declared = set(re.findall(r"\w+", re.sub("//.*", "", headers))) - {"Impl"}
+    for library in LIBRARIES:
+        names = {symbol.split("(")[0] for symbol in exported(prefix / "lib" / library)}
+        public = [name.replace("[abi:cxx11]", "") for name in names if "[abi:internal]" not in name]
+        assert public
+        assert not [name for name in public if not declared.issuperset(re.findall(r"\w+", name))]
+
+
 def test_another_project_finds_and_runs_the_libraries(prefix, consumer, package):
     label, inputs, error = run(consumer / "consumer", package).splitlines()
     assert (label, inputs) == ("red", "1")
