@@ -18,11 +18,14 @@ target_link_libraries(amble_test_support PUBLIC amble_layer_runtime GTest::gmock
 set_source_files_properties(support/paths.cc PROPERTIES
   COMPILE_DEFINITIONS AMBLE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+add_custom_target(cxx_tests)
+
 # The tests in tests/NAME become the program NAME_tests.
 function(amble_tests name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc)
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE amble_test_support ${ARGN} GTest::gtest_main)
+  add_dependencies(cxx_tests ${name}_tests)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 
