@@ -110,8 +110,9 @@ void print(const Measurement& result, int batch, const BenchArguments& flags) {
                       series.percentile(50), series.percentile(99)));
     };
     print_line(text("{:<24} {:<7} {:>10} {:>10}", "stage", "on", "p50 ms", "p99 ms"));
-    for (const Series& each : result.stages)
+    for (const Series& each : result.stages) {
       print_row(each, each.stage.on_device ? "device" : "host");
+    }
     print_row(result.latency, "");
     print_line(text("{} frames at {:.1f} a second; device '{}' was busy {:.1f}% of the time",
                     frames, rate, flags.model.device(), 100 * busy));
@@ -138,10 +139,6 @@ void print(const Measurement& result, int batch, const BenchArguments& flags) {
 
 void bench(const BenchArguments& flags) {
   if (flags.frames < 0) throw UsageError("--frames must not be negative");
-  if (!flags.trace.empty()) {
-    require_distinct(flags.trace, flags.model.files());
-    require_distinct(flags.trace, {flags.photo});
-  }
   Request request = {.decode = flags.decode.options()};
   const Photo photo = make_photo(flags);
   Model model = flags.model.load();

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "amble/results.h"
-#include "cli/partial_file.h"
+#include "base/files.h"
 
 namespace amble::cli {
 

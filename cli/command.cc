@@ -1,10 +1,18 @@
 #include "cli/command.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
+#include <cerrno>
+#include <csignal>
 #include <cstdio>
+#include <cstring>
+#include <sstream>
 #include <type_traits>
 
 #include "base/error.h"
+#include "base/files.h"
 
 namespace amble::cli {
 namespace {
@@ -12,11 +20,25 @@ namespace {
 constexpr int failure = 1;
 constexpr int wrong_usage = 2;
 
-// Names in a message come from users' files, and must not break the line or steer the terminal.
 void report(std::string_view kind, std::string_view message) {
-  std::string line = text("amble: {}: {}", kind, message);
-  std::ranges::replace_if(line, [](unsigned char c) { return c < ' '; }, ' ');
-  std::fprintf(stderr, "%s\n", line.c_str());
+  std::fprintf(stderr, "%s\n", printable(text("amble: {}: {}", kind, message)).c_str());
+}
+
+// Makes a closed pipe, a closed stream and a limit on file size into errors of the write.
+void let_writes_fail() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  // Otherwise the next file to be opened would take the stream's number, and receive its text.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
+void print(std::string_view lines) {
+  const bool written = std::fwrite(lines.data(), 1, lines.size(), stdout) == lines.size();
+  if (written && std::fflush(stdout) == 0) return;
+  fail(ErrorCode::io, "cannot write to standard output: {}; check where it leads",
+       std::strerror(errno));
 }
 
 void add_argument(CLI::App& app, const Argument& argument) {
@@ -49,9 +71,25 @@ void add_command(CLI::App& app, const Command& command) {
   parser->footer(footer);
 }
 
+void parse_and_run(CLI::App& app, const std::vector<Command>& commands, int argc, char** argv) {
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    std::ostringstream help;
+    app.exit(request, help);
+    return print(help.str());
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  if (app.get_subcommands().empty()) throw UsageError("name a command");
+  const InputGuard guard;
+  std::ranges::find(commands, app.get_subcommands()[0]->get_name(), &Command::name)->run();
+}
+
 }  // namespace
 
 int run_command_line(const std::vector<Command>& commands, int argc, char** argv) {
+  let_writes_fail();
   CLI::App app("The host side of an NPU: split a model, feed it and decode its raw output.",
                "amble");
   app.get_formatter()->enable_footer_formatting(false);
@@ -62,44 +100,31 @@ int run_command_line(const std::vector<Command>& commands, int argc, char** argv
   set_message_handler([](Severity severity, std::string_view message) {
     report(severity == Severity::note ? "note" : "warning", message);
   });
-  const auto misused = [&](std::string_view message) {
+  try {
+    parse_and_run(app, commands, argc, argv);
+    return 0;
+  } catch (const UsageError& error) {
     const std::vector<CLI::App*> chosen = app.get_subcommands();
     const std::string name = chosen.empty() ? "" : " " + chosen[0]->get_name();
-    report("error", text("{}; see 'amble{} --help'", message, name));
+    report("error", text("{}; see 'amble{} --help'", error.what(), name));
     return wrong_usage;
-  };
-  try {
-    app.parse(argc, argv);
-    if (app.get_subcommands().empty()) return misused("name a command");
-    std::ranges::find(commands, app.get_subcommands()[0]->get_name(), &Command::name)->run();
-    return 0;
-  } catch (const CLI::Success& request) {
-    return app.exit(request);
-  } catch (const CLI::ParseError& error) {
-    return misused(error.what());
-  } catch (const UsageError& error) {
-    return misused(error.what());
+  } catch (const std::bad_alloc&) {
+    report("error", "out of memory; use a smaller model or input, or a lower --queue-depth");
   } catch (const std::exception& error) {
     report("error", error.what());
-    return failure;
   }
+  return failure;
+}
+
+std::string printable(std::string name) {
+  std::ranges::replace_if(name, [](unsigned char c) { return c < ' '; }, ' ');
+  return name;
 }
 
 void print_line(std::string_view line) {
-  std::fwrite(line.data(), 1, line.size(), stdout);
-  if (std::fputc('\n', stdout) == EOF || std::fflush(stdout) != 0) {
-    fail(ErrorCode::io, "cannot write to standard output; check the free space");
-  }
-}
-
-void require_distinct(const std::filesystem::path& output,
-                      const std::vector<std::filesystem::path>& inputs) {
-  for (const std::filesystem::path& input : inputs) {
-    std::error_code ignored;
-    if (!std::filesystem::equivalent(output, input, ignored)) continue;
-    fail(ErrorCode::invalid_argument, "the output '{}' is also an input; choose another path",
-         output.string());
-  }
+  std::string lines(line);
+  std::ranges::replace_if(lines, [](unsigned char c) { return c < ' ' && c != '\n'; }, ' ');
+  print(lines + '\n');
 }
 
 }  // namespace amble::cli

@@ -43,14 +43,15 @@ struct Command {
   std::function<void()> run;
 };
 
-/// Parses the arguments and runs the command that they name. Returns the exit status.
+/// Parses the arguments and runs the command that they name. Returns the exit status. The
+/// command runs under an InputGuard.
 int run_command_line(const std::vector<Command>& commands, int argc, char** argv);
 
-/// Writes a line to standard output. Throws if that fails.
-void print_line(std::string_view line);
+/// With spaces in the place of control characters. Names come from users' files, and must not
+/// break a line or steer the terminal.
+std::string printable(std::string name);
 
-/// Throws if writing `output` would replace one of `inputs`.
-void require_distinct(const std::filesystem::path& output,
-                      const std::vector<std::filesystem::path>& inputs);
+/// Writes one or more lines to standard output. Throws if that fails.
+void print_line(std::string_view line);
 
 }  // namespace amble::cli

@@ -26,14 +26,12 @@ struct CompileArguments {
 };
 
 void run_compile(const CompileArguments& arguments) {
-  CompileOptions options = arguments.split_flags.options(arguments.photo_flags.settings());
+  CompileOptions options = arguments.split_flags.options();
+  arguments.photo_flags.apply_to(options);
   options.tail = arguments.tail;
   options.gate = !arguments.no_gate;
   if (!arguments.task.empty()) options.task = read_task(arguments.task);
-  const std::vector<fs::path> samples = list_samples(arguments.calibration);
-  require_distinct(arguments.output, samples);
-  require_distinct(arguments.output, {arguments.task});
-  options.calibration = open_samples(samples, "calibrating");
+  options.calibration = open_samples(arguments.calibration, "calibrating");
   compile(arguments.model, arguments.output, options);
   print_line(text("wrote {} for target {}", arguments.output.string(), options.target));
 }

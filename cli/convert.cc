@@ -50,28 +50,32 @@ std::string as_package(OpenPlan model) {
   return package_bytes(plan);
 }
 
-void split_model(const ConvertArguments& arguments) {
+CompileOptions compile_options(const ConvertArguments& arguments) {
   const LoadOptions given = arguments.model_flags.options();
-  CompileOptions options = arguments.split_flags.options(arguments.photo_flags.settings());
+  CompileOptions options = arguments.split_flags.options();
+  arguments.photo_flags.apply_to(options);
   options.task = given.task;
   options.tail = given.tail;
-  if (arguments.format == "parts") {
-    write_parts(arguments.input, arguments.output, options);
-    print_line(
-        text("wrote core.onnx, cut.json and decoder.amble to {}", arguments.output.string()));
-    return;
-  }
-  const std::vector<fs::path> samples = list_samples(arguments.calibration);
-  require_distinct(arguments.output, samples);
-  require_distinct(arguments.output, {arguments.input, options.target});
-  require_distinct(arguments.output, arguments.model_flags.files());
-  options.calibration = open_samples(samples, "calibrating");
+  return options;
+}
+
+void convert_to_parts(const ConvertArguments& arguments) {
+  write_parts(arguments.input, arguments.output, compile_options(arguments));
+  print_line(text("wrote core.onnx, cut.json and decoder.amble to {}", arguments.output.string()));
+}
+
+void convert_to_onnx(const ConvertArguments& arguments) {
+  CompileOptions options = compile_options(arguments);
+  options.calibration = open_samples(arguments.calibration, "calibrating");
   const HybridModel model = is_graph_path(arguments.input)
                                 ? HybridModel::partition(arguments.input, options)
                                 : HybridModel::from_package(arguments.input);
+  // Opened first, so that a path that cannot be written leaves the old programs as they are.
+  PartialFile file(arguments.output);
   const fs::path folder = fs::absolute(arguments.output).parent_path();
   const std::string prefix = arguments.output.stem().string() + "_program";
-  write_file(arguments.output, model.generate_inference_model(folder, prefix));
+  file.append(model.generate_inference_model(folder, prefix));
+  file.commit();
 }
 
 void convert(const ConvertArguments& arguments) {
@@ -82,14 +86,14 @@ void convert(const ConvertArguments& arguments) {
         "--target, --shape, --constant, --cut and --calibrate need an ONNX model, and --to parts "
         "or onnx");
   }
-  if (splits || arguments.format == "onnx") return split_model(arguments);
+  if (arguments.format == "parts") return convert_to_parts(arguments);
+  if (arguments.format == "onnx") return convert_to_onnx(arguments);
   LoadOptions options = arguments.model_flags.options();
-  options.preprocessing = arguments.photo_flags.settings();
+  options.preprocessing = arguments.photo_flags.for_model(arguments.input);
   options.sample = arguments.sample;
+  refuse_unused_tensors(arguments.input, options);
+  protect_input(arguments.sample);
   OpenPlan model = open_stages(arguments.input, options);
-  require_distinct(arguments.output, {arguments.input, arguments.sample});
-  require_distinct(arguments.output, arguments.model_flags.files());
-  require_distinct(arguments.output, model.files_read);
   if (arguments.format == "amble") {
     write_file(arguments.output, as_package(std::move(model)));
     return;

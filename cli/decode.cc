@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/placement.h"
 #include "base/strings.h"
 #include "cli/commands.h"
@@ -10,6 +11,7 @@
 #include "cli/model_flags.h"
 #include "cli/npy.h"
 #include "cli/results_text.h"
+#include "package/model_files.h"
 
 namespace amble::cli {
 namespace {
@@ -22,7 +24,7 @@ struct DecodeArguments {
   ModelFlags model_flags;
   DecodeFlags decode_flags;
   std::string frame_size;
-  std::string fit = "letterbox";
+  std::string fit;
   fs::path save;
   bool json = false;
 };
@@ -34,7 +36,7 @@ std::int64_t count_calls(const fs::path& path, std::int64_t call_size) {
     fail(ErrorCode::io, "cannot read '{}': {}; give a regular file of frames", path.string(),
          error.message());
   }
-  if (size == 0 || size % call_size != 0) {
+  if (size == 0 || call_size == 0 || size % call_size != 0) {
     fail(ErrorCode::invalid_argument,
          "'{}' has {} bytes, but a device call of this model gives {}; the file must hold one or "
          "more whole calls, padding included",
@@ -80,7 +82,7 @@ class FrameDecoder {
 
   void report(const fs::path& path, std::int64_t frame) {
     if (!arguments_.save.empty()) {
-      save_tensors(results_.tensors, arguments_.save, text("{}-", lines_), arguments_.frames);
+      save_tensors(results_.tensors, arguments_.save, text("{}-", lines_));
     }
     const auto format = arguments_.json ? results_json : results_text;
     print_line(format(results_, decoder_.task().labels, path.string(), frame));
@@ -96,12 +98,19 @@ class FrameDecoder {
   std::int64_t lines_ = 0;
 };
 
+Fit fit_of(const DecodeArguments& arguments) {
+  if (!arguments.fit.empty()) return parse_enum<Fit>(arguments.fit, fit_names, "--fit");
+  const std::optional<Plan> plan = plan_if_package(arguments.model);
+  return plan && plan->preprocessing ? plan->preprocessing->fit : Fit::letterbox;
+}
+
 void decode(const DecodeArguments& arguments) {
   DecodeOptions options = arguments.decode_flags.options();
   options.source = parse_size(arguments.frame_size, "--frame-size");
-  options.fit = parse_enum<Fit>(arguments.fit, fit_names, "--fit");
+  if (options.source != Size()) options.fit = fit_of(arguments);
   LoadOptions load_options = arguments.model_flags.options();
   load_options.sample = arguments.frames[0];
+  for (const fs::path& path : arguments.frames) protect_input(path);
   Decoder decoder = load_decoder(arguments.model, load_options);
   if (!arguments.save.empty() && decoder.task().kind != TaskKind::raw) {
     throw UsageError(R"(--save writes a graph's tensors, so it needs the task {"task": "raw"})");
@@ -123,7 +132,8 @@ Command decode_command() {
                      "DIR"},
                     {"--frame-size", &state->frame_size,
                      "Give results in the pixels of a frame of this size", "WxH"},
-                    {"--fit", &state->fit, "How that frame was fitted to the network's input",
+                    {"--fit", &state->fit,
+                     "How that frame was fitted to the input (default: a package's, or letterbox)",
                      "FIT", fit_names}},
       .examples = {"amble decode build/manifest.json frames.bin --conf 0.4 --json",
                    "amble decode yolo_mpk.json frames.bin --source yolo.onnx",

@@ -5,25 +5,27 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "cli/photos.h"
 
 namespace amble::cli {
 
 std::vector<Source> list_sources(const std::vector<std::filesystem::path>& inputs) {
   std::vector<Source> sources;
+  // In lower case, since memory cards and shared folders take A.jpg and a.jpg for one file.
   std::set<std::string> taken;
   for (const std::filesystem::path& input : inputs) {
     for (const std::filesystem::path& path : list_photos(input)) {
       sources.push_back({path, path.stem().string(), is_video(path)});
-      taken.insert(sources.back().stem);
+      taken.insert(lower_case(sources.back().stem));
     }
   }
   std::map<std::string, int> uses;
   for (Source& source : sources) {
     const std::string stem = source.stem;
-    int& number = ++uses[stem];
+    int& number = ++uses[lower_case(stem)];
     if (number == 1) continue;
-    while (!taken.insert(text("{}-{}", stem, number)).second) ++number;
+    while (!taken.insert(text("{}-{}", lower_case(stem), number)).second) ++number;
     source.stem = text("{}-{}", stem, number);
   }
   return sources;

@@ -34,16 +34,17 @@ struct DecoderReport {
 };
 
 // A model is worth showing even if it has no task, or a stage that cannot run here.
-DecoderReport report_decoder(OpenPlan& model, const LoadOptions& load,
+DecoderReport report_decoder(OpenPlan& model, bool as_described, const LoadOptions& load,
                              const DecodeOptions& options) {
   try {
-    if (load.tensors.empty()) require_decodable(model.plan);
+    if (as_described) require_decodable(model.plan);
     complete_task(model);
   } catch (const Error& error) {
     if (load.engine == Engine::fused) throw;
     return {std::nullopt, text("none, as {}", error.what())};
   }
-  const Decoder decoder = plan_decoder(model, model.plan.decoder_tensors(), load.engine);
+  const Decoder decoder =
+      plan_decoder(model, as_described ? model.plan.decoder_tensors() : load.tensors, load.engine);
   return {decoder.fused(), decoder.explain(options)};
 }
 
@@ -61,7 +62,7 @@ std::string task_text(Task task) {
 }
 
 void inspect_onnx(const InspectArguments& arguments, const LoadOptions& load) {
-  CompileOptions options = arguments.split_flags.options({});
+  CompileOptions options = arguments.split_flags.options();
   if (arguments.tail_template) {
     const Graph graph = read_graph(arguments.model, {options.shapes, options.constants});
     print_line(tail_template(graph, image_size(graph)));
@@ -69,11 +70,7 @@ void inspect_onnx(const InspectArguments& arguments, const LoadOptions& load) {
   }
   options.tail = load.tail;
   const SplitReport report = report_split(arguments.model, options);
-  if (!arguments.html.empty()) {
-    require_distinct(arguments.html, {arguments.model, options.target});
-    require_distinct(arguments.html, arguments.model_flags.files());
-    write_file(arguments.html, split_page(report));
-  }
+  if (!arguments.html.empty()) write_file(arguments.html, split_page(report));
   print_line(arguments.json ? split_json(report) : split_text(report));
 }
 
@@ -89,7 +86,8 @@ void inspect(const InspectArguments& arguments) {
     print_line(tail_template(model.tail, model.plan.input_size()));
     return;
   }
-  const DecoderReport decoder = report_decoder(model, load, options);
+  const bool as_described = load.tensors.empty() || is_graph_path(arguments.model);
+  const DecoderReport decoder = report_decoder(model, as_described, load, options);
   const Plan& plan = model.unfolded ? *model.unfolded : model.plan;
   const std::optional<Task>& task = model.plan.task;
   if (arguments.json) {

@@ -1,43 +1,12 @@
 #include "cli/model_flags.h"
 
-#include <array>
-
-#include "base/element.h"
 #include "base/files.h"
-#include "base/tensor_spec.h"
 #include "cli/decode_flags.h"
+#include "package/names.h"
+#include "package/spec_json.h"
 #include "package/task_json.h"
 
 namespace amble::cli {
-namespace {
-
-constexpr std::array<std::string_view, 3> engine_names = {"auto", "fused", "onnxruntime"};
-
-TensorSpec read_tensor(const Json& json) {
-  json.allow_keys({"name", "type", "shape", "scale", "zero_point", "order", "block", "padding"});
-  TensorSpec spec{.type = json["type"].choice<ElementType>(type_names),
-                  .shape = json["shape"].integers(1)};
-  if (const Json* name = json.find("name")) spec.name = name->string();
-  if (const Json* scale = json.find("scale")) {
-    spec.quantization.scales = {static_cast<float>(scale->number())};
-  }
-  if (const Json* zero = json.find("zero_point")) {
-    spec.quantization.zero_points = {static_cast<std::int32_t>(zero->integer())};
-  }
-  LayoutOptions layout;
-  if (const Json* block = json.find("block")) layout.block = block->integer(1);
-  if (const Json* padding = json.find("padding")) {
-    for (const Json& axis : padding->items(spec.shape.size())) {
-      layout.padding.push_back({axis.items(2)[0].integer(0), axis.items(2)[1].integer(0)});
-    }
-  }
-  if (json.find("order") != nullptr || layout.block != 0 || !layout.padding.empty()) {
-    spec.layout = make_layout(spec.type, spec.shape, json["order"].string(), layout);
-  }
-  return checked(spec);
-}
-
-}  // namespace
 
 void ModelFlags::add_to(std::vector<Argument>& arguments) {
   arguments.insert(
@@ -78,16 +47,10 @@ LoadOptions ModelFlags::options() const {
   }
   if (!task_.empty()) options.task = read_task(task_);
   if (!postamble_.empty()) options.postamble = Postamble::from_spec(postamble_);
-  if (!tensors_.empty()) {
-    const Json list = Json::parse(read_file(tensors_), text("'{}'", tensors_.string()));
-    if (list.items().empty()) list.reject("is empty, but must list the tensors");
-    for (const Json& tensor : list.items()) options.tensors.push_back(read_tensor(tensor));
-  }
+  if (!tensors_.empty()) options.tensors = read_tensor_descriptions(tensors_);
+  protect_input(tail_);
+  protect_input(source_);
   return options;
-}
-
-std::vector<std::filesystem::path> ModelFlags::files() const {
-  return {task_, tail_, source_, tensors_};
 }
 
 }  // namespace amble::cli

@@ -20,9 +20,6 @@ class ModelFlags {
   /// Reads the files that the flags name.
   LoadOptions options() const;
 
-  /// Those files, which no output may replace.
-  std::vector<std::filesystem::path> files() const;
-
  private:
   std::filesystem::path task_;
   std::filesystem::path tail_;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "amble/compile.h"
 #include "amble/preprocessor.h"
 #include "cli/command.h"
 
@@ -15,10 +16,14 @@ class PhotoFlags {
  public:
   void add_to(std::vector<Argument>& arguments);
 
-  /// The defaults, changed by the flags, with no size. Nothing if no flag was given.
-  std::optional<Preprocessing> settings() const;
+  /// What a package stores, or else the defaults, changed by the flags. Nothing if none was given.
+  std::optional<Preprocessing> for_model(const std::filesystem::path& model) const;
+
+  void apply_to(CompileOptions& options) const;
 
  private:
+  Preprocessing applied_to(Preprocessing settings) const;
+
   std::string color_;
   std::string fit_;
   std::vector<float> mean_;

@@ -2,14 +2,20 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
+#include <cstdlib>
+#include <stdexcept>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/limits.h"
 #include "devices/library.h"
 
 namespace amble::cli {
 namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int max_pixels = 1 << 28;
 
 constexpr auto photo_extensions = std::to_array<std::string_view>(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".avif", ".jp2",
@@ -20,22 +26,25 @@ constexpr auto video_extensions = std::to_array<std::string_view>(
 
 template <typename Module>
 const Module& load_module(const char* file, const char* symbol, std::string_view remedy) {
-  const std::filesystem::path library = find_own_library(file);
+  const fs::path library = find_own_library(file);
   if (library.empty()) fail(ErrorCode::unsupported, "{} is not installed; {}", file, remedy);
   return *reinterpret_cast<const Module* (*)()>(load_symbol(library, symbol))();
 }
 
-bool is_listed_photo(const std::filesystem::directory_entry& entry) {
-  std::error_code ignored;
-  return !entry.is_directory(ignored) && !entry.path().filename().string().starts_with('.') &&
-         std::ranges::count(photo_extensions, extension_of(entry.path())) != 0;
+const PhotoModule& load_photo_module() {
+  // OpenCV reads its limits as it is loaded, and applies them to a photo's header.
+  setenv("OPENCV_IO_MAX_IMAGE_PIXELS", std::to_string(max_pixels).c_str(), 1);
+  for (const char* side : {"OPENCV_IO_MAX_IMAGE_WIDTH", "OPENCV_IO_MAX_IMAGE_HEIGHT"}) {
+    setenv(side, std::to_string(limits::image_side).c_str(), 1);
+  }
+  return load_module<PhotoModule>("libamble_photos.so", "amble_photo_module",
+                                  "install Amble again to read photos");
 }
 
 }  // namespace
 
 const PhotoModule& photo_module() {
-  static const auto& module = load_module<PhotoModule>("libamble_photos.so", "amble_photo_module",
-                                                       "install Amble again to read photos");
+  static const PhotoModule& module = load_photo_module();
   return module;
 }
 
@@ -46,35 +55,52 @@ const VideoModule& video_module() {
   return module;
 }
 
-std::string extension_of(const std::filesystem::path& path) {
-  std::string extension = path.extension().string();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return extension;
+bool is_photo(const fs::path& path) {
+  return std::ranges::count(photo_extensions, extension_of(path)) != 0;
 }
 
-bool is_video(const std::filesystem::path& path) {
+bool is_video(const fs::path& path) {
   return std::ranges::count(video_extensions, extension_of(path)) != 0;
 }
 
-std::vector<std::filesystem::path> list_photos(const std::filesystem::path& path) {
+std::vector<fs::path> list_files(const fs::path& path, bool (*wanted)(const fs::path&)) {
+  std::vector<fs::path> files;
   std::error_code error;
-  if (std::filesystem::is_regular_file(path, error)) return {path};
-  const std::filesystem::directory_iterator entries(path, error);
-  if (error) fail(ErrorCode::io, "cannot read '{}': {}", path.string(), error.message());
-  std::vector<std::filesystem::path> photos;
-  for (const auto& entry : entries) {
-    if (is_listed_photo(entry)) photos.push_back(entry.path());
+  if (fs::is_regular_file(path, error)) {
+    files.push_back(path);
+  } else {
+    const fs::directory_iterator entries(path, error);
+    if (error) {
+      fail(ErrorCode::io, "cannot read '{}': {}; name a regular file or a folder", path.string(),
+           error.message());
+    }
+    for (const fs::directory_entry& entry : entries) {
+      const bool hidden = entry.path().filename().string().starts_with('.');
+      if (!hidden && wanted(entry) && !entry.is_directory(error)) files.push_back(entry);
+    }
   }
+  std::ranges::sort(files);
+  std::ranges::for_each(files, protect_input);
+  return files;
+}
+
+std::vector<fs::path> list_photos(const fs::path& path) {
+  std::vector<fs::path> photos = list_files(path, is_photo);
   if (photos.empty()) {
     fail(ErrorCode::io, "the folder '{}' holds no photos; name one with JPEG or PNG files in it",
          path.string());
   }
-  std::ranges::sort(photos);
   return photos;
 }
 
-Photo read_photo(const std::filesystem::path& path) {
-  Photo photo = photo_module().decode(read_file(path));
+Photo read_photo(const fs::path& path) {
+  Photo photo;
+  try {
+    photo = photo_module().decode(read_file(path));
+  } catch (const std::length_error&) {
+    fail(ErrorCode::limit, "'{}' is past the limit of {} pixels, or {} on a side; scale it down",
+         path.string(), max_pixels, limits::image_side);
+  }
   if (photo.pixels.empty()) {
     fail(ErrorCode::io, "'{}' is not a photo, or is damaged; save it again as JPEG or PNG",
          path.string());
@@ -82,7 +108,7 @@ Photo read_photo(const std::filesystem::path& path) {
   return photo;
 }
 
-void write_photo(const Photo& photo, const std::filesystem::path& path) {
+void write_photo(const Photo& photo, const fs::path& path) {
   write_file(path, photo_module().encode(photo, extension_of(path)));
 }
 

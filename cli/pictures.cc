@@ -24,9 +24,11 @@ void Pictures::add(const Results& results, Frame& frame) {
 void Pictures::start_video(const Frame& frame) {
   const std::filesystem::path path = path_of(*frame.source);
   video_file_.emplace(path);
-  video_ =
-      video_module().create(video_file_->temporary(), frame.photo.size, frame.frames_per_second);
-  if (!video_) fail(ErrorCode::io, "cannot write the video '{}'", path.string());
+  video_ = video_module().create(video_file_->descriptor_path(), frame.photo.size,
+                                 frame.frames_per_second);
+  if (!video_) {
+    fail(ErrorCode::io, "cannot write the video '{}'; check the free space", path.string());
+  }
   video_source_ = frame.source;
   video_frames_ = 0;
 }
@@ -35,7 +37,7 @@ void Pictures::finish() {
   if (!video_) return;
   video_.reset();
   // The writer reports no errors, so a full disk shows only when the file is read back.
-  const auto written = video_module().open(video_file_->temporary());
+  const auto written = video_module().open(video_file_->descriptor_path());
   if (!written || written->frame_count() != video_frames_) {
     fail(ErrorCode::io, "cannot write all of the video '{}'; is the disk full?",
          path_of(*video_source_).string());

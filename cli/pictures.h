@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/files.h"
 #include "cli/frames.h"
-#include "cli/partial_file.h"
 
 namespace amble::cli {
 

@@ -7,6 +7,7 @@
 #include "base/placement.h"
 #include "base/shape.h"
 #include "base/tensor_spec.h"
+#include "package/names.h"
 #include "package/spec_json.h"
 
 namespace amble::cli {
@@ -46,9 +47,28 @@ std::string tensor_text(const TensorSpec& tensor) {
   return has_fixed_size(tensor) ? line + text(", {} bytes", buffer_size(tensor)) : line;
 }
 
+std::string format_of(const Stage& stage) {
+  return stage.kind == StageKind::graph ? "onnx" : stage.format;
+}
+
+std::string stage_text(const Plan& plan, const Stage& stage) {
+  const std::string format = format_of(stage);
+  std::vector<std::string> lines = {
+      text("stage {} ({}{}): {} bytes in, {} bytes out", stage.name, processor_of(plan, stage),
+           format.empty() ? "" : ", " + format, bytes_of(plan, stage.inputs),
+           bytes_of(plan, stage.outputs))};
+  for (const std::string& name : stage.inputs) {
+    if (std::ranges::count(stage.inputs, name) == 1) continue;
+    lines.push_back(text("takes the bytes of {} twice: give it a copy as its second input", name));
+    break;
+  }
+  for (const std::string& name : stage.outputs) lines.push_back(tensor_text(plan.tensor(name)));
+  return join(lines, "\n  ");
+}
+
 std::string preprocessing_text(const Preprocessing& p) {
   return text("photo: {}x{}, {}, {}, mean {},{},{}, std {},{},{}{}", p.size.width, p.size.height,
-              fit_names.at(static_cast<int>(p.fit)), preprocessing_to_json(p)["color"].string(),
+              fit_names.at(static_cast<int>(p.fit)), color_names.at(static_cast<int>(p.color)),
               p.mean[0], p.mean[1], p.mean[2], p.std[0], p.std[1], p.std[2],
               p.channels.empty() ? "" : ", with the preamble folded in");
 }
@@ -72,7 +92,7 @@ Json plan_json(const Plan& plan) {
     stages.push(Json::object({{"name", stage.name},
                               {"kind", stage_kind_names.at(static_cast<int>(stage.kind))},
                               {"processor", processor_of(plan, stage)},
-                              {"format", stage.kind == StageKind::graph ? "onnx" : stage.format},
+                              {"format", format_of(stage)},
                               {"inputs", stage.inputs},
                               {"outputs", stage.outputs},
                               {"bytes_in", bytes_of(plan, stage.inputs)},
@@ -101,29 +121,18 @@ Json plan_json(const Plan& plan) {
 
 std::string plan_text(const Plan& plan) {
   std::vector<std::string> counts;
-  for (const auto& [name, count] : stages_by_processor(plan))
+  for (const auto& [name, count] : stages_by_processor(plan)) {
     counts.push_back(text("{} {}", count, name));
+  }
   std::vector<std::string> lines = {text("{}{}; stages: {}", plan.name,
                                          plan.target.empty() ? "" : ", for " + plan.target,
                                          join(counts))};
   if (const std::optional<int> batch = mpk_batch(plan)) lines[0] += text("; batch {}", *batch);
   if (plan.preprocessing) lines.push_back(preprocessing_text(*plan.preprocessing));
-  for (const std::string& name : plan.inputs)
+  for (const std::string& name : plan.inputs) {
     lines.push_back("input " + tensor_text(plan.tensor(name)));
-  for (const Stage& stage : plan.stages) {
-    const std::string format = stage.kind == StageKind::graph ? "onnx" : stage.format;
-    lines.push_back(text("stage {} ({}{}): {} bytes in, {} bytes out", stage.name,
-                         processor_of(plan, stage), format.empty() ? "" : ", " + format,
-                         bytes_of(plan, stage.inputs), bytes_of(plan, stage.outputs)));
-    for (const std::string& name : stage.inputs) {
-      if (std::ranges::count(stage.inputs, name) == 1) continue;
-      lines.push_back(
-          text("  takes the bytes of {} twice: give it a copy as its second input", name));
-      break;
-    }
-    for (const std::string& name : stage.outputs)
-      lines.push_back("  " + tensor_text(plan.tensor(name)));
   }
+  for (const Stage& stage : plan.stages) lines.push_back(stage_text(plan, stage));
   lines.push_back("outputs: " + join(plan.outputs));
   if (plan.postamble) lines.push_back("postamble: " + plan.postamble->as_spec());
   return join(lines, "\n");

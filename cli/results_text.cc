@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/shape.h"
+#include "cli/command.h"
 #include "package/json.h"
 
 namespace amble::cli {
@@ -138,6 +139,7 @@ std::string results_text(const Results& results, const Labels& labels, const std
     lines.push_back(
         text("{}  {} {}", tensor.name, type_name(tensor.type), shape_text(tensor.shape)));
   }
+  for (std::string& line : lines) line = printable(line);
   return join(lines, "\n  ");
 }
 

@@ -1,9 +1,9 @@
 #include <csignal>
 #include <deque>
-#include <map>
 #include <set>
 
 #include "amble/convert.h"
+#include "base/files.h"
 #include "base/strings.h"
 #include "base/tensor_spec.h"
 #include "cli/coco.h"
@@ -36,12 +36,13 @@ struct RunArguments {
 
 volatile std::sig_atomic_t interrupted = 0;
 
-// The first signal stops the run cleanly, so that no partial file stays. A second one kills.
+// The first signal stops the run cleanly, so that no partial file stays on any file system. A
+// second one kills.
 void stop_on_signals() {
   struct sigaction action = {};
   action.sa_handler = [](int) { interrupted = 1; };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM, SIGPIPE}) sigaction(signal, &action, nullptr);
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
 
 // One device call's buffers back to back, in the layouts that `amble decode` reads.
@@ -74,7 +75,7 @@ class Run {
         model_(flags.model.load()) {
     check_task();
     if (!flags.draw.empty()) pictures_.emplace(flags.draw, model_.task().labels);
-    protect_inputs();
+    check_outputs();
     if (!flags.coco.empty()) coco_.emplace(flags.coco, flags.coco_ids);
     if (!flags.trace.empty()) timeline_.emplace(flags.trace, model_.stages());
     if (flags.record.empty()) return;
@@ -111,31 +112,32 @@ class Run {
            "'{}' does not read photos; run it on tensors, from C++ or Python",
            flags_.model.path().string());
     }
-    if (!flags_.coco.empty() && kind != TaskKind::detect)
+    if (!flags_.coco.empty() && kind != TaskKind::detect) {
       throw UsageError("--coco needs a detector");
+    }
     if (flags_.coco.empty() && flags_.coco_ids) throw UsageError("--coco-ids needs --coco");
-    if (!flags_.save.empty() && kind != TaskKind::raw)
+    if (!flags_.save.empty() && kind != TaskKind::raw) {
       throw UsageError("--save needs the task raw");
+    }
     if (!flags_.draw.empty() && kind == TaskKind::raw) {
       throw UsageError("the task raw has nothing to draw; use --save, or give a --task");
     }
   }
 
-  void protect_inputs() const {
-    std::map<path, path> inputs;
-    for (const path& file : flags_.model.files()) inputs[weakly_canonical(absolute(file))] = file;
-    for (const Source& source : sources_) inputs[canonical(source.path)] = source.path;
+  // Before any of them is written.
+  void check_outputs() const {
     std::vector<path> outputs = {flags_.coco, flags_.record, flags_.trace};
     std::erase(outputs, path());
-    for (std::size_t i = 0; pictures_ && i < sources_.size(); ++i) {
-      outputs.push_back(pictures_->path_of(sources_[i]));
+    if (pictures_) {
+      for (const Source& source : sources_) outputs.push_back(pictures_->path_of(source));
     }
     std::set<path> seen;
     for (const path& output : outputs) {
-      const path place = weakly_canonical(absolute(output));
-      if (inputs.contains(place)) require_distinct(output, {inputs[place]});
-      if (!seen.insert(place).second)
-        throw UsageError(text("two outputs are '{}'", output.string()));
+      require_replaceable(output);
+      std::error_code error;  // Writing reports it.
+      const path place = weakly_canonical(absolute(output), error);
+      if (error || seen.insert(place).second) continue;
+      throw UsageError(text("two outputs are '{}'", output.string()));
     }
   }
 
@@ -214,8 +216,7 @@ class Run {
     if (coco_) coco_->add(results, name);
     if (pictures_) pictures_->add(results, frame);
     if (!flags_.save.empty()) {
-      save_tensors(results.tensors, flags_.save, text("{}-{}-", source.stem, frame.index),
-                   {flags_.model.path(), source.path});
+      save_tensors(results.tensors, flags_.save, text("{}-{}-", source.stem, frame.index));
     }
     ++done_;
   }

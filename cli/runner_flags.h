@@ -27,9 +27,6 @@ class RunnerFlags {
   const std::filesystem::path& path() const { return path_; }
   const std::string& device() const { return device_; }
 
-  /// The files that the flags name, which no output may replace.
-  std::vector<std::filesystem::path> files() const;
-
  private:
   std::filesystem::path path_;
   std::string device_ = "emulator";

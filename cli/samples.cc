@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "amble/error.h"
-#include "cli/arrays.h"
+#include "cli/npy.h"
 #include "cli/photos.h"
 #include "cli/progress.h"
 
@@ -13,20 +12,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<fs::path> list_path(const fs::path& path) {
-  std::vector<fs::path> arrays;
-  std::error_code not_a_folder;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path, not_a_folder)) {
-    const bool hidden = entry.path().filename().string().starts_with('.');
-    if (!hidden && is_array_file(entry.path())) arrays.push_back(entry.path());
-  }
-  std::ranges::sort(arrays);
-  try {
-    return list_photos(path);
-  } catch (const Error&) {
-    if (arrays.empty()) throw;
-    return arrays;
-  }
+std::vector<fs::path> list_samples(const fs::path& path) {
+  std::vector<fs::path> arrays = list_files(path, is_array_file);
+  return !arrays.empty() && list_files(path, is_photo).empty() ? arrays : list_photos(path);
 }
 
 Sample read_sample(const fs::path& file) {
@@ -37,13 +25,11 @@ Sample read_sample(const fs::path& file) {
 
 }  // namespace
 
-std::vector<fs::path> list_samples(const std::vector<fs::path>& paths) {
+Samples open_samples(const std::vector<fs::path>& paths, const std::string& label) {
   std::vector<fs::path> files;
-  for (const fs::path& path : paths) std::ranges::copy(list_path(path), std::back_inserter(files));
-  return files;
-}
-
-Samples open_samples(const std::vector<fs::path>& files, const std::string& label) {
+  for (const fs::path& path : paths) {
+    std::ranges::copy(list_samples(path), std::back_inserter(files));
+  }
   const int count = static_cast<int>(files.size());
   const auto bar = std::make_shared<Progress>(label, count);
   const auto show = [bar, count](int done) {

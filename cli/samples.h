@@ -9,9 +9,7 @@
 namespace amble::cli {
 
 /// For each path, the file itself, or else the photos in the folder, or else its NumPy files.
-std::vector<std::filesystem::path> list_samples(const std::vector<std::filesystem::path>& paths);
-
-/// Reads each file when it is asked for, and shows a progress bar under `label`.
-Samples open_samples(const std::vector<std::filesystem::path>& files, const std::string& label);
+/// Reads each when it is asked for, and shows a progress bar under `label`.
+Samples open_samples(const std::vector<std::filesystem::path>& paths, const std::string& label);
 
 }  // namespace amble::cli

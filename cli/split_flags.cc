@@ -51,20 +51,16 @@ bool SplitFlags::given() const {
   return !target_.empty() || !shapes_.empty() || !constants_.empty() || !cut_.empty();
 }
 
-CompileOptions SplitFlags::options(const std::optional<Preprocessing>& photo_settings) const {
+CompileOptions SplitFlags::options() const {
   CompileOptions options{
       .shapes = named_lists<std::int64_t>(shapes_, 'x', "--shape", "images=1x3x384x640"),
       .constants = named_lists<double>(constants_, ',', "--constant", "sizes=320,320")};
   if (!target_.empty()) options.target = target_;
   for (const std::string& list : cut_) {
-    for (const auto name : std::views::split(list, ','))
+    for (const auto name : std::views::split(list, ',')) {
       options.cut.emplace_back(name.begin(), name.end());
+    }
   }
-  if (!photo_settings) return options;
-  options.fit = photo_settings->fit;
-  options.color = photo_settings->color;
-  options.mean = photo_settings->mean;
-  if (photo_settings->std != Preprocessing().std) options.std = photo_settings->std;
   return options;
 }
 

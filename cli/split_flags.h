@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,7 +17,7 @@ class SplitFlags {
   /// Whether any of them was given.
   bool given() const;
 
-  CompileOptions options(const std::optional<Preprocessing>& photo_settings) const;
+  CompileOptions options() const;
 
  private:
   std::string target_;

@@ -2,7 +2,9 @@
 
 #include "base/shape.h"
 #include "base/strings.h"
+#include "cli/command.h"
 #include "cli/split_report.h"
+#include "package/json.h"
 
 namespace amble::cli {
 namespace {
@@ -27,9 +29,9 @@ th, td { text-align: left; vertical-align: top; padding: .25rem .8rem .25rem 0; 
 td.name { font-family: ui-monospace, monospace; font-size: 13px; overflow-wrap: anywhere; }
 )";
 
-std::string escaped(std::string_view raw) {
+std::string escaped(const std::string& raw) {
   std::string html;
-  for (const char c : raw) {
+  for (const char c : printable(as_utf8(raw))) {
     const bool special = std::string_view("&<>\"'").find(c) != std::string_view::npos;
     html += special ? text("&#{};", static_cast<int>(c)) : std::string(1, c);
   }
@@ -51,8 +53,9 @@ std::string arrow(const SplitReport& report, const std::string& stage, bool to_d
 std::string stage_box(const SplitReport::Stage& stage, double all_multiply_adds) {
   std::vector<std::string> ops;
   ops.reserve(stage.ops.size());
-  for (const auto& [op, count] : stage.ops)
+  for (const auto& [op, count] : stage.ops) {
     ops.push_back(text("{}&nbsp;&times;{}", escaped(op), count));
+  }
   return text(
       "<div class='stage {}'><b>{}</b>: {} nodes, {:.1f} M multiply-adds"
       "<div class='bar'><div style='width: {:.1f}%'></div></div><small>{}</small></div>",

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "amble/model.h"
-#include "cli/partial_file.h"
+#include "base/files.h"
 
 namespace amble::cli {
 

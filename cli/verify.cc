@@ -53,16 +53,21 @@ void print_table(const Verification& result) {
 }
 
 void run_verify(const VerifyArguments& arguments) {
-  if (arguments.tolerance < 0 || std::isnan(arguments.tolerance))
+  if (arguments.tolerance < 0 || std::isnan(arguments.tolerance)) {
     throw UsageError("--tolerance must be 0 or more");
+  }
   VerifyOptions options{.quantization_tolerance = arguments.tolerance};
   if (!arguments.postamble.empty()) {
     options.decoder =
         load_decoder(arguments.package, {.postamble = Postamble::from_spec(arguments.postamble)});
   }
-  const Samples samples = open_samples(list_samples(arguments.samples), "verifying");
+  const Samples samples = open_samples(arguments.samples, "verifying");
   const Verification result = verify(arguments.package, arguments.model, samples, options);
-  arguments.json ? print_json(result) : print_table(result);
+  if (arguments.json) {
+    print_json(result);
+  } else {
+    print_table(result);
+  }
   std::vector<std::string> failed;
   for (const Check& check : result.checks) {
     if (!check.passed()) failed.push_back(check.step);

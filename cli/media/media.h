@@ -26,6 +26,7 @@ class PhotoModule {
   virtual ~PhotoModule() = default;
 
   /// Turns the photo upright as its EXIF data says. Empty if the bytes are no whole photo.
+  /// Throws std::length_error for one that is too large.
   virtual Photo decode(std::string_view bytes) const = 0;
   virtual std::string encode(const Photo& photo, const std::string& extension) const = 0;
 
@@ -52,7 +53,8 @@ class VideoWriter {
   virtual void write(const Photo& frame) = 0;
 };
 
-/// Both functions take an absolute path, and return null if they cannot open it.
+/// Both functions take an absolute path, and return null if they cannot open it. The writer makes
+/// MP4, whatever the path's extension.
 class VideoModule {
  public:
   virtual ~VideoModule() = default;

@@ -1,4 +1,5 @@
 #include <opencv2/imgcodecs.hpp>
+#include <stdexcept>
 
 #include "cli/media/opencv.h"
 
@@ -15,7 +16,10 @@ class OpenCvPhotos final : public PhotoModule {
                                  static_cast<int>(bytes.size()));
       const cv::Mat pixels = cv::imdecode(file, cv::IMREAD_COLOR_BGR);
       if (pixels.type() == CV_8UC3) copy_to(pixels, photo);
-    } catch (const cv::Exception&) {
+    } catch (const cv::Exception& error) {
+      if (error.err.find("CV_IO_MAX_IMAGE") != std::string::npos) {
+        throw std::length_error(error.err);
+      }
       return {};
     }
     return photo;

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <opencv2/videoio.hpp>
+#include <random>
 
 #include "cli/media/opencv.h"
 
@@ -41,7 +43,11 @@ class Writer final : public VideoWriter {
                 {size.width, size.height}) {}
 
   bool is_open() const { return writer_.isOpened(); }
-  void write(const Photo& frame) override { writer_.write(as_mat(frame)); }
+
+  void write(const Photo& frame) override {
+    const Silence silence;
+    writer_.write(as_mat(frame));
+  }
 
  private:
   cv::VideoWriter writer_;
@@ -64,7 +70,12 @@ class OpenCvVideo final : public VideoModule {
   std::unique_ptr<VideoWriter> create(const std::string& path, Size size,
                                       double frames_per_second) const override {
     const Silence silence;
-    auto writer = std::make_unique<Writer>(path, size, frames_per_second);
+    // OpenCV takes the format from the name, so it opens the file through a link.
+    const std::filesystem::path link = std::filesystem::temp_directory_path() /
+                                       ("amble-" + std::to_string(std::random_device()()) + ".mp4");
+    std::filesystem::create_symlink(path, link);
+    auto writer = std::make_unique<Writer>(link, size, frames_per_second);
+    std::filesystem::remove(link);
     return writer->is_open() ? std::move(writer) : nullptr;
   }
 };

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias, TypedDict, Unpack
 import numpy as np
 
 from amble._core import CompileOptions as CoreOptions
-from amble._core import Preprocessing
+from amble._core import Preprocessing, guarding_inputs, read_bytes
 from amble._core import compile as compile_core
 from amble._device import Array
 from amble._errors import ArgumentError, Error
@@ -18,7 +18,11 @@ from amble._source import Fit, PathLike, TaskLike, to_task
 Sample: TypeAlias = PathLike | Array | Mapping[str, Array]
 Calibration: TypeAlias = PathLike | Sequence[Sample]
 
-_PHOTO_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+# The same as the command's.
+_PHOTO_SUFFIXES = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".avif", ".jp2"),
+    *(".pbm", ".pgm", ".ppm", ".pnm", ".gif"),
+}
 
 
 class CompileOptions(TypedDict, total=False):
@@ -48,12 +52,23 @@ def _photos_in(folder: Path) -> list[Path]:
     return photos
 
 
+def _list_samples(calibrate: Calibration) -> Sequence[Sample]:
+    if not isinstance(calibrate, str | os.PathLike):
+        return calibrate
+    return [calibrate] if os.path.isfile(calibrate) else _photos_in(Path(calibrate))
+
+
 def _read_bgr(path: PathLike) -> Array:
     import cv2  # Slow to load, and needed only here.
 
-    photo: Array | None = cv2.imread(os.fspath(path))
+    # cv2.imread would take half a JPEG for a whole one, and cannot open every name.
+    encoded = np.frombuffer(read_bytes(path), np.uint8)
+    try:
+        photo: Array | None = cv2.imdecode(encoded, cv2.IMREAD_COLOR)
+    except cv2.error:
+        photo = None
     if photo is None:
-        raise Error(f"{os.fspath(path)} is not a photo that can be read; remove it", "io")
+        raise Error(f"{os.fspath(path)!r} is not a photo, or is damaged; remove it", "io")
     return photo
 
 
@@ -64,9 +79,7 @@ def _triple(values: float | Sequence[float]) -> list[float]:
 def to_core_options(calibrate: Calibration, options: CompileOptions) -> CoreOptions:
     if unknown := options.keys() - CompileOptions.__optional_keys__:
         raise ArgumentError(f"there is no option {min(unknown)!r}; see amble.CompileOptions")
-    samples: Sequence[Sample] = (
-        _photos_in(Path(calibrate)) if isinstance(calibrate, str | os.PathLike) else calibrate
-    )
+    samples = _list_samples(calibrate)
 
     def get(index: int) -> tuple[Array | None, str | None, dict[str, Array]]:
         sample = samples[index]
@@ -104,8 +117,8 @@ def compile(
 ) -> Path:
     """Splits, calibrates and quantizes an ONNX model, as `amble compile` does. Returns `output`.
 
-    `calibrate` is a folder of photos, or a sequence of samples. A sample is a photo's path, a frame
-    in `format`, or real values by input name. Reading photos from files needs OpenCV (`cv2`).
+    `calibrate` is a photo, a folder of photos, or a sequence of samples. A sample is a photo's
+    path, a frame in `format`, or real values by input name. Reading photos needs OpenCV (`cv2`).
     """
-    compile_core(model, output, to_core_options(calibrate, options))
+    guarding_inputs(lambda: compile_core(model, output, to_core_options(calibrate, options)))
     return Path(output)

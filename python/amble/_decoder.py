@@ -20,7 +20,7 @@ class DecodeOptions(TypedDict, total=False):
     max_detections: int  # 300 by default.
     masks: bool  # False skips the masks.
     source: tuple[int, int]  # (width, height) of the frame, to get results in its pixels.
-    fit: Fit  # How that frame was fitted to the network's input.
+    fit: Fit  # How that frame was fitted to the network's input. A Decoder assumes letterbox.
     sample: int  # The frame to decode, where the buffers hold a batch.
 
 

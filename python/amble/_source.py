@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from amble._core import Preprocessing, Source, Task, TensorSpec, stored_postamble
@@ -20,7 +19,7 @@ class LoadOptions(TypedDict, total=False):
     """The further keywords of `load` and `Decoder`."""
 
     tail: PathLike  # A decode graph to join to the model's outputs.
-    tensors: Sequence[TensorSpec]  # The buffers that your own runtime delivers.
+    tensors: Sequence[TensorSpec]  # The buffers that your own runtime gives to a Decoder.
     input_size: tuple[int, int]  # (width, height), for a model that does not state it.
     source: PathLike  # The ONNX model that a vendor's build was compiled from.
     bind: dict[str, str]  # By device output: the tensor of `source` or `tail` that it holds.
@@ -33,10 +32,7 @@ def to_task(task: TaskLike | None) -> Task | None:
         return task
     if isinstance(task, Mapping):
         return Task(**task)
-    try:
-        return Task.from_json(Path(task).read_text("utf-8"), os.fspath(task))
-    except (OSError, UnicodeError) as error:
-        raise Error(f"cannot read the task file {os.fspath(task)}: {error}", "io") from error
+    return Task.read(task)
 
 
 def _whole_if_possible(text: str) -> float:

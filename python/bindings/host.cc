@@ -8,15 +8,14 @@
 #include "base/placement.h"
 #include "base/strings.h"
 #include "loading.h"
+#include "package/names.h"
+#include "package/task_json.h"
 
 namespace amble::python {
 namespace {
 
 using namespace nb::literals;
 using Access = Borrowed::Access;
-
-constexpr std::array<std::string_view, 3> color_names = {"rgb", "bgr", "grey"};
-constexpr std::array<std::string_view, 4> kind_names = {"detect", "classify", "segment", "raw"};
 
 SizePair to_pair(Size size) {
   return {size.width, size.height};
@@ -30,9 +29,12 @@ void make_task(Task* self, const nb::kwargs& fields) {
 void bind_task(nb::module_& module) {
   nb::class_<Task>(module, "Task", "What is wanted from a graph's outputs.")
       .def("__init__", make_task, "Takes the keys of a task file: Task(task='classify', ...).")
+      .def_static("read", nb::overload_cast<const Path&>(&read_task), "path"_a,
+                  "Reads a task file.")
       .def_static("from_json", &parse_task, "json"_a, "origin"_a = "the task")
       .def("to_json", [](const Task& task) { return to_json(task); })
-      .def_prop_ro("kind", [](const Task& task) { return kind_names[static_cast<int>(task.kind)]; })
+      .def_prop_ro("kind",
+                   [](const Task& task) { return task_kind_names[static_cast<int>(task.kind)]; })
       .def_ro("labels", &Task::labels)
       .def("__getstate__", [](const Task& task) { return to_json(task); })
       .def("__setstate__",
@@ -133,7 +135,8 @@ void bind_results(nb::module_& module) {
       .def("__len__", [](Self self) { return results_of(self).scores.size(); })
       .def("__repr__", [](Self self) {
         const Results& r = results_of(self);
-        return text("<Results of {}: {}>", kind_names[static_cast<int>(r.task)], r.scores.size());
+        return text("<Results of {}: {}>", task_kind_names[static_cast<int>(r.task)],
+                    r.scores.size());
       });
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <thread>
 
 #include "base/strings.h"
 #include "loading.h"
@@ -62,8 +63,9 @@ bool patiently(std::optional<double> timeout, const Attempt& attempt) {
 
 class PythonModel {
  public:
-  explicit PythonModel(Model model)
+  PythonModel(Model model, const RunOptions& options)
       : model_(std::move(model)),
+        options_(options),
         labels_(std::make_shared<std::vector<std::string>>(model_.task().labels)) {}
 
   PythonModel(const PythonModel&) = delete;
@@ -91,8 +93,7 @@ class PythonModel {
       const Borrowed& memory = borrowed.emplace_back(array, Access::read, "an input tensor");
       request.tensors.push_back({memory.known_type(), memory.shape(), memory.bytes()});
     }
-    const nb::gil_scoped_release release;
-    return model_.submit(request);
+    return enqueue(request);
   }
 
   std::optional<std::vector<LabelledResults>> wait(JobId job, std::optional<double> timeout) {
@@ -133,7 +134,7 @@ class PythonModel {
         results->push_back({"", out[i].type, out[i].shape, {bytes.begin(), bytes.end()}});
       }
     };
-    const JobId job = without_gil([&] { return model_.submit(request); });
+    const JobId job = enqueue(request);
     wait(job, std::nullopt);
     std::vector<Array> outputs;
     for (Tensor& tensor : *results) outputs.push_back(to_array(std::move(tensor)));
@@ -141,7 +142,23 @@ class PythonModel {
   }
 
  private:
+  // Waits for room here, as Model::submit would not notice Ctrl-C.
+  JobId enqueue(const Request& request) {
+    const nb::gil_scoped_release release;
+    const auto has_room = [&](std::chrono::nanoseconds slice) {
+      const auto end = std::chrono::steady_clock::now() + slice;
+      while (model_.in_flight() >= options_.queue_depth) {
+        if (std::chrono::steady_clock::now() >= end) return false;
+        std::this_thread::sleep_for(100us);
+      }
+      return true;
+    };
+    if (options_.when_full == WhenFull::block) patiently(std::nullopt, has_room);
+    return model_.submit(request);
+  }
+
   Model model_;
+  RunOptions options_;
   std::shared_ptr<const std::vector<std::string>> labels_;
 };
 
@@ -152,7 +169,8 @@ void make_model(PythonModel* self, const Source& source, std::shared_ptr<Device>
   const RunOptions options = {
       queue_depth, parse_enum<WhenFull>(when_full, when_full_names, "when_full"), instances,
       host_threads, std::chrono::ceil<std::chrono::milliseconds>(timeout)};
-  new (self) PythonModel(without_gil([&] { return source.model(std::move(device), options); }));
+  new (self)
+      PythonModel(without_gil([&] { return source.model(std::move(device), options); }), options);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The module itself: errors, messages, how a model is opened, and MPK manifests.
+// The module itself: errors, messages, files, how a model is opened, and MPK manifests.
 #include <nanobind/stl/map.h>
 
 #include "amble/mpk.h"
@@ -6,13 +6,13 @@
 #include "base/strings.h"
 #include "loading.h"
 #include "package/model_files.h"
+#include "package/names.h"
 
 namespace amble::python {
 namespace {
 
 using namespace nb::literals;
 
-constexpr std::array<std::string_view, 3> engine_names = {"auto", "fused", "onnxruntime"};
 constexpr std::array<std::string_view, 11> code_names = {
     "invalid_argument", "io",      "bad_model",  "bad_task",  "unsupported", "limit",
     "device",           "timeout", "queue_full", "cancelled", "internal"};
@@ -62,11 +62,9 @@ void make_source(Source* self, const Path& path, const std::optional<Task>& task
 }
 
 std::optional<std::string> stored_postamble(const Path& path) {
-  if (is_graph_path(path)) return std::nullopt;
-  const ModelFiles files = find_model(path);
-  if (files.format != ModelFormat::amble) return std::nullopt;
-  const std::optional<Postamble> stored = read_plan(files).postamble;
-  return stored ? std::optional(stored->as_spec()) : std::nullopt;
+  const std::optional<Plan> plan = plan_if_package(path);
+  if (!plan || !plan->postamble) return std::nullopt;
+  return plan->postamble->as_spec();
 }
 
 void bind_source(nb::module_& module) {
@@ -77,11 +75,22 @@ void bind_source(nb::module_& module) {
   module.def("stored_postamble", stored_postamble, nb::call_guard<nb::gil_scoped_release>());
 }
 
+void bind_files(nb::module_& module) {
+  module.def("read_bytes", [](const Path& path) {
+    const std::string bytes = read_file(path);
+    return nb::bytes(bytes.data(), bytes.size());
+  });
+  module.def("write_text", &write_file);
+  module.def("guarding_inputs", [](const nb::callable& action) {
+    const InputGuard guard;
+    action();
+  });
+}
+
 // Manifests cross as JSON text.
 void bind_mpk(nb::module_& module) {
   using Json = std::string_view;
   module.def("mpk_read", [](const Path& path) { return mpk::to_json(mpk::read(path)); });
-  module.def("write_text", &write_file);
   module.def("mpk_parse", [](Json json) { return mpk::to_json(mpk::parse(json)); });
   module.def("mpk_check", [](Json json) { mpk::check(mpk::parse(json)); });
   module.def("mpk_batch_size", [](Json json) { return mpk::parse(json).actual_batch_size(); });
@@ -106,5 +115,6 @@ NB_MODULE(_core, module) {
   bind_host(module);
   bind_model(module);
   bind_variant(module);
+  bind_files(module);
   bind_mpk(module);
 }

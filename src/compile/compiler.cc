@@ -182,16 +182,6 @@ Graph natural_tail(const SourceModel& source) {
   return split(Flow(source.graph), stages).back().graph;
 }
 
-void require_new_file(const fs::path& output, const fs::path& model,
-                      const CompileOptions& options) {
-  for (const fs::path& input : {model, options.tail, fs::path(options.target)}) {
-    std::error_code missing;
-    if (!fs::equivalent(output, input, missing)) continue;
-    fail(ErrorCode::invalid_argument, "'{}' is also an input; choose another output",
-         output.string());
-  }
-}
-
 Json tensor_list(const std::vector<TensorSpec>& specs) {
   Json list = Json::array();
   for (const TensorSpec& spec : specs)
@@ -238,11 +228,14 @@ Compiled compile_parts(const fs::path& model, const CompileOptions& options, boo
 }
 
 void compile(const fs::path& model, const fs::path& package, const CompileOptions& options) {
-  require_new_file(package, model, options);
+  const InputGuard guard;
+  protect_input(model);
+  require_replaceable(package);
   write_package(make_plan(compile_parts(model, options, true)), package);
 }
 
 void write_parts(const fs::path& model, const fs::path& folder, const CompileOptions& options) {
+  const InputGuard guard;
   Target target = load_target(options.target);
   // A vendor's compiler takes one graph, and the decoder takes the buffers of one call.
   target.regions = 1;
@@ -265,15 +258,14 @@ void write_parts(const fs::path& model, const fs::path& folder, const CompileOpt
       {{"inputs", tensor_list(core->inputs)}, {"outputs", tensor_list(core->outputs)}});
 
   Plan plan = make_plan(compiled);
-  std::map<std::string, std::string> files = {{"cut.json", cut.dump(2) + "\n"}};
+  std::map<fs::path, std::string> files = {{folder / "cut.json", cut.dump(2) + "\n"}};
   for (Stage& stage : plan.stages) {
     if (stage.file.empty() || &stage == plan.tail()) continue;
-    files[stage.file] = plan.files.at(stage.file);
+    files[folder / stage.file] = plan.files.at(stage.file);
     if (stage.kind == StageKind::device) plan.files.erase(std::exchange(stage.file, {}));
   }
-  files["decoder.amble"] = package_bytes(plan);
-  for (const auto& [name, bytes] : files) require_new_file(folder / name, model, options);
-  for (const auto& [name, bytes] : files) write_file(folder / name, bytes);
+  files[folder / "decoder.amble"] = package_bytes(plan);
+  write_files(files);
 }
 
 }  // namespace amble

@@ -394,7 +394,7 @@ std::string HybridModel::generate_inference_model(const fs::path& folder,
     append_graph(graph, part);
   }
   check_graph(graph);
-  for (const auto& [path, bytes] : programs) write_file(path, bytes);
+  write_files(programs);
   return serialize_graph(graph);
 }
 

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/limits.h"
 #include "graph/proto.h"
 
@@ -83,6 +84,7 @@ class ExternalReader {
     std::map<std::string, std::string> keys = {{"offset", "0"}};
     for (const auto& entry : tensor.external_data()) keys[entry.key()] = entry.value();
     const fs::path file = resolve(keys["location"]);
+    protect_input(file);
     const std::uint64_t size = fs::file_size(file);
     const std::uint64_t offset = number(keys["offset"], tensor.name());
     const std::uint64_t length =

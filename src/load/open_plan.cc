@@ -157,10 +157,8 @@ OpenPlan open_graph(const fs::path& path, const LoadOptions& options) {
 OpenPlan open_any(const fs::path& path, const LoadOptions& options) {
   if (is_graph_path(path)) return open_graph(path, options);
   const ModelFiles files = find_model(path);
-  OpenPlan model = files.format == ModelFormat::amble ? open_package(files, options)
-                                                      : open_build(files, options);
-  model.files_read = files.files.paths_read();
-  return model;
+  return files.format == ModelFormat::amble ? open_package(files, options)
+                                            : open_build(files, options);
 }
 
 }  // namespace
@@ -190,10 +188,19 @@ OpenPlan open_stages(const fs::path& path, const LoadOptions& options) {
   return model;
 }
 
+void refuse_unused_tensors(const fs::path& path, const LoadOptions& options) {
+  if (options.tensors.empty() || is_graph_path(path)) return;
+  fail(ErrorCode::invalid_argument,
+       "'{}' describes its own buffers, and only a decoder can take others; leave out --tensors",
+       path.string());
+}
+
 void complete_task(OpenPlan& model) {
   std::optional<Task>& task = model.plan.task;
   if (!task) task = infer_task(model.tail, model.plan.tensors);
-  if (task->labels.empty()) task->labels = metadata_labels(model.tail);
+  if (!task->labels.empty()) return;
+  task->labels = metadata_labels(model.tail);
+  for (std::string& label : task->labels) label = as_utf8(label);
 }
 
 OpenPlan open_plan(const fs::path& path, const LoadOptions& options) {

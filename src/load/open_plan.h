@@ -18,7 +18,6 @@ struct OpenPlan {
   Graph tail;
   /// For an MPK, the plan with a stage for each plugin that its manifest lists.
   std::optional<Plan> unfolded;
-  std::vector<std::filesystem::path> files_read;
 };
 
 /// Opens any path that load_decoder takes, and infers the task if none is given or stored.
@@ -26,6 +25,9 @@ OpenPlan open_plan(const std::filesystem::path& path, const LoadOptions& options
 
 /// The same, but a plan with no task stays without one.
 OpenPlan open_stages(const std::filesystem::path& path, const LoadOptions& options = {});
+
+/// For users of a whole plan, which `options.tensors` changes only if the path is an ONNX graph.
+void refuse_unused_tensors(const std::filesystem::path& path, const LoadOptions& options);
 
 /// Gives the plan a task, if it has none, and the labels in the tail's metadata.
 void complete_task(OpenPlan& model);

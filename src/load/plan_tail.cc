@@ -87,7 +87,8 @@ Graph for_one_sample(Graph graph, std::int64_t batch) {
   const std::string first = names.fresh("first_sample");
   graph.set_constant(first, make_tensor(ElementType::int64, {1}, {0}));
   for (const auto& [name, whole] : inner) {
-    (graph.types[name] = graph.types.at(whole)).shape[0] = 1;
+    graph.types[name] = graph.types.at(whole);
+    graph.types[name].shape[0] = 1;
     if (has(inputs, name)) {
       graph.nodes.insert(
           graph.nodes.begin(),
@@ -113,8 +114,9 @@ Graph outputs_graph(const Plan& plan, bool channels_last) {
   Graph graph;
   for (const std::string& name : plan.outputs) {
     Shape shape = sample_shape(plan, plan.tensor(name));
-    if (channels_last && shape.size() > 3)
+    if (channels_last && shape.size() > 3) {
       std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
+    }
     pass_on(graph, name, shape);
   }
   graph.outputs = plan.outputs;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <fstream>
+#include <numeric>
 #include <ranges>
+#include <utility>
 
 #include "base/shape.h"
 #include "base/strings.h"
@@ -40,6 +42,8 @@ std::map<std::string, std::string> read_sample(const Plan& plan,
   if (!std::filesystem::is_regular_file(path, ignored)) return {};
   const std::vector<TensorSpec> tensors = plan.decoder_tensors();
   const BufferMap map = map_buffers(tensors);
+  const std::int64_t call_size = std::reduce(map.sizes.begin(), map.sizes.end());
+  if (std::cmp_less(std::filesystem::file_size(path, ignored), call_size)) return {};
   std::ifstream file(path, std::ios::binary);
   std::vector<std::string> buffers;
   for (const std::int64_t size : map.sizes) {
@@ -319,8 +323,9 @@ BoundTail derive_tail(Plan& plan, const Graph& source, const LoadOptions& option
   }
   std::vector<std::string> shapes;
   shapes.reserve(heads.size());
-  for (const Head& head : heads)
+  for (const Head& head : heads) {
     shapes.push_back(text("'{}' {}", head.name, shape_text(head.shape)));
+  }
   fail(ErrorCode::bad_model,
        "the source's outputs cannot be computed from tensors with the shapes of the device's ({}); "
        "give the model that was compiled, at the same input size, or a --tail",

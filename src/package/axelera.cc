@@ -40,12 +40,15 @@ Shape read_padding(const Json* json, std::size_t rank, bool is_input) {
   Shape counts = json != nullptr ? json->integers(0) : Shape{};
   if (is_input) {
     // The old form of four numbers is top, left, bottom, right.
-    if (counts.size() == 4 && rank == 4)
+    if (counts.size() == 4 && rank == 4) {
       counts = {0, 0, counts[0], counts[2], counts[1], counts[3]};
+    }
     counts.resize(2 * rank);
     return counts;
   }
-  while (counts.size() > 2 * rank && counts.front() == 0) counts.erase(counts.begin());
+  std::size_t surplus = 0;
+  while (counts.size() - surplus > 2 * rank && counts[surplus] == 0) ++surplus;
+  counts.erase(counts.begin(), counts.begin() + surplus);
   if (counts.size() % 2 != 0 || counts.size() > 2 * rank) {
     json->reject(text("must be a count before and after each of up to {} axes", rank));
   }
@@ -77,9 +80,10 @@ class ManifestReader {
     check_version();
     read_graph_file("preamble_graph", "preprocess_graph", preamble_file);
     read_graph_file("postamble_graph", "postprocess_graph", postamble_file);
-    Stage device{.name = "AIPU", .format = "axelera"};
-    plan_.inputs = device.inputs = read_tensors(input_keys);
-    plan_.outputs = device.outputs = read_tensors(output_keys);
+    plan_.inputs = read_tensors(input_keys);
+    plan_.outputs = read_tensors(output_keys);
+    Stage device{
+        .name = "AIPU", .inputs = plan_.inputs, .outputs = plan_.outputs, .format = "axelera"};
     read_program(device);
     plan_.stages.push_back(std::move(device));
     return std::move(plan_);
@@ -108,6 +112,9 @@ class ManifestReader {
   std::vector<std::string> read_tensors(const SideKeys& keys) {
     const Json& shapes = json_[keys.shapes];
     if (shapes.items().empty()) shapes.reject("is empty, but must list the tensors");
+    if (shapes.items().size() > max_tensors) {
+      fail(ErrorCode::limit, "{} has more than the limit of {} tensors", label_, max_tensors);
+    }
     std::vector<std::string> names;
     for (std::size_t i = 0; i < shapes.items().size(); ++i) {
       TensorSpec spec = stored_tensor(keys, i);

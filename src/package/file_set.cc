@@ -4,8 +4,11 @@
 #include <archive_entry.h>
 
 #include <algorithm>
+#include <climits>
 #include <clocale>
+#include <cstring>
 #include <memory>
+#include <set>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -17,6 +20,10 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int max_members = 10'000;
+
+// A small archive may not ask for much memory or time. Weights and programs shrink far less.
+constexpr std::int64_t max_expansion = 20;
+constexpr std::int64_t bytes_at_any_expansion = std::int64_t{1} << 28;
 
 // libarchive converts names to the thread's locale, and loses those that it cannot spell.
 class Utf8Locale {
@@ -36,7 +43,10 @@ class Utf8Locale {
 
 class ArchiveReader {
  public:
-  ArchiveReader(std::string_view bytes, std::string label) : label_(std::move(label)) {
+  ArchiveReader(std::string_view bytes, std::string label)
+      : label_(std::move(label)),
+        limit_(std::clamp<std::int64_t>(std::ssize(bytes) * max_expansion, bytes_at_any_expansion,
+                                        limits::bytes)) {
     archive_read_support_format_zip_seekable(archive_.get());
     archive_read_support_format_tar(archive_.get());
     archive_read_support_filter_gzip(archive_.get());
@@ -48,44 +58,59 @@ class ArchiveReader {
     }
   }
 
-  std::map<std::string, std::string> read_members() {
-    std::map<std::string, std::string> members;
-    archive_entry* entry = nullptr;
-    for (int count = 0;; ++count) {
-      const int status = archive_read_next_header(archive_.get(), &entry);
-      if (status == ARCHIVE_EOF) return members;
-      if (status != ARCHIVE_OK || archive_entry_pathname(entry) == nullptr) fail_damaged();
-      if (count == max_members) {
-        fail(ErrorCode::limit, "{} has more than the limit of {} members", label_, max_members);
+  // Moves to the next regular file, and checks what its header says. False at the end.
+  bool next() {
+    while (true) {
+      const int status = archive_read_next_header(archive_.get(), &entry_);
+      if (status == ARCHIVE_EOF) return false;
+      if (status != ARCHIVE_OK || archive_entry_pathname(entry_) == nullptr) fail_damaged();
+      check_limits();
+      const std::string given = archive_entry_pathname(entry_);
+      if (!stays_inside(given)) refuse(given, "escapes its folder");
+      if (archive_entry_filetype(entry_) == AE_IFDIR) continue;
+      if (archive_entry_filetype(entry_) != AE_IFREG || archive_entry_hardlink(entry_) != nullptr) {
+        refuse(given, "is a link or a device");
       }
-      const std::string name = archive_entry_pathname(entry);
-      if (!stays_inside(name)) refuse(name, "escapes its folder");
-      if (archive_entry_filetype(entry) == AE_IFDIR) continue;
-      if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry) != nullptr) {
-        refuse(name, "is a link or a device");
-      }
-      const std::string key = fs::path(name).lexically_normal().string();
-      if (!members.emplace(key, read_data(archive_entry_size(entry))).second) {
-        refuse(name, "occurs twice");
-      }
+      if (!names_.insert(name()).second) refuse(given, "occurs twice");
+      return true;
+    }
+  }
+
+  std::string name() const { return normal_name(archive_entry_pathname(entry_)); }
+
+  // Memory grows with the bytes that really arrive, not with the size that a header claims.
+  std::string data() {
+    std::string bytes;
+    while (true) {
+      const la_ssize_t count = archive_read_data(archive_.get(), chunk_.data(), chunk_.size());
+      if (count < 0 || std::ssize(bytes) + count > archive_entry_size(entry_)) fail_damaged();
+      if (count == 0) return bytes;
+      bytes.append(chunk_, 0, count);
     }
   }
 
  private:
-  // Memory grows with the bytes that really arrive, not with the size that a header claims.
-  std::string read_data(std::int64_t size) {
-    if (size < 0 || size > room_) {
-      fail(ErrorCode::limit, "{} unpacks to more than the limit of {} bytes", label_,
-           limits::bytes);
+  void check_limits() {
+    if (++count_ > max_members) {
+      fail(ErrorCode::limit,
+           "{} has more than the limit of {} members; pack only the model's files", label_,
+           max_members);
     }
-    room_ -= size;
-    std::string data;
-    while (true) {
-      const la_ssize_t count = archive_read_data(archive_.get(), chunk_.data(), chunk_.size());
-      if (count < 0 || std::ssize(data) + count > size) fail_damaged();
-      if (count == 0) return data;
-      data.append(chunk_, 0, count);
+    if (std::strlen(archive_entry_pathname(entry_)) > PATH_MAX) fail_damaged();
+    const std::int64_t size = archive_entry_size(entry_);
+    // A tar's headers are compressed too, and can be as large as its members.
+    if (!is_zip()) unpacked_ = std::max(unpacked_, archive_filter_bytes(archive_.get(), 0));
+    if (size < 0 || size > limit_ - unpacked_) {
+      fail(ErrorCode::limit,
+           "{} unpacks to more than the limit of {} bytes for an archive of its size; if you trust "
+           "it, unpack it and give the folder",
+           label_, limit_);
     }
+    unpacked_ += size;
+  }
+
+  bool is_zip() const {
+    return (archive_format(archive_.get()) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_ZIP;
   }
 
   [[noreturn]] void fail_damaged() const {
@@ -101,11 +126,21 @@ class ArchiveReader {
 
   std::unique_ptr<archive, int (*)(archive*)> archive_{archive_read_new(), archive_read_free};
   std::string label_;
+  std::int64_t limit_;
+  archive_entry* entry_ = nullptr;
+  int count_ = 0;
+  std::int64_t unpacked_ = 0;
+  std::set<std::string> names_;
   std::string chunk_ = std::string(std::size_t{1} << 16, '\0');
-  std::int64_t room_ = limits::bytes;
 };
 
 }  // namespace
+
+// Some archivers on Windows separate folders with backslashes.
+std::string normal_name(std::string name) {
+  std::ranges::replace(name, '\\', '/');
+  return fs::path(name).lexically_normal();
+}
 
 bool stays_inside(std::string_view name) {
   if (name.empty() || name.find('\0') != std::string_view::npos) return false;
@@ -125,7 +160,12 @@ FileSet FileSet::archive(std::string_view bytes, fs::path path) {
   const Utf8Locale locale;
   FileSet files = folder(std::move(path));
   files.in_memory_ = true;
-  files.members_ = ArchiveReader(bytes, files.label()).read_members();
+  // All headers come first, so that a refusal costs no memory.
+  for (ArchiveReader headers(bytes, files.label()); headers.next();) {
+  }
+  for (ArchiveReader reader(bytes, files.label()); reader.next();) {
+    files.members_[reader.name()] = reader.data();
+  }
   return files;
 }
 
@@ -148,21 +188,25 @@ std::vector<std::string> FileSet::names() const {
 
 bool FileSet::contains(const std::string& name) const {
   if (!stays_inside(name)) return false;
-  if (in_memory_) return members_.contains(fs::path(name).lexically_normal().string());
+  if (in_memory_) return members_.contains(normal_name(name));
   std::error_code ignored;
   return fs::is_regular_file(path_ / name, ignored);
 }
 
-std::string FileSet::read(const std::string& name) const {
-  if (!contains(name)) {
-    fail(ErrorCode::bad_model, "{} lacks the file '{}'; copy or build it again", label(), name);
-  }
-  if (!in_memory_) return read_file(paths_read_.emplace_back(path_ / name));
-  return members_.at(fs::path(name).lexically_normal().string());
+void FileSet::require(const std::string& name) const {
+  if (contains(name)) return;
+  fail(ErrorCode::bad_model, "{} lacks the file '{}'; copy or build it again", label(), name);
 }
 
-Json FileSet::read_json(const std::string& name) const {
-  return Json::parse(read(name), label(name));
+std::string FileSet::read(const std::string& name) const {
+  require(name);
+  return in_memory_ ? members_.at(normal_name(name)) : read_file(path_ / name);
+}
+
+Json FileSet::read_json(const std::string& name, ErrorCode code) const {
+  require(name);
+  if (!in_memory_) return Json::read(path_ / name, code);
+  return Json::parse(members_.at(normal_name(name)), label(name), code);
 }
 
 std::string FileSet::label() const {

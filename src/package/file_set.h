@@ -12,6 +12,9 @@
 
 namespace amble {
 
+/// The one spelling of a path that a file gives: with slashes, and without "./".
+std::string normal_name(std::string name);
+
 /// Whether a path that a file gives is relative and never climbs out of its folder.
 AMBLE_INTERNAL bool stays_inside(std::string_view name);
 
@@ -20,7 +23,8 @@ class AMBLE_INTERNAL FileSet {
  public:
   static FileSet folder(std::filesystem::path path);
 
-  /// Takes a ZIP or a gzipped tar. Refuses links, duplicates and members that leave the folder.
+  /// Takes a ZIP or a gzipped tar. Refuses links, duplicates and members that leave the folder,
+  /// and does so before it unpacks anything.
   static FileSet archive(std::string_view bytes, std::filesystem::path path);
 
   /// An archive's members, or the files in a folder and in the folders directly below it, sorted.
@@ -29,20 +33,18 @@ class AMBLE_INTERNAL FileSet {
   /// False for a name that leaves the folder.
   bool contains(const std::string& name) const;
   std::string read(const std::string& name) const;
-  Json read_json(const std::string& name) const;
-
-  /// The files of a folder that have been read so far.
-  const std::vector<std::filesystem::path>& paths_read() const { return paths_read_; }
+  Json read_json(const std::string& name, ErrorCode code = ErrorCode::bad_model) const;
 
   /// For messages, in quotes.
   std::string label() const;
   std::string label(const std::string& name) const;
 
  private:
+  void require(const std::string& name) const;
+
   std::filesystem::path path_;
   bool in_memory_ = false;
   std::map<std::string, std::string> members_;
-  mutable std::vector<std::filesystem::path> paths_read_;
 };
 
 /// A ZIP of the members, in this order. The same members always give the same bytes.

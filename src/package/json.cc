@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/files.h"
 #include "base/limits.h"
 
 namespace amble {
@@ -25,6 +26,10 @@ std::string shortened(std::string value) {
 }
 
 }  // namespace
+
+std::string as_utf8(const std::string& bytes) {
+  return nlohmann::json::parse(quoted(bytes));
+}
 
 // A step from the parent: ".key" or "[index]". The root's is the origin.
 struct Json::Place {
@@ -91,7 +96,7 @@ class Json::Builder {
     std::string_view cause = error.what();
     cause = cause.substr(cause.find("] ") + 2);
     cause = cause.substr(0, cause.find("; last read"));
-    root_->reject(text("is not JSON in UTF-8 ({}); correct it", cause));
+    root_->reject(text("is not JSON in UTF-8 ({}); correct it, or save it as UTF-8", cause));
   }
 
  private:
@@ -139,6 +144,10 @@ Json Json::parse(std::string_view source, std::string_view origin, ErrorCode cod
   Builder builder(source, origin, code);
   nlohmann::json::sax_parse(source, &builder);
   return builder.take();
+}
+
+Json Json::read(const std::filesystem::path& path, ErrorCode code) {
+  return parse(read_file(path, max_bytes), text("'{}'", path.string()), code);
 }
 
 Json::Json() = default;

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <filesystem>
 #include <initializer_list>
 #include <memory>
 #include <span>
@@ -15,6 +16,9 @@
 
 namespace amble {
 
+/// With U+FFFD in the place of bytes that are not UTF-8.
+AMBLE_INTERNAL std::string as_utf8(const std::string& bytes);
+
 /// A JSON value, for reading and for writing. Objects keep the order of their keys.
 ///
 /// A parsed value knows where it came from, so an accessor that finds another type throws an Error
@@ -27,6 +31,8 @@ class AMBLE_INTERNAL Json {
   /// Refuses duplicate keys, and text past the limits on size and nesting.
   static Json parse(std::string_view source, std::string_view origin,
                     ErrorCode code = ErrorCode::bad_model);
+  /// The same for a file, whose size is checked before it is read.
+  static Json read(const std::filesystem::path& path, ErrorCode code = ErrorCode::bad_model);
 
   Json();
   Json(bool value);

@@ -1,22 +1,17 @@
 #include "package/model_files.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/files.h"
 #include "package/axelera.h"
 #include "package/mpk_plan.h"
 #include "package/package_format.h"
+#include "package/task_json.h"
 
 namespace amble {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string lower_case(std::string name) {
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-  return name;
-}
 
 std::optional<ModelFormat> format_by_name(const fs::path& path) {
   const std::string name = lower_case(path.filename());
@@ -48,10 +43,10 @@ ModelFiles find_manifest(FileSet files) {
   return {*format_by_name(found[0]), std::move(files), found[0]};
 }
 
-ModelFiles identify_json(const fs::path& path, std::string_view bytes) {
+ModelFiles identify_json(const fs::path& path) {
   const FileSet files = FileSet::folder(path.parent_path());
   const std::string name = path.filename();
-  const Json json = Json::parse(bytes, files.label(name));
+  const Json json = Json::read(path);
   const auto has = [&](std::string_view key) { return json.is_object() && json.find(key); };
   if (has("plugins")) return {ModelFormat::mpk, files, name};
   if (has("manifest_version") || has("output_shapes")) return {ModelFormat::axelera, files, name};
@@ -67,15 +62,14 @@ ModelFiles identify_json(const fs::path& path, std::string_view bytes) {
 ModelFiles identify(const fs::path& path) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) return find_manifest(FileSet::folder(path));
-  const std::string bytes = read_file(path);
-  if (lower_case(path.extension()) == ".json") return identify_json(path, bytes);
-  return find_manifest(FileSet::archive(bytes, path));
+  if (extension_of(path) == ".json") return identify_json(path);
+  return find_manifest(FileSet::archive(read_file(path), path));
 }
 
 }  // namespace
 
 bool is_graph_path(const fs::path& path) {
-  const std::string extension = lower_case(path.extension());
+  const std::string extension = extension_of(path);
   std::error_code ignored;
   return !fs::is_directory(path, ignored) && (extension == ".onnx" || extension == ".onnxtxt" ||
                                               extension == ".onnxtext" || extension == ".txt");
@@ -85,8 +79,7 @@ ModelFiles find_model(const fs::path& path) {
   ModelFiles model = identify(path);
   std::error_code ignored;
   const fs::path whole = fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-  model.name =
-      lower_case(path.extension()) == ".json" ? whole.parent_path().filename() : whole.stem();
+  model.name = extension_of(path) == ".json" ? whole.parent_path().filename() : whole.stem();
   return model;
 }
 
@@ -101,10 +94,17 @@ Plan read_plan(const ModelFiles& model) {
   return plan;
 }
 
+std::optional<Plan> plan_if_package(const fs::path& path) {
+  if (is_graph_path(path)) return std::nullopt;
+  const ModelFiles model = find_model(path);
+  if (model.format != ModelFormat::amble) return std::nullopt;
+  return read_plan(model);
+}
+
 std::optional<Task> task_beside(const ModelFiles& model) {
   const std::string name = fs::path(model.manifest).replace_filename("task.json");
   if (model.format == ModelFormat::amble || !model.files.contains(name)) return std::nullopt;
-  return parse_task(model.files.read(name), model.files.label(name));
+  return read_task(model.files, name);
 }
 
 mpk::AwesomeNet mpk::read(const fs::path& path) {

@@ -28,6 +28,9 @@ AMBLE_INTERNAL ModelFiles find_model(const std::filesystem::path& path);
 /// The plan as the files state it, checked.
 AMBLE_INTERNAL Plan read_plan(const ModelFiles& model);
 
+/// The plan of a package. Nothing for a vendor's build or an ONNX graph.
+AMBLE_INTERNAL std::optional<Plan> plan_if_package(const std::filesystem::path& path);
+
 /// The task.json beside a vendor's manifest, if there is one.
 AMBLE_INTERNAL std::optional<Task> task_beside(const ModelFiles& model);
 

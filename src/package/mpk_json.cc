@@ -2,6 +2,7 @@
 
 #include "amble/mpk.h"
 #include "package/json.h"
+#include "package/mpk_plan.h"
 
 namespace amble::mpk {
 namespace {
@@ -197,7 +198,10 @@ std::map<std::string, int> AwesomeNet::plugins_backend_distribution() const {
 }
 
 AwesomeNet parse(std::string_view json, std::string_view origin) {
-  const Json root = Json::parse(json, origin);
+  return from_json(Json::parse(json, origin));
+}
+
+AwesomeNet from_json(const Json& root) {
   return {.name = root["name"].string(),
           .model_path = optional_string(root, "model_path"),
           .model_checksum = optional_string(root, "model_checksum"),

@@ -1,10 +1,10 @@
 #include "package/mpk_kernels.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 
 #include "base/element.h"
+#include "base/files.h"
 #include "base/shape.h"
 #include "base/tensor_spec.h"
 #include "package/json.h"
@@ -15,8 +15,8 @@ namespace {
 
 constexpr std::int64_t pack_alignment = 16;
 
-ElementType parse_type(std::string name) {
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+ElementType parse_type(const std::string& given) {
+  const std::string name = lower_case(given);
   if (name == "bf16") return ElementType::bfloat16;
   if (name == "fp32") return ElementType::float32;
   return parse_enum<ElementType>(name, type_names, "an element type", ErrorCode::bad_model);
@@ -217,8 +217,9 @@ std::vector<TensorSpec> declared(const std::vector<TensorType>& types) {
 
 Behaviour read_behaviour(const Plugin& plugin, std::vector<TensorSpec> inputs) {
   if (const auto* config = std::get_if<Ev74ConfigParams>(&plugin.config_params)) {
-    if (std::optional<Behaviour> known = KernelReader(plugin, *config, inputs).read())
+    if (std::optional<Behaviour> known = KernelReader(plugin, *config, inputs).read()) {
       return *known;
+    }
   }
   if (const auto* config = std::get_if<ApuConfigParams>(&plugin.config_params)) {
     if (config->input_names.size() != config->input_types.size()) {

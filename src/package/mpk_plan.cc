@@ -50,6 +50,9 @@ class PlanBuilder {
 
   void produce(const std::string& name, TensorSpec spec, const std::string& plugin) {
     if (name.empty()) fail(ErrorCode::bad_model, "'{}' has a node with no name", plugin);
+    if (plan_.tensors.size() == max_tensors) {
+      fail(ErrorCode::limit, "it has more than the limit of {} nodes", max_tensors);
+    }
     const auto [node, added] = nodes_.emplace(name, Node{plan_.tensors.size(), plugin});
     if (!added) {
       fail(ErrorCode::bad_model, "plugin '{}' produces node '{}', which '{}' already does", plugin,
@@ -129,15 +132,17 @@ class PlanBuilder {
 
   // A final node is called "PLUGIN/NAME", where NAME is the source model's name for it.
   void name_outputs() {
-    const Stage last = plan_.stages.back();
+    const Stage& last = plan_.stages.back();
+    std::map<std::string, std::string> names;
     for (std::size_t i = 0; i < plan_.outputs.size(); ++i) {
-      const std::string output = plan_.outputs[i];
+      const std::string& output = plan_.outputs[i];
       const std::string& node = last.format == "pass_through" ? last.inputs[i] : output;
       const std::string prefix = nodes_.at(node).producer + "/";
       if (!node.starts_with(prefix) || node == prefix) continue;
       const std::string name = node.substr(prefix.size());
-      if (nodes_.emplace(name, Node{}).second) rename_tensors(plan_, {{output, name}});
+      if (nodes_.emplace(name, Node{}).second) names[output] = name;
     }
+    rename_tensors(plan_, names);
   }
 
   Plan plan_;
@@ -159,7 +164,7 @@ void mpk::check(const AwesomeNet& net) {
 }
 
 Plan read_mpk(const FileSet& files, const std::string& manifest) {
-  const mpk::AwesomeNet net = mpk::parse(files.read(manifest), files.label(manifest));
+  const mpk::AwesomeNet net = mpk::from_json(files.read_json(manifest));
   Plan plan;
   try {
     plan = PlanBuilder(net).take();
@@ -174,10 +179,11 @@ Plan read_mpk(const FileSet& files, const std::string& manifest) {
           "cannot run here",
           stage.name);
     }
-    if (stays_inside(stage.file) && files.contains(folder / stage.file)) {
-      plan.files[stage.file] = files.read(folder / stage.file);
-    } else {
+    stage.file = normal_name(stage.file);
+    if (!stays_inside(stage.file) || !files.contains(folder / stage.file)) {
       stage.file.clear();
+    } else if (!plan.files.contains(stage.file)) {
+      plan.files[stage.file] = files.read(folder / stage.file);
     }
   }
   if (plan.inputs.size() == 1) plan.preprocessing = default_preprocessing(plan.tensors[0]);

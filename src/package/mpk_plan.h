@@ -8,6 +8,10 @@
 
 namespace amble {
 
+namespace mpk {
+AwesomeNet from_json(const Json& root);
+}
+
 /// Reads and checks an MPK manifest, as a stage for each plugin. The plan holds the executables
 /// that `files` has.
 Plan read_mpk(const FileSet& files, const std::string& manifest);

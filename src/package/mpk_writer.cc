@@ -60,14 +60,18 @@ class ManifestWriter {
 
   mpk::AwesomeNet write() {
     for (const std::string& name : plan_.inputs) {
-      const Node node = values_[name] = values_node(name, name);
-      net_.input_nodes.push_back({.name = name, .size = node.size()});
+      values_[name] = values_node(name, name);
+      net_.input_nodes.push_back({.name = name, .size = values_[name].size()});
     }
     for (const Stage& stage : plan_.stages) {
       if (stage.kind == StageKind::transform) {
         fail(ErrorCode::unsupported, "MPK cannot express stage '{}'", stage.name);
       }
-      stage.kind == StageKind::device ? add_device(stage) : add_graph(stage);
+      if (stage.kind == StageKind::device) {
+        add_device(stage);
+      } else {
+        add_graph(stage);
+      }
     }
     add_pass_through();
     return std::move(net_);
@@ -107,8 +111,9 @@ class ManifestWriter {
     mpk::Plugin plugin{std::move(name), static_cast<int>(net_.plugins.size()) + 1,
                        std::move(config)};
     for (const Node& node : inputs) plugin.input_nodes.push_back({node.name, node.size()});
-    for (const Node& node : outputs)
+    for (const Node& node : outputs) {
       plugin.output_nodes.push_back({.name = node.name, .size = node.size()});
+    }
     if (!executable.empty()) plugin.resources = {executable};
     net_.plugins.push_back(std::move(plugin));
   }
@@ -189,8 +194,9 @@ class ManifestWriter {
         bytes += round_up(pieces.back().size(), 16);
       }
       inputs.push_back(forms.size() == 1 ? pieces[0] : bytes_node(next_name("pack"), 1, bytes));
-      if (forms.size() > 1)
+      if (forms.size() > 1) {
         add_kernel(inputs.back().name, "pack", Json::object(), pieces, {inputs.back()});
+      }
     }
     const std::string name = next_name("MLA");
     const std::vector<std::vector<MpkForm>> buffers = mpk_buffers(plan_, stage, false);
@@ -220,8 +226,9 @@ class ManifestWriter {
           Json::object({{"tensor_types", types}, {"tensor_shapes", shapes_of(pieces)}});
       add_kernel(name, "unpack", params, {port}, pieces);
     }
-    for (std::size_t i = 0; i < forms.size(); ++i)
+    for (std::size_t i = 0; i < forms.size(); ++i) {
       values_[forms[i].spec.name] = decode(pieces[i], forms[i]);
+    }
   }
 
   void add_graph(const Stage& stage) {
@@ -234,8 +241,8 @@ class ManifestWriter {
       config.input_types.push_back({std::string(type_name(node.type)), node.shape});
     }
     for (const std::string& output : stage.outputs) {
-      const Node& node =
-          outputs.emplace_back(values_[output] = values_node(output, text("{}/{}", name, output)));
+      values_[output] = values_node(output, text("{}/{}", name, output));
+      const Node& node = outputs.emplace_back(values_[output]);
       config.output_types.push_back({std::string(type_name(node.type)), node.shape});
     }
     add_plugin(name, config, inputs, outputs, stage.file);
@@ -254,8 +261,9 @@ class ManifestWriter {
       if (!read_.contains(name)) inputs.push_back(node);
     }
     std::vector<Node> outputs = inputs;
-    for (std::size_t i = 0; i < outputs.size(); ++i)
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
       outputs[i].name = text("pass_through_out_{}", i);
+    }
     add_plugin("PassThrough", mpk::Ev74ConfigParams{batch_, batch_, "pass_through"}, inputs,
                outputs, "");
   }

@@ -129,12 +129,13 @@ Plan plan_from_json(const Json& json) {
       plan.gate_hints.push_back({hint["maxima"].string(), hint["tensor"].string()});
     }
   }
-  if (const Json* spec = json.find("postamble"))
+  if (const Json* spec = json.find("postamble")) {
     plan.postamble = Postamble::from_spec(spec->dump());
+  }
   if (const Json* vendor = json.find("vendor")) plan.vendor = vendor->dump();
   if (const Json* reshapes = json.find("reshapes")) {
-    for (const std::string& name : reshapes->keys()) {
-      plan.reshapes[name] = (*reshapes)[name].integers(1);
+    for (std::size_t i = 0; i < reshapes->keys().size(); ++i) {
+      plan.reshapes[reshapes->keys()[i]] = reshapes->values()[i].integers(1);
     }
   }
   return plan;
@@ -186,6 +187,10 @@ Plan read_package(const FileSet& files, const std::filesystem::path& folder) {
   for (std::size_t i = 0; i < listed.keys().size(); ++i) {
     const std::string& name = listed.keys()[i];
     const Json& expected = listed.values()[i];
+    // Each other spelling of a name would be another copy in memory.
+    if (normal_name(name) != name) {
+      expected.reject("is not a plain path; build the package again");
+    }
     std::string bytes = files.read(folder / name);
     if (std::ssize(bytes) != expected["bytes"].integer(0) ||
         checksum(bytes) != expected["crc32"].string()) {

@@ -5,28 +5,23 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/shape.h"
 #include "base/tensor_spec.h"
 #include "package/file_set.h"
 
 namespace amble {
 namespace {
 
-constexpr std::size_t max_tensors = 10'000;
+constexpr std::int64_t max_buffer_bytes = std::int64_t{1} << 32;
 
 class PlanChecker {
  public:
   explicit PlanChecker(const Plan& plan) : plan_(plan) {}
 
   void check() {
-    if (plan_.tensors.size() > max_tensors) {
-      fail(ErrorCode::limit, "it has more than the limit of {} tensors", max_tensors);
-    }
-    for (const TensorSpec& tensor : plan_.tensors) {
-      if (!tensors_.emplace(tensor.name, &tensor).second) {
-        fail(ErrorCode::bad_model, "two tensors are called '{}'", tensor.name);
-      }
-      if (!has_open_size(tensor)) checked(tensor);
-    }
+    check_counts();
+    check_tensors();
+    check_reshapes();
     for (const std::string& name : plan_.inputs) write(name, "the list of inputs");
     for (const Stage& stage : plan_.stages) check_stage(stage);
     for (const std::string& name : plan_.outputs) read(name, "the list of outputs");
@@ -42,6 +37,43 @@ class PlanChecker {
  private:
   static bool has_open_size(const TensorSpec& tensor) {
     return std::ranges::count(tensor.shape, -1) > 0;
+  }
+
+  void check_counts() const {
+    std::size_t most = std::max({plan_.tensors.size(), plan_.stages.size(), plan_.outputs.size()});
+    for (const Stage& stage : plan_.stages) most = std::max(most, stage.inputs.size());
+    if (most <= max_tensors) return;
+    fail(ErrorCode::limit, "it has more than the limit of {} tensors or stages", max_tensors);
+  }
+
+  void check_tensors() {
+    std::map<std::string, std::int64_t> buffers;
+    std::int64_t total = 0;
+    for (const TensorSpec& tensor : plan_.tensors) {
+      if (!tensors_.emplace(tensor.name, &tensor).second) {
+        fail(ErrorCode::bad_model, "two tensors are called '{}'", tensor.name);
+      }
+      if (has_open_size(tensor)) continue;
+      const std::int64_t size = buffer_size(checked(tensor));
+      std::int64_t& counted = buffers[tensor.buffer.empty() ? tensor.name : tensor.buffer];
+      total += std::max<std::int64_t>(size - counted, 0);
+      counted = std::max(counted, size);
+    }
+    if (total <= max_buffer_bytes) return;
+    fail(ErrorCode::limit, "its buffers take {} bytes, past the limit of {}", total,
+         max_buffer_bytes);
+  }
+
+  void check_reshapes() const {
+    for (const auto& [name, shape] : plan_.reshapes) {
+      const auto tensor = tensors_.find(name);
+      if (tensor != tensors_.end() &&
+          element_count(shape, name) == element_count(tensor->second->shape, name)) {
+        continue;
+      }
+      fail(ErrorCode::bad_model, "it has no tensor '{}' that can be reshaped to {}", name,
+           shape_text(shape));
+    }
   }
 
   void read(const std::string& name, std::string_view reader) const {

@@ -15,6 +15,8 @@
 
 namespace amble {
 
+inline constexpr std::size_t max_tensors = 10'000;
+
 enum class StageKind {
   device,     ///< A program that a Device runs on raw buffers.
   transform,  ///< A change of type, quantization or layout, on the host.

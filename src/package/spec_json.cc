@@ -3,11 +3,12 @@
 #include "base/element.h"
 #include "base/limits.h"
 #include "base/placement.h"
+#include "base/tensor_spec.h"
+#include "package/names.h"
+#include "package/plan.h"
 
 namespace amble {
 namespace {
-
-constexpr std::array<std::string_view, 3> colors = {"rgb", "bgr", "grey"};
 
 Json region_to_json(const Region& region) {
   Json axes = Json::array();
@@ -38,6 +39,30 @@ std::array<float, 3> triple(const Json& json) {
   std::array<float, 3> result{};
   for (int i = 0; i < 3; ++i) result[i] = static_cast<float>(json.items(3)[i].number());
   return result;
+}
+
+TensorSpec spec_from_description(const Json& json) {
+  json.allow_keys({"name", "type", "shape", "scale", "zero_point", "order", "block", "padding"});
+  TensorSpec spec{.type = json["type"].choice<ElementType>(type_names),
+                  .shape = json["shape"].integers(1)};
+  if (const Json* name = json.find("name")) spec.name = name->string();
+  if (const Json* scale = json.find("scale")) {
+    spec.quantization.scales = {static_cast<float>(scale->number())};
+  }
+  if (const Json* zero = json.find("zero_point")) {
+    spec.quantization.zero_points = {static_cast<std::int32_t>(zero->integer())};
+  }
+  LayoutOptions layout;
+  if (const Json* block = json.find("block")) layout.block = block->integer(1);
+  if (const Json* padding = json.find("padding")) {
+    for (const Json& axis : padding->items(spec.shape.size())) {
+      layout.padding.push_back({axis.items(2)[0].integer(0), axis.items(2)[1].integer(0)});
+    }
+  }
+  if (json.find("order") != nullptr || layout.block != 0 || !layout.padding.empty()) {
+    spec.layout = make_layout(spec.type, spec.shape, json["order"].string(), layout);
+  }
+  return checked(spec);
 }
 
 }  // namespace
@@ -80,6 +105,18 @@ TensorSpec spec_from_json(const Json& json) {
   return spec;
 }
 
+std::vector<TensorSpec> read_tensor_descriptions(const std::filesystem::path& path) {
+  const Json list = Json::read(path);
+  if (list.items().empty()) list.reject("is empty, but must list the tensors");
+  if (list.items().size() > max_tensors) {
+    fail(ErrorCode::limit, "'{}' has more than the limit of {} tensors", path.string(),
+         max_tensors);
+  }
+  std::vector<TensorSpec> specs;
+  for (const Json& tensor : list.items()) specs.push_back(spec_from_description(tensor));
+  return specs;
+}
+
 Json preprocessing_to_json(const Preprocessing& settings) {
   Json channels = Json::array();
   for (const ChannelSource& c : settings.channels) {
@@ -88,7 +125,7 @@ Json preprocessing_to_json(const Preprocessing& settings) {
   return Json::object({{"width", settings.size.width},
                        {"height", settings.size.height},
                        {"fit", fit_names.at(static_cast<int>(settings.fit))},
-                       {"color", colors.at(static_cast<int>(settings.color))},
+                       {"color", color_names.at(static_cast<int>(settings.color))},
                        {"mean", exactly(settings.mean)},
                        {"std", exactly(settings.std)},
                        {"fill", settings.fill},
@@ -103,7 +140,7 @@ Preprocessing preprocessing_from_json(const Json& json) {
   };
   Preprocessing settings{.size = {small(json["width"], 1), small(json["height"], 1)},
                          .fit = json["fit"].choice<Fit>(fit_names),
-                         .color = json["color"].choice<ColorOrder>(colors),
+                         .color = json["color"].choice<ColorOrder>(color_names),
                          .mean = triple(json["mean"]),
                          .std = triple(json["std"]),
                          .fill = static_cast<std::uint8_t>(json["fill"].integer(0, 255)),

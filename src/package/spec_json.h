@@ -1,5 +1,8 @@
 #pragma once
 
+#include <filesystem>
+#include <vector>
+
 #include "amble/preprocessor.h"
 #include "amble/tensor.h"
 #include "package/json.h"
@@ -9,6 +12,9 @@ namespace amble {
 
 AMBLE_INTERNAL Json spec_to_json(const TensorSpec& spec);
 AMBLE_INTERNAL TensorSpec spec_from_json(const Json& json);
+
+/// Reads the short form that users write, as docs/vendor-builds.md describes it.
+std::vector<TensorSpec> read_tensor_descriptions(const std::filesystem::path& path);
 
 AMBLE_INTERNAL Json preprocessing_to_json(const Preprocessing& settings);
 AMBLE_INTERNAL Preprocessing preprocessing_from_json(const Json& json);

@@ -1,6 +1,10 @@
 #include "package/task_json.h"
 
-#include "base/files.h"
+#include <algorithm>
+#include <array>
+#include <sstream>
+
+#include "package/names.h"
 
 namespace amble {
 namespace {
@@ -23,6 +27,45 @@ constexpr std::array<SelectorKey, 8> selector_keys = {{
     {"mask_coefficients", &Task::mask_coefficients},
     {"mask_prototypes", &Task::mask_prototypes},
 }};
+
+constexpr std::size_t max_labels = 100'000;
+
+std::vector<std::string> parse_labels(std::string bytes, std::string_view origin) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  constexpr std::string_view spaces = " \t\r\n";
+  if (bytes.starts_with(byte_order_mark)) bytes.erase(0, byte_order_mark.size());
+  bytes.erase(bytes.find_last_not_of(spaces) + 1);
+  std::istringstream lines(std::move(bytes));
+  std::vector<std::string> labels;
+  for (std::string line; std::getline(lines, line);) {
+    line.erase(line.find_last_not_of(spaces) + 1);
+    line.erase(0, line.find_first_not_of(spaces));
+    const auto is_control = [](unsigned char c) { return c < ' ' && c != '\t'; };
+    if (std::ranges::any_of(line, is_control) || as_utf8(line) != line) {
+      fail(ErrorCode::bad_task,
+           "line {} of {} is not plain text; save the file as UTF-8, with a class on each line",
+           labels.size() + 1, origin);
+    }
+    if (labels.size() == max_labels) {
+      fail(ErrorCode::limit, "{} has more than the limit of {} labels", origin, max_labels);
+    }
+    labels.push_back(line);
+  }
+  if (labels.empty()) fail(ErrorCode::bad_task, "{} is empty; put a class on each line", origin);
+  return labels;
+}
+
+Task with_label_file(Json json, const FileSet& files, const std::filesystem::path& folder) {
+  if (const Json* labels = json.find("labels"); labels != nullptr && labels->is_string()) {
+    const std::string name = folder / labels->string();
+    if (!files.contains(name)) {
+      labels->reject(
+          text("names the file '{}', which is missing; put it beside the task", labels->string()));
+    }
+    json.set("labels", parse_labels(files.read(name), files.label(name)));
+  }
+  return task_from_json(json);
+}
 
 }  // namespace
 
@@ -81,7 +124,13 @@ std::string to_json(const Task& task) {
 }
 
 Task read_task(const std::filesystem::path& path) {
-  return parse_task(read_file(path), text("'{}'", path.string()));
+  return with_label_file(Json::read(path, ErrorCode::bad_task), FileSet::folder(path.parent_path()),
+                         {});
+}
+
+Task read_task(const FileSet& files, const std::string& name) {
+  return with_label_file(files.read_json(name, ErrorCode::bad_task), files,
+                         std::filesystem::path(name).parent_path());
 }
 
 }  // namespace amble

@@ -24,5 +24,38 @@ TEST(Files, AFailedWriteLeavesNothingBehind) {
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(dir.path()), {}), 1);
 }
 
+TEST(Files, AWriteFollowsALinkAndKeepsThePermissions) {
+  const test::ScratchDir dir;
+  write_file(dir / "file", "old");
+  std::filesystem::permissions(dir / "file", std::filesystem::perms::owner_all);
+  std::filesystem::create_symlink("file", dir / "link");
+  write_file(dir / "link", "new");
+  EXPECT_EQ(read_file(dir / "file"), "new");
+  EXPECT_EQ(std::filesystem::status(dir / "file").permissions(), std::filesystem::perms::owner_all);
+}
+
+TEST(Files, FilesThatBelongTogetherAreReplacedTogether) {
+  const test::ScratchDir dir;
+  write_files({{dir / "a", "old"}, {dir / "b/c", "old"}});
+  EXPECT_ERROR(write_files({{dir / "a", "new"}, {dir / "b", "new"}}), "not a regular file");
+  EXPECT_EQ(read_file(dir / "a"), "old");
+}
+
+TEST(Files, AGuardProtectsWhatWasReadUnderAnyName) {
+  const test::ScratchDir dir;
+  write_file(dir / "input", "old");
+  std::filesystem::create_symlink("input", dir / "soft");
+  std::filesystem::create_hard_link(dir / "input", dir / "hard");
+  {
+    const InputGuard guard;
+    read_file(dir / "soft");
+    for (const char* name : {"input", "soft", "hard", "absent/../input"}) {
+      EXPECT_ERROR(write_file(dir / name, "new"), "also an input");
+    }
+  }
+  write_file(dir / "input", "new");
+  EXPECT_EQ(read_file(dir / "soft"), "new");
+}
+
 }  // namespace
 }  // namespace amble

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from tiles import compile_tiles
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 
@@ -33,6 +34,12 @@ class Amble:
 @pytest.fixture(scope="session")
 def amble():
     return Amble()
+
+
+@pytest.fixture(scope="session")
+def model(amble, tmp_path_factory):
+    """The package of tiles.py, beside its tiles.onnx, task.json and calibration photos."""
+    return compile_tiles(amble, tmp_path_factory.mktemp("tiles"), batch=1)
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import subprocess
 import zipfile
 
 import numpy as np
+import onnx
 import pytest
 from cases import (
     CASES,
@@ -16,6 +17,8 @@ from cases import (
     write_graph,
     write_json,
 )
+
+from amble import Decoder
 
 OUTPUT_LISTS = [
     "output_shapes",
@@ -157,11 +160,23 @@ def test_an_empty_postamble_is_stored_and_asks_for_onnx_runtime(amble, build):
         assert report.get("postamble") == (None if fused else {})
 
 
-def test_convert_never_replaces_a_file_of_the_build(amble, build):
+def test_labels_in_a_graphs_metadata_need_not_be_utf8(amble, build):
+    write_json(build / "task.json", {"task": "classify", "scores": "output_1[0, :]"})
+    graph = onnx.load(build / "post.onnx")
+    graph.metadata_props.add(key="names", value="{0: 'tea', 1: 'caf#'}")
+    (build / "post.onnx").write_bytes(graph.SerializeToString().replace(b"caf#", b"caf\xe9"))
+    [line] = amble.json("decode", build, build / "frames.bin")
+    assert [entry["label"] for entry in line["classes"]] == ["caf\ufffd", "tea"]
+    assert Decoder(build).task.labels == ["tea", "caf\ufffd"]
+
+
+def test_no_output_replaces_a_file_of_the_build(amble, build):
     for name in ["manifest.json", "post.onnx", "task.json"]:
         before = (build / name).read_bytes()
         assert "also an input" in amble.error("convert", build, "--to", "amble", "-o", build / name)
         assert (build / name).read_bytes() == before
+    frames = (build / "frames.bin").rename(build / "0-output_1.npy")
+    assert "also an input" in amble.error("decode", build, frames, "--save", build)
 
 
 @pytest.mark.parametrize(
@@ -178,9 +193,3 @@ def test_convert_never_replaces_a_file_of_the_build(amble, build):
 def test_a_faulty_manifest(amble, build, change, message):
     write_json(build / "manifest.json", read_json(build / "manifest.json") | change)
     assert message in amble.error("decode", build, build / "frames.bin")
-
-
-def test_an_archive_member_that_escapes(amble, tmp_path):
-    with zipfile.ZipFile(tmp_path / "m.axm", "w") as archive:
-        archive.writestr("../manifest.json", "{}")
-    assert "escapes its folder" in amble.error("inspect", tmp_path / "m.axm")

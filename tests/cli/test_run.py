@@ -4,89 +4,18 @@ import itertools
 import json
 import os
 import pty
-import signal
+import shutil
 import struct
 import subprocess
-import time
 from pathlib import Path
 
 import cv2
 import numpy as np
-import onnx
-import onnx.parser
 import pytest
 from PIL import Image
+from tiles import BOXES, TASK, box, compile_tiles, found, picture, save, save_video, slow_device
 
 OPENVINO = Path(__file__).parents[2] / "build/default/lib/libamble_device_openvino.so"
-
-# Each of six tiles is a box, scored by its mean of each colour.
-MODEL = """
-<ir_version: 9, opset_import: ["" : 18]>
-tiles (float[BATCH,3,32,48] image) => (float[BATCH,7,6] rows, float[BATCH,3,2,3] means)
-    <int64[3] flat = {BATCH, 3, 6}, float[BATCH,4,6] boxes = {BOXES},
-     float[3,3,16,16] weights = {WEIGHTS}> {
-  means = Conv<strides = [16, 16]>(image, weights)
-  scores = Reshape(means, flat)
-  rows = Concat<axis = 1>(boxes, scores)
-}
-"""
-BOXES = np.array([[x, y, x + 16, y + 16] for y in (0, 16) for x in (0, 16, 32)]).T
-TASK = {
-    "task": "detect",
-    "boxes": "rows[0, 0:4, *]",
-    "box_format": "xyxy",
-    "scores": "rows[0, 4:7, *]",
-    "labels": ["red", 'gr"een <é>', "blue"],
-}
-
-
-def picture(tile, color=1):
-    """A black 192 x 128 photo in BGR with one tile in the RGB channel `color`."""
-    pixels = np.zeros((128, 192, 3), np.uint8)
-    x0, y0, x1, y1 = box(tile)
-    pixels[y0:y1, x0:x1, 2 - color] = 255
-    return pixels
-
-
-def box(tile):
-    return (BOXES[:, tile] * 4).tolist()
-
-
-def save(path, pixels):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(cv2.imencode(path.suffix.lower(), pixels)[1].tobytes())
-    return path
-
-
-def save_video(path, frames):
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 10, (192, 128))
-    for index in range(frames):
-        writer.write(picture(index % 6))
-    writer.release()
-    return path
-
-
-def found(line):
-    return [(detection["box"], detection["class"]) for detection in line["detections"]]
-
-
-def compile_tiles(amble, folder, batch):
-    text = MODEL.replace("BATCH", str(batch))
-    weights = np.eye(3)[:, :, None] * np.full(256, 1 / 256)
-    for name, values in (("BOXES", np.tile(BOXES.ravel(), batch)), ("WEIGHTS", weights.ravel())):
-        text = text.replace(name, ",".join(map(str, values)))
-    onnx.save(onnx.parser.parse_model(text), folder / "tiles.onnx")
-    (folder / "task.json").write_text(json.dumps(TASK))
-    for color in range(3):
-        save(folder / "calibration" / f"{color}.png", picture(color, color))
-    arguments = ["tiles.onnx", "--calibrate", "calibration", "--task", "task.json"]
-    amble("compile", *arguments, "-o", "tiles.amble", cwd=folder)
-    return folder / "tiles.amble"
-
-
-@pytest.fixture(scope="module")
-def model(amble, tmp_path_factory):
-    return compile_tiles(amble, tmp_path_factory.mktemp("tiles"), batch=1)
 
 
 def test_a_folder_runs_in_order_without_its_stray_files(amble, model, tmp_path):
@@ -119,7 +48,19 @@ def test_photos_as_people_save_them(amble, model, tmp_path):
     segment = b"\xff\xe1" + struct.pack(">H", len(exif) + 2) + exif
     (tmp_path / "rotated.jpg").write_bytes(jpeg[:2] + segment + jpeg[2:])
     Image.fromarray(upright[..., ::-1]).convert("CMYK").save(tmp_path / "cmyk.jpg")
-    assert [found(line) for line in amble.json("run", model, tmp_path)] == [[(box(2), 1)]] * 4
+    rgb = Image.fromarray(upright[..., ::-1])
+    rgb.convert("CMYK").save(tmp_path / "cmyk.tif")
+    rgb.convert("P").save(tmp_path / "palette.png", transparency=0)
+    rgb.convert("P").save(tmp_path / "palette.gif")
+    save(tmp_path / "16-bit.tif", upright.astype(np.uint16) * 257)
+    orientation = Image.Exif()
+    orientation[0x112] = 6
+    for name in ("rotated.png", "rotated.webp", "rotated.tif"):
+        rgb.transpose(Image.Transpose.ROTATE_90).save(tmp_path / name, exif=orientation)
+    photos = sorted(map(str, tmp_path.iterdir()))
+    assert {line["input"]: found(line) for line in amble.json("run", model, tmp_path)} == {
+        photo: [(box(2), 1)] for photo in photos
+    }
 
     grey = save(tmp_path / "grey.png", upright[..., 1])
     assert [box for box, _ in found(*amble.json("run", model, grey))] == [box(2)]
@@ -148,6 +89,10 @@ def test_bad_input_gives_one_line(amble, model, tmp_path):
         assert f"is not a {kind}" in line
     photo = save(tmp_path / "a.png", picture(0))
     assert "no device 'npu'" in amble.error("run", model, photo, "--device", "npu")
+    (tmp_path / "own.json").write_text('[{"type": "int8", "shape": [1, 3, 2, 3]}]')
+    assert "leave out --tensors" in amble.error(
+        "run", model, photo, "--tensors", tmp_path / "own.json"
+    )
     assert "--instances" in amble.error("run", model, photo, "--instances", "0", status=2)
     assert "--save" in amble.error("run", model, photo, "--save", tmp_path, status=2)
 
@@ -161,6 +106,15 @@ def test_pictures_of_equal_names_are_all_kept(amble, model, tmp_path):
         x0, _, x1, y1 = box(tile)
         assert changed[y1, x0:x1].all()
         assert not changed[y1 + 5 :].any()
+
+
+def test_tensors_of_equal_stems_are_all_kept(amble, model, tmp_path):
+    (tmp_path / "task.json").write_text('{"task": "raw"}')
+    names = ["left/a.png", "left/a.bmp", "right/A.png"]
+    photos = [save(tmp_path / name, picture(tile)) for tile, name in enumerate(names)]
+    amble("run", model, *photos, "--task", tmp_path / "task.json", "--save", tmp_path)
+    saved = [np.load(tmp_path / f"{stem}-0-means.npy") for stem in ("a", "a-2", "A-3")]
+    assert [means[0, 1].argmax() for means in saved] == [0, 1, 2]
 
 
 def run_task(amble, model, folder, task, *flags):
@@ -210,14 +164,6 @@ def test_raw_tensors_are_saved(amble, model, tmp_path):
     np.testing.assert_allclose(np.load(tmp_path / "a-0-means.npy"), expected, atol=0.01)
 
 
-def test_an_output_never_replaces_an_input(amble, model, tmp_path):
-    photo = save(tmp_path / "a.png", picture(0))
-    before = photo.read_bytes(), model.read_bytes()
-    for flags in (["--draw", tmp_path], ["--coco", photo], ["--record", model]):
-        assert "input" in amble.error("run", model, photo, *flags)
-    assert (photo.read_bytes(), model.read_bytes()) == before
-
-
 def test_video_in_and_out(amble, model, tmp_path):
     clip = save_video(tmp_path / "clip.AVI", 9)
     lines = amble.json("run", model, clip, "--draw", tmp_path / "out")
@@ -227,6 +173,62 @@ def test_video_in_and_out(amble, model, tmp_path):
     assert os.listdir(tmp_path / "out") == ["clip.mp4"]
     written = cv2.VideoCapture(str(tmp_path / "out" / "clip.mp4"))
     assert (written.get(cv2.CAP_PROP_FRAME_COUNT), written.get(cv2.CAP_PROP_FPS)) == (9, 10)
+
+
+def test_a_build_without_video_says_so_and_reads_photos(model, tmp_path):
+    """-DAMBLE_VIDEO=OFF only leaves out a module."""
+    built = Path(shutil.which("amble"))
+    command = shutil.copy(built, tmp_path)
+    (tmp_path / "libamble_photos.so").symlink_to(built.parents[1] / "lib/libamble_photos.so")
+    inputs = [save_video(tmp_path / "clip.avi", 1), save(tmp_path / "a.png", picture(3))]
+    done = subprocess.run([command, "run", model, *inputs, "--json"], capture_output=True)
+    assert (done.returncode, found(json.loads(done.stdout))) == (1, [(box(3), 1)])
+    assert b"-DAMBLE_VIDEO=ON" in done.stderr
+
+
+def test_a_flag_changes_only_its_own_part_of_the_preprocessing(amble, model, tmp_path):
+    amble("convert", model, "--to", "amble", "--color", "bgr", "-o", tmp_path / "bgr.amble")
+    red = save(tmp_path / "a.png", picture(1, color=0))
+    (line,) = amble.json("run", tmp_path / "bgr.amble", red, "--fit", "stretch")
+    assert found(line) == [(box(1), 2)]
+
+
+def test_decode_knows_how_a_package_fits_its_frames(amble, model, tmp_path):
+    amble("run", model, save(tmp_path / "a.png", picture(1)), "--record", tmp_path / "a.bin")
+    amble("convert", model, "--to", "amble", "--fit", "stretch", "-o", tmp_path / "a.amble")
+    (line,) = amble.json(
+        "decode", tmp_path / "a.amble", tmp_path / "a.bin", "--frame-size", "96x96"
+    )
+    assert found(line) == [([32, 0, 64, 48], 1)]
+
+
+def test_labels_stay_text(amble, model, tmp_path):
+    label = 'a "b" \\ </script>\n\x1b[2J\0'
+    (tmp_path / "task.json").write_text(json.dumps(TASK | {"labels": [label]}))
+    photo = save(tmp_path / os.fsdecode(b"caf\xe9.png"), picture(0, color=0))
+    arguments = ["run", model, photo, "--task", tmp_path / "task.json"]
+    (line,) = amble.json(*arguments, "--coco", tmp_path / "coco.json", "--draw", tmp_path / "out")
+    assert line["detections"][0]["label"] == label
+    assert json.loads((tmp_path / "coco.json").read_text())[0]["image_id"] == "caf\ufffd"
+    assert os.listdir(tmp_path / "out") == [photo.name]
+    _, printed = subprocess.check_output(["amble", *arguments]).splitlines()
+    assert printed.startswith(b'  a "b" \\ </script>  [2J ')
+
+
+def test_a_label_file_as_windows_saves_it(amble, model, tmp_path):
+    (tmp_path / "task.json").write_text(json.dumps(TASK | {"labels": "my names.txt"}))
+    photos = [save(tmp_path / f"{color}.png", picture(0, color)) for color in range(3)]
+    arguments = ["run", model, *photos, "--task", tmp_path / "task.json"]
+    assert "'my names.txt', which is missing" in amble.error(*arguments)
+    names = "rouge\r\nvert pâle \r\nbleu\r\n\r\n"
+    (tmp_path / "my names.txt").write_text(names, "utf-8-sig")
+    labels = [line["detections"][0]["label"] for line in amble.json(*arguments)]
+    assert labels == ["rouge", "vert pâle", "bleu"]
+    (tmp_path / "my names.txt").write_text("\n")
+    assert "is empty" in amble.error(*arguments)
+    for encoding, line in (("cp1252", 2), ("utf-16", 1)):
+        (tmp_path / "my names.txt").write_text(names, encoding)
+        assert f"line {line} of" in amble.error(*arguments)
 
 
 def test_pycocotools_scores_the_coco_file(amble, model, tmp_path):
@@ -278,30 +280,10 @@ def test_the_trace_has_each_stage_of_each_job(amble, model, tmp_path):
         assert all(a["ts"] + a["dur"] <= b["ts"] for a, b in itertools.pairwise(spans))
 
 
-def slow_device(amble, model, photo, latency):
-    frames = photo.with_suffix(".bin")
-    amble("run", model, photo, "--record", frames)
-    return ["--device", f"replay:{frames},latency={latency}"]
-
-
 def test_a_hung_device_ends_the_command(amble, model, tmp_path):
     photo = save(tmp_path / "a.png", picture(0))
     device = slow_device(amble, model, photo, 3_000_000)
     assert "not answered" in amble.error("run", model, photo, photo, *device, "--timeout", "0.05")
-
-
-def test_an_interrupt_leaves_the_old_file_and_no_partial_one(amble, model, tmp_path):
-    photo = save(tmp_path / "a.png", picture(0))
-    out = tmp_path / "out"
-    out.mkdir()
-    (out / "found.json").write_text("old")
-    flags = [*slow_device(amble, model, photo, 50), "--coco", out / "found.json"]
-    with subprocess.Popen(["amble", "run", model, *[photo] * 2000, *flags]) as process:
-        while len(os.listdir(out)) == 1 and process.poll() is None:
-            time.sleep(0.01)
-        process.send_signal(signal.SIGINT)
-    assert process.returncode == 1
-    assert [path.read_text() for path in out.iterdir()] == ["old"]
 
 
 def test_a_terminal_shows_progress(model, tmp_path):

@@ -37,8 +37,9 @@ std::vector<Buffer> run_kernel(const std::string& kernel, const std::string& par
                                int batch = 1) {
   mpk::Plugin plugin{"p", 1, mpk::Ev74ConfigParams{batch, batch, kernel, params}};
   for (const Buffer& input : inputs) plugin.input_nodes.push_back({"in", std::ssize(input)});
-  for (const std::int64_t size : sizes)
+  for (const std::int64_t size : sizes) {
     plugin.output_nodes.push_back({.name = "out", .size = size});
+  }
   return mpk::run(plugin, std::vector<Bytes>(inputs.begin(), inputs.end()));
 }
 

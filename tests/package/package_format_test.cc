@@ -106,6 +106,10 @@ TEST(Package, RefusesMembersThatEscapeOrRepeat) {
   EXPECT_ERROR(reread(make_zip({{"x", "1"}, {"./x", "2"}})), "occurs twice");
 }
 
+TEST(Package, MembersMayHaveWindowsSeparators) {
+  EXPECT_EQ(FileSet::archive(make_zip({{"caf\u00e9\\x", "1"}}), "a.zip").read("caf\u00e9/x"), "1");
+}
+
 // The file is tiny_build, converted by the first release. It must never be made again.
 TEST(Package, Version1KeepsItsResults) {
   const std::filesystem::path path = test::source_dir() / "tests/package/data/version1.amble";
@@ -142,6 +146,7 @@ TEST(Plan, ChecksNameTheFault) {
               HasSubstr("reaches outside"));
   EXPECT_THAT(error_after([](Plan& p) { p.tensors[1].quantization.scales[1] = 0; }),
               HasSubstr("has scale 0"));
+  EXPECT_THAT(error_after([](Plan& p) { p.reshapes["values"] = {1, 31}; }), HasSubstr("to 1x31"));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 import _thread
 import json
 import logging
+import os
 import subprocess
 import sys
 import threading
@@ -12,6 +13,7 @@ import cv2
 import numpy as np
 import pytest
 import toy
+from PIL import Image
 
 import amble
 
@@ -47,6 +49,37 @@ def test_compile_reads_a_folder_and_logs_warnings(onnx_file, tmp_path, caplog):
     with caplog.at_level(logging.WARNING, "amble"):
         amble.compile(onnx_file, output, tmp_path, task=toy.TASK, std=1e4)
     assert "--std" in caplog.text
+
+
+def test_compile_reads_photos_as_people_save_them(onnx_file, package, tmp_path):
+    """Each calibrates to the same package as the frame itself."""
+    orientation = Image.Exif()
+    orientation[0x112] = 6
+    rgb = Image.fromarray(toy.frame())
+    cv2.imwrite(str(tmp_path / "16-bit.png"), toy.frame()[..., ::-1].astype(np.uint16) * 257)
+    rgb.convert("RGBA").save(tmp_path / os.fsdecode(b"caf\xe9.png"))
+    rgb.convert("CMYK").save(tmp_path / "cmyk.TIF")
+    rgb.convert("P").save(tmp_path / "palette.gif")
+    rgb.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.png", exif=orientation)
+    for photo in sorted(tmp_path.iterdir()):
+        output = amble.compile(onnx_file, tmp_path / "out.amble", photo, task=toy.TASK)
+        assert output.read_bytes() == package.read_bytes(), photo
+    rgb.save(tmp_path / "half.jpg")
+    os.truncate(tmp_path / "half.jpg", (tmp_path / "half.jpg").stat().st_size - 100)
+    with pytest.raises(amble.Error, match="half.jpg' is not a photo"):
+        amble.compile(onnx_file, output, tmp_path, task=toy.TASK)
+
+
+def test_compile_never_replaces_an_input(onnx_file, tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), toy.frame())
+    (tmp_path / "names.txt").write_text("red\ngreen\n")
+    task = tmp_path / "task.json"
+    task.write_text(json.dumps(toy.TASK | {"labels": "names.txt"}), "utf-8-sig")
+    for output in [onnx_file, *tmp_path.iterdir()]:
+        before = output.read_bytes()
+        with pytest.raises(amble.Error, match="also an input"):
+            amble.compile(onnx_file, output, tmp_path, task=task)
+        assert output.read_bytes() == before
 
 
 def test_ctrl_c_stops_compile_and_leaves_no_file(onnx_file, tmp_path):
@@ -91,6 +124,18 @@ def test_waiting_can_time_out_or_be_interrupted(package, buffers):
         threading.Timer(0.05, _thread.interrupt_main).start()
         model.wait(job)
     go.set()
+    toy.assert_finds_the_cells(model.wait(job)[0])
+
+
+def test_ctrl_c_interrupts_a_submit_that_waits_for_room(package, buffers):
+    go = threading.Event()
+    model = amble.load(package, lambda _: go.wait(30) and buffers, queue_depth=1)
+    job = model.submit(toy.frame(), "rgb")
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.05, _thread.interrupt_main).start()
+        model.submit(toy.frame(), "rgb")
+    go.set()
+    assert model.submit(toy.frame(), "rgb") == job + 1
     toy.assert_finds_the_cells(model.wait(job)[0])
 
 
