@@ -13,7 +13,7 @@ from amble._core import compile as compile_core
 from amble._device import Array
 from amble._errors import ArgumentError, Error
 from amble._model import PixelFormat
-from amble._source import Fit, PathLike, TaskLike, to_task
+from amble._source import Fit, PathLike, TaskLike, require_known, to_task
 
 Sample: TypeAlias = PathLike | Array | Mapping[str, Array]
 Calibration: TypeAlias = PathLike | Sequence[Sample]
@@ -72,13 +72,14 @@ def _read_bgr(path: PathLike) -> Array:
     return photo
 
 
-def _triple(values: float | Sequence[float]) -> list[float]:
+def _triple(name: str, values: float | Sequence[float]) -> list[float]:
+    if np.size(values) not in (1, 3):
+        raise ArgumentError(f"{name} is {values!r}; give one number, or three")
     return [float(value) for value in np.broadcast_to(values, 3)]
 
 
 def to_core_options(calibrate: Calibration, options: CompileOptions) -> CoreOptions:
-    if unknown := options.keys() - CompileOptions.__optional_keys__:
-        raise ArgumentError(f"there is no option {min(unknown)!r}; see amble.CompileOptions")
+    require_known(options, CompileOptions)
     samples = _list_samples(calibrate)
 
     def get(index: int) -> tuple[Array | None, str | None, dict[str, Array]]:
@@ -92,8 +93,8 @@ def to_core_options(calibrate: Calibration, options: CompileOptions) -> CoreOpti
     photo = Preprocessing(
         fit=options.get("fit", "letterbox"),
         color=options.get("color", "rgb"),
-        mean=_triple(options.get("mean", 0)),
-        std=_triple(options.get("std", 255)),
+        mean=_triple("mean", options.get("mean", 0)),
+        std=_triple("std", options.get("std", 255)),
     )
     return CoreOptions(
         count=len(samples),

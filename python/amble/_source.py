@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from amble._core import Preprocessing, Source, Task, TensorSpec, stored_postamble
-from amble._errors import Error
+from amble._errors import ArgumentError, Error
 from amble._postamble import Postamble, python_kernel, registered_spec
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -24,6 +24,12 @@ class LoadOptions(TypedDict, total=False):
     source: PathLike  # The ONNX model that a vendor's build was compiled from.
     bind: dict[str, str]  # By device output: the tensor of `source` or `tail` that it holds.
     preprocessing: Preprocessing  # For a vendor's build, which does not say how it normalises.
+
+
+def require_known(options: Mapping[str, object], keywords: type) -> None:
+    """`keywords` is the TypedDict that lists the options."""
+    if unknown := options.keys() - keywords.__annotations__.keys():
+        raise ArgumentError(f"there is no option {min(unknown)!r}; see amble.{keywords.__name__}")
 
 
 def to_task(task: TaskLike | None) -> Task | None:
@@ -66,6 +72,7 @@ def make_source(
     allow_import: bool,
     options: LoadOptions,
 ) -> Source:
+    require_known(options, LoadOptions)
     if postamble is None:
         postamble = _stored_python_postamble(model, allow_import)
     spec = None if postamble is None else registered_spec(postamble)

@@ -82,6 +82,17 @@ def test_compile_never_replaces_an_input(onnx_file, tmp_path):
         assert output.read_bytes() == before
 
 
+def test_a_wrong_keyword_is_named(onnx_file, package, tmp_path):
+    with pytest.raises(amble.ArgumentError, match="no option 'conf'; see amble.LoadOptions"):
+        amble.load(package, conf=0.5)
+    for options, message in [
+        ({"colour": "bgr"}, "no option 'colour'"),
+        ({"std": [1, 2]}, "std is"),
+    ]:
+        with pytest.raises(amble.ArgumentError, match=message):
+            amble.compile(onnx_file, tmp_path / "out.amble", **options)
+
+
 def test_ctrl_c_stops_compile_and_leaves_no_file(onnx_file, tmp_path):
     class Photos(list):
         def __getitem__(self, index):
