@@ -25,10 +25,34 @@ HWY_INLINE Floats shared_length(Floats begin, Floats end, float other_begin, flo
 }
 
 // All ones where the blend is positive.
-HWY_INLINE auto positive(const float* upper, const float* lower, Floats weight) {
-  const Floats start = hn::LoadU(df, upper);
-  const Floats blend = hn::MulAdd(hn::Sub(hn::LoadU(df, lower), start), weight, start);
+HWY_INLINE auto positive(Floats start, Floats rise, Floats weight) {
+  const Floats blend = hn::MulAdd(rise, weight, start);
   return hn::BitCast(di, hn::VecFromMask(df, hn::Gt(blend, hn::Zero(df))));
+}
+
+// Several cells at a time, so that no addition waits for the one before.
+template <int Cells>
+HWY_INLINE void combine_cells(Prototypes prototypes, const std::size_t* cells, const float* weights,
+                              float* sums) {
+  for (int lane = 0; lane < lane_group; lane += width) {
+    const float* starts[Cells];
+    Floats totals[Cells];
+    HWY_UNROLL(8)
+    for (int i = 0; i < Cells; ++i) {
+      starts[i] = prototypes.values + cells[i] + lane;
+      totals[i] = hn::Zero(df);
+    }
+    for (std::size_t k = 0; k < prototypes.places.size(); ++k) {
+      const std::ptrdiff_t place = prototypes.places[k];
+      const Floats weight = hn::Set(df, weights[k]);
+      HWY_UNROLL(8)
+      for (int i = 0; i < Cells; ++i) {
+        totals[i] = hn::MulAdd(hn::LoadU(df, starts[i] + place), weight, totals[i]);
+      }
+    }
+    HWY_UNROLL(8)
+    for (int i = 0; i < Cells; ++i) hn::StoreU(totals[i], df, sums + i * lane_group + lane);
+  }
 }
 
 }  // namespace
@@ -52,28 +76,15 @@ bool overlaps_any(std::span<const BoxBlock> blocks, const Box& box, std::int32_t
   return false;
 }
 
-void combine_prototypes(const float* cells, int count, std::span<const float> weights,
-                        float* sums) {
-  const std::size_t size = weights.size();
-  for (int pixel = 0; pixel < count * lane_group; pixel += width) {
-    const float* values = cells + pixel / lane_group * size * lane_group + pixel % lane_group;
-    const auto add_term = [&](std::size_t k, Floats sum) HWY_ATTR {
-      return hn::MulAdd(hn::LoadU(df, values + k * lane_group), hn::Set(df, weights[k]), sum);
-    };
-    // Four sums, so that no addition waits for the one before.
-    Floats sum0 = hn::Zero(df);
-    Floats sum1 = sum0;
-    Floats sum2 = sum0;
-    Floats sum3 = sum0;
-    std::size_t k = 0;
-    for (; k + 4 <= size; k += 4) {
-      sum0 = add_term(k, sum0);
-      sum1 = add_term(k + 1, sum1);
-      sum2 = add_term(k + 2, sum2);
-      sum3 = add_term(k + 3, sum3);
-    }
-    for (; k < size; ++k) sum0 = add_term(k, sum0);
-    hn::StoreU(hn::Add(hn::Add(sum0, sum1), hn::Add(sum2, sum3)), df, sums + pixel);
+void combine_prototypes(Prototypes prototypes, std::span<const std::size_t> cells,
+                        const float* weights, float* sums) {
+  constexpr std::size_t together = 8;
+  std::size_t i = 0;
+  for (; i + together <= cells.size(); i += together) {
+    combine_cells<together>(prototypes, &cells[i], weights, sums + i * lane_group);
+  }
+  for (; i < cells.size(); ++i) {
+    combine_cells<1>(prototypes, &cells[i], weights, sums + i * lane_group);
   }
 }
 
@@ -98,23 +109,30 @@ void widen_row(const float* source, std::span<const std::int32_t> firsts, const 
   }
 }
 
-void blend_signs(const float* upper, const float* lower, float weight,
-                 std::span<std::uint8_t> pixels) {
+void blend_signs(const float* upper, const float* lower, std::span<const float> weights, int count,
+                 std::uint8_t* pixels) {
   constexpr hn::Repartition<std::int16_t, decltype(df)> d16;
   constexpr hn::Rebind<std::int8_t, decltype(d16)> d8;
   constexpr int step = 2 * width;
-  const int count = static_cast<int>(pixels.size());
   if (count < step) {
-    for (int i = 0; i < count; ++i) pixels[i] = upper[i] + (lower[i] - upper[i]) * weight > 0;
+    for (const float weight : weights) {
+      for (int i = 0; i < count; ++i) *pixels++ = upper[i] + (lower[i] - upper[i]) * weight > 0;
+    }
     return;
   }
-  const Floats weights = hn::Set(df, weight);
   for (int next = 0; next < count; next += step) {
     const int i = std::min(next, count - step);
-    const auto signs =
-        hn::OrderedDemote2To(d16, positive(upper + i, lower + i, weights),
-                             positive(upper + i + width, lower + i + width, weights));
-    hn::StoreU(hn::Neg(hn::DemoteTo(d8, signs)), d8, reinterpret_cast<std::int8_t*>(&pixels[i]));
+    const Floats left = hn::LoadU(df, upper + i);
+    const Floats right = hn::LoadU(df, upper + i + width);
+    const Floats left_rise = hn::Sub(hn::LoadU(df, lower + i), left);
+    const Floats right_rise = hn::Sub(hn::LoadU(df, lower + i + width), right);
+    for (std::size_t row = 0; row < weights.size(); ++row) {
+      const Floats weight = hn::Set(df, weights[row]);
+      const auto signs = hn::OrderedDemote2To(d16, positive(left, left_rise, weight),
+                                              positive(right, right_rise, weight));
+      auto* out = reinterpret_cast<std::int8_t*>(pixels + row * count + i);
+      hn::StoreU(hn::Neg(hn::DemoteTo(d8, signs)), d8, out);
+    }
   }
 }
 
@@ -138,14 +156,14 @@ bool overlaps_any(std::span<const BoxBlock> blocks, const Box& box, std::int32_t
   return HWY_DYNAMIC_DISPATCH(overlaps_any)(blocks, box, group, iou);
 }
 
-void combine_prototypes(const float* cells, int count, std::span<const float> weights,
-                        float* sums) {
-  HWY_DYNAMIC_DISPATCH(combine_prototypes)(cells, count, weights, sums);
+void combine_prototypes(Prototypes prototypes, std::span<const std::size_t> cells,
+                        const float* weights, float* sums) {
+  HWY_DYNAMIC_DISPATCH(combine_prototypes)(prototypes, cells, weights, sums);
 }
 
-void blend_signs(const float* upper, const float* lower, float weight,
-                 std::span<std::uint8_t> pixels) {
-  HWY_DYNAMIC_DISPATCH(blend_signs)(upper, lower, weight, pixels);
+void blend_signs(const float* upper, const float* lower, std::span<const float> weights, int width,
+                 std::uint8_t* pixels) {
+  HWY_DYNAMIC_DISPATCH(blend_signs)(upper, lower, weights, width, pixels);
 }
 
 }  // namespace amble

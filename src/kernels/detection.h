@@ -22,17 +22,24 @@ struct BoxBlock {
 /// Whether any box of the same group has an IoU above `iou` with `box`.
 bool overlaps_any(std::span<const BoxBlock> blocks, const Box& box, std::int32_t group, float iou);
 
-/// `cells` holds `count` cells, each with lane_group pixels of every prototype in turn. Writes the
-/// weighted sum of the prototypes for each pixel.
-void combine_prototypes(const float* cells, int count, std::span<const float> weights, float* sums);
+/// A cell is lane_group pixels. Those of prototype k lie at values + cell + places[k].
+struct Prototypes {
+  const float* values = nullptr;
+  std::span<const std::int32_t> places;
+};
+
+/// Writes the weighted sum of the prototypes for each pixel of each cell.
+void combine_prototypes(Prototypes prototypes, std::span<const std::size_t> cells,
+                        const float* weights, float* sums);
 
 /// out[i] is `source` at firsts[i] + weights[i], interpolated. The firsts never fall, and `source`
 /// has lane_group entries from the last of them on. The lists' length is a multiple of lane_group.
 void widen_row(const float* source, std::span<const std::int32_t> firsts, const float* weights,
                float* out);
 
-/// pixels[i] = upper[i] + (lower[i] - upper[i]) * weight > 0, as 0 or 1.
-void blend_signs(const float* upper, const float* lower, float weight,
-                 std::span<std::uint8_t> pixels);
+/// Writes a row of `width` pixels for each weight. Pixel i is 1 if
+/// upper[i] + (lower[i] - upper[i]) * weight > 0, and otherwise 0.
+void blend_signs(const float* upper, const float* lower, std::span<const float> weights, int width,
+                 std::uint8_t* pixels);
 
 }  // namespace amble

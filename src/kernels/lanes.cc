@@ -246,15 +246,30 @@ HWY_INLINE void look_up_four(const Step* steps, const Frame& frame, int lanes, f
   }
 }
 
-// The running sum stays in a register.
-HWY_INLINE void sum(std::span<const Step> terms, int lanes, float* workspace) {
-  for (int lane = 0; lane < lanes; lane += width) {
-    Floats total = read(workspace, terms[0].c, lane);
-    for (const Step& term : terms) {
-      total = hn::Add(hn::Mul(read(workspace, term.a, lane), read(workspace, term.b, lane)), total);
+// The running sums stay in registers, and share the cost of reading each term's operands.
+template <int Vectors>
+HWY_INLINE void sum_vectors(std::span<const Step> terms, int lane, float* workspace) {
+  Floats totals[Vectors];
+  HWY_UNROLL(2)
+  for (int i = 0; i < Vectors; ++i) totals[i] = read(workspace, terms[0].c, lane + i * width);
+  for (const Step& term : terms) {
+    HWY_UNROLL(2)
+    for (int i = 0; i < Vectors; ++i) {
+      const Floats a = read(workspace, term.a, lane + i * width);
+      const Floats b = read(workspace, term.b, lane + i * width);
+      totals[i] = hn::Add(hn::Mul(a, b), totals[i]);
     }
-    hn::StoreU(total, df, workspace + terms.back().out + lane);
   }
+  HWY_UNROLL(2)
+  for (int i = 0; i < Vectors; ++i) {
+    hn::StoreU(totals[i], df, workspace + terms.back().out + lane + i * width);
+  }
+}
+
+HWY_INLINE void sum(std::span<const Step> terms, int lanes, float* workspace) {
+  int lane = 0;
+  for (; lane + 2 * width <= lanes; lane += 2 * width) sum_vectors<2>(terms, lane, workspace);
+  if (lane < lanes) sum_vectors<1>(terms, lane, workspace);
 }
 
 HWY_INLINE void by_row(const Step& step, const std::int32_t* rows, bool consecutive, int lanes,

@@ -22,25 +22,23 @@ struct ScanHit {
   std::uint32_t lanes = 0;  ///< Bit i is set if byte i of any chunk hit.
 };
 
-/// Applies every chunk at bytes + place + chunk.offset, for each place. Writes an entry to `hits`
-/// for each place where a byte hit, in order, and returns their number.
-std::size_t scan_bytes(const std::byte* bytes, std::span<const std::int32_t> places,
-                       std::span<const ScanChunk> chunks, ScanHit* hits);
+/// The byte at which the range of every lane ends, as it does for a score that rises with its code.
+enum class RangeEnd { anywhere, highest_signed, highest_unsigned };
+RangeEnd range_end(std::span<const ScanChunk> chunks);
 
-/// Consecutive codes of one row, which belong to consecutive columns.
-struct CodeRun {
-  std::int32_t offset = 0;
-  std::int32_t length = 0;
-  std::int32_t first_column = 0;
+/// The distance from each place to the next, or 0 if it is not always the same.
+std::int32_t even_stride(std::span<const std::int32_t> places);
+
+struct Scan {
+  std::span<const std::int32_t> places;
+  std::span<const ScanChunk> chunks;
+  /// Where these are given they must be true, and then the same hits are found sooner.
+  std::int32_t stride = 0;
+  RangeEnd end = RangeEnd::anywhere;
 };
 
-/// The highest rank in the runs. A byte's rank is byte ^ flip, so flip is 128 for signed codes.
-std::uint8_t highest_rank(const std::byte* row, std::span<const CodeRun> runs, std::uint8_t flip);
-
-/// Writes, in order, the columns whose rank is at least `lowest`, until `columns` is full.
-/// Returns their number.
-std::size_t columns_from_rank(const std::byte* row, std::span<const CodeRun> runs,
-                              std::uint8_t flip, std::uint8_t lowest,
-                              std::span<std::int32_t> columns);
+/// Applies every chunk at bytes + place + chunk.offset, for each place. Writes an entry to `hits`
+/// for each place where a byte hit, in order, and returns their number.
+std::size_t scan_bytes(const std::byte* bytes, const Scan& scan, ScanHit* hits);
 
 }  // namespace amble

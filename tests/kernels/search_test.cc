@@ -2,9 +2,11 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <numeric>
 #include <random>
 
 #include "kernels/detection.h"
+#include "kernels/ranks.h"
 #include "kernels/scan.h"
 #include "support/instruction_sets.h"
 
@@ -23,57 +25,103 @@ std::vector<float> small_integers(std::mt19937& random, std::size_t size) {
   return numbers;
 }
 
+using Hits = std::vector<std::pair<int, std::uint32_t>>;
+
+Hits plain_scan(const std::vector<std::byte>& bytes, const Scan& scan) {
+  Hits hits;
+  for (int i = 0; i < std::ssize(scan.places); ++i) {
+    std::uint32_t lanes = 0;
+    for (const ScanChunk& chunk : scan.chunks) {
+      for (int lane = 0; lane < scan_width; ++lane) {
+        const int code = std::to_integer<int>(bytes.at(scan.places[i] + chunk.offset + lane));
+        if ((code - chunk.first[lane] + 256) % 256 < chunk.count[lane]) lanes |= 1u << lane;
+      }
+    }
+    if (lanes != 0) hits.emplace_back(i, lanes);
+  }
+  return hits;
+}
+
+// Few bytes hit, so that most groups of places have one hit or none.
+std::vector<ScanChunk> random_chunks(std::mt19937& random, RangeEnd end, bool adjoining) {
+  std::vector<ScanChunk> chunks(1 + random() % 5);
+  for (int i = 0; i < std::ssize(chunks); ++i) {
+    ScanChunk& chunk = chunks[i];
+    chunk.offset = adjoining ? 3 + i * scan_width : static_cast<int>(random() % 131);
+    for (int lane = 0; lane < scan_width; ++lane) {
+      chunk.count[lane] = lane == 0 || random() % 12 == 0 ? 1 + random() % 4 : 0;
+      const int after_last = end == RangeEnd::highest_signed ? 128 : 256;
+      chunk.first[lane] = end == RangeEnd::anywhere ? 7 : after_last - chunk.count[lane];
+    }
+  }
+  return chunks;
+}
+
 TEST(Scan, FindsTheBytesThatHit) {
   test::for_each_instruction_set([] {
     std::mt19937 random(1);
-    for (int count = 0; count < 40; ++count) {
-      const std::vector<std::byte> bytes = random_bytes(random, 300);
-      std::vector<ScanChunk> chunks(1 + count % 7);
-      for (ScanChunk& chunk : chunks) {
-        chunk.offset = static_cast<int>(random() % 69);
-        for (auto& first : chunk.first) first = random();
-        for (auto& length : chunk.count) length = random() % 40 == 0 ? random() : 0;
-      }
-      std::vector<std::int32_t> places;
-      std::vector<std::pair<int, std::uint32_t>> expected;
-      for (int i = 0; i < count; ++i) {
-        places.push_back(static_cast<int>(random() % 201));
-        std::uint32_t lanes = 0;
-        for (const ScanChunk& chunk : chunks) {
-          for (int lane = 0; lane < scan_width; ++lane) {
-            const int code = std::to_integer<int>(bytes[places[i] + chunk.offset + lane]);
-            if ((code - chunk.first[lane] + 256) % 256 < chunk.count[lane]) lanes |= 1u << lane;
-          }
-        }
-        if (lanes != 0) expected.emplace_back(i, lanes);
-      }
-      std::vector<ScanHit> hits(count);
-      ASSERT_EQ(scan_bytes(bytes.data(), places, chunks, hits.data()), expected.size());
-      for (std::size_t i = 0; i < expected.size(); ++i)
-        EXPECT_EQ(std::pair(hits[i].place, hits[i].lanes), expected[i]);
+    for (int trial = 0; trial < 240; ++trial) {
+      const auto end = static_cast<RangeEnd>(trial % 3);
+      const bool even = trial % 4 != 0;
+      const std::vector<ScanChunk> chunks = random_chunks(random, end, trial % 5 != 0);
+      std::vector<std::int32_t> places(random() % 40);
+      for (int i = 0; i < std::ssize(places); ++i) places[i] = 5 + i * 37 + (even ? 0 : i % 2);
+      const std::vector<std::byte> bytes = random_bytes(random, 170 + places.size() * 37);
+      const Scan scan = {places, chunks, even_stride(places), range_end(chunks)};
+      EXPECT_EQ(scan.end, end);
+      EXPECT_TRUE(places.size() < 3 || scan.stride == (even ? 37 : 0));
+      std::vector<ScanHit> hits(places.size());
+      hits.resize(scan_bytes(bytes.data(), scan, hits.data()));
+      Hits found;
+      for (const ScanHit& hit : hits) found.emplace_back(hit.place, hit.lanes);
+      ASSERT_EQ(found, plain_scan(bytes, scan)) << "trial " << trial;
     }
   });
 }
 
-TEST(Scan, RanksTheCodesOfARow) {
-  test::for_each_instruction_set([] {
+TEST(Ranks, OfTheCodesOfARow) {
+  // Ranks that differ only in their two lowest bits have the same score.
+  std::array<std::uint8_t, 256> lowest_equal = {};
+  for (int rank = 0; rank < 256; ++rank) lowest_equal[rank] = rank & ~3;
+  test::for_each_instruction_set([&] {
     std::mt19937 random(2);
     for (int length = 1; length < 70; ++length) {
       const std::vector<std::byte> row = random_bytes(random, 25 + length);
       const std::vector<CodeRun> runs = {{25, length, 0}, {1, 19, length}};
-      const std::uint8_t flip = length % 2 * 128;
+      const RowCodes codes = {runs, static_cast<std::uint8_t>(length % 2 * 128)};
+      std::vector<int> ranks(length + 19);
       std::vector<std::int32_t> expected;
-      int highest = 0;
       for (int column = 0; column < length + 19; ++column) {
-        const int rank =
-            std::to_integer<int>(row[column < length ? 25 + column : 1 + column - length]) ^ flip;
-        highest = std::max(highest, rank);
-        if (rank >= 200) expected.push_back(column);
+        const std::byte code = row[column < length ? 25 + column : 1 + column - length];
+        ranks[column] = std::to_integer<int>(code) ^ codes.flip;
+        if (ranks[column] >= 200) expected.push_back(column);
       }
-      EXPECT_EQ(highest_rank(row.data(), runs, flip), highest);
+      BestCode best;
+      best_codes(std::array{row.data()}, codes, lowest_equal, &best);
+      EXPECT_EQ(best.rank, std::ranges::max(ranks));
+      const auto score = [](int rank) { return rank / 4; };
+      EXPECT_EQ(best.column, std::ranges::max_element(ranks, {}, score) - ranks.begin());
       std::vector<std::int32_t> columns(length + 19);
-      columns.resize(columns_from_rank(row.data(), runs, flip, 200, columns));
+      columns.resize(columns_from_rank(row.data(), codes, 200, columns.data()));
       EXPECT_EQ(columns, expected);
+    }
+  });
+}
+
+TEST(Ranks, OfAFewKeys) {
+  test::for_each_instruction_set([] {
+    std::mt19937 random(5);
+    for (const int count : {0, 1, 7, 8, 9, 37, few_keys}) {
+      FewKeys keys = {};
+      std::iota(keys.minor.begin(), keys.minor.end(), 0);
+      std::ranges::shuffle(keys.minor, random);
+      for (std::int32_t& major : keys.major) major = static_cast<int>(random() % 9) - 4;
+      std::vector<int> order(count);
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::sort(order, {}, [&](int i) { return std::pair(keys.major[i], keys.minor[i]); });
+      std::array<std::int32_t, few_keys> places = {};
+      sorted_places(keys, count, places);
+      for (int place = 0; place < count; ++place) ASSERT_EQ(places[order[place]], place);
     }
   });
 }
@@ -114,24 +162,40 @@ TEST(MaskKernels, WidenOrNarrowARow) {
   });
 }
 
-TEST(MaskKernels, EqualPlainLoops) {
+TEST(MaskKernels, CombinePrototypesWhereverTheyLie) {
   test::for_each_instruction_set([] {
     std::mt19937 random(3);
-    for (int size = 1; size < 40; ++size) {
+    const std::vector<float> values = small_integers(random, 200 + lane_group);
+    for (int size = 1; size < 20; ++size) {
       const std::vector<float> weights = small_integers(random, size);
-      const std::vector<float> cells = small_integers(random, 3 * size * lane_group);
-      std::vector<float> sums(3 * lane_group);
-      combine_prototypes(cells.data(), 3, weights, sums.data());
-      for (int i = 0; i < 3 * lane_group; ++i) {
+      std::vector<std::int32_t> places(size);
+      for (std::int32_t& place : places) place = static_cast<int>(random() % 101);
+      std::vector<std::size_t> cells(20 - size);
+      for (std::size_t& cell : cells) cell = random() % 101;
+      std::vector<float> sums(cells.size() * lane_group);
+      combine_prototypes({values.data(), places}, cells, weights.data(), sums.data());
+      for (std::size_t i = 0; i < sums.size(); ++i) {
+        const float* pixel = &values[cells[i / lane_group] + i % lane_group];
         float sum = 0;
-        for (int k = 0; k < size; ++k)
-          sum += weights[k] * cells[(i / lane_group * size + k) * lane_group + i % lane_group];
+        for (int k = 0; k < size; ++k) sum += weights[k] * pixel[places[k]];
         ASSERT_EQ(sums[i], sum);
       }
-      const std::vector<float> lower = small_integers(random, size);
-      std::vector<std::uint8_t> pixels(size);
-      blend_signs(weights.data(), lower.data(), 0.25f, pixels);
-      for (int i = 0; i < size; ++i) ASSERT_EQ(pixels[i], 3 * weights[i] + lower[i] > 0);
+    }
+  });
+}
+
+TEST(MaskKernels, BlendSigns) {
+  test::for_each_instruction_set([] {
+    std::mt19937 random(3);
+    for (int width = 1; width < 40; ++width) {
+      const std::vector<float> upper = small_integers(random, width);
+      const std::vector<float> lower = small_integers(random, width);
+      std::vector<std::uint8_t> pixels(2 * width);
+      blend_signs(upper.data(), lower.data(), std::array{0.25f, 0.5f}, width, pixels.data());
+      for (int i = 0; i < width; ++i) {
+        ASSERT_EQ(pixels[i], 3 * upper[i] + lower[i] > 0);
+        ASSERT_EQ(pixels[width + i], upper[i] + lower[i] > 0);
+      }
     }
   });
 }

@@ -57,6 +57,7 @@ void Scanner::plan_places(std::int64_t buffer_bytes) {
     }
   }
   first_rows_.push_back(next);
+  place_stride_ = even_stride(places_);
   hits_.resize(places_.size());
 }
 
@@ -70,11 +71,13 @@ void Scanner::set_spans(std::span<const CodeSpan> spans) {
       chunk.count[lane] = span.count;
     }
   }
+  range_end_ = range_end(chunks_);
 }
 
 void Scanner::scan(std::span<const std::byte* const> tensors, std::span<std::uint64_t> marks) {
   const std::byte* bytes = tensors[tensor_];
-  const std::size_t hit_count = scan_bytes(bytes, places_, chunks_, hits_.data());
+  const std::size_t hit_count =
+      scan_bytes(bytes, {places_, chunks_, place_stride_, range_end_}, hits_.data());
   for (const ScanHit& hit : std::span(hits_).first(hit_count)) {
     std::uint32_t lanes = row_stride_ == scan_width ? 1 : hit.lanes;
     for (; lanes != 0; lanes &= lanes - 1) {

@@ -51,8 +51,10 @@ class Scanner {
   int row_stride_ = scan_width;  // The distance between rows that share a vector.
   std::array<std::uint8_t, scan_width> row_of_lane_ = {};
   std::vector<ScanChunk> chunks_;
+  RangeEnd range_end_ = RangeEnd::anywhere;
   std::vector<int> probe_chunks_;
   std::vector<std::int32_t> places_;
+  std::int32_t place_stride_ = 0;
   std::vector<std::int32_t> first_rows_;  // For each place, and one past the last.
   std::vector<ScanHit> hits_;
 };

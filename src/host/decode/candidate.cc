@@ -5,6 +5,8 @@
 #include <bit>
 #include <numeric>
 
+#include "kernels/ranks.h"
+
 namespace amble {
 namespace {
 
@@ -19,11 +21,23 @@ bool same_row(const Candidate& a, const Candidate& b) {
 
 }  // namespace
 
+void CandidateSorter::sort_few_keys(const std::vector<Candidate>& candidates) {
+  const int count = static_cast<int>(keys_.size());
+  FewKeys few;
+  for (int i = 0; i < count; ++i) {
+    few.major[i] = static_cast<std::int32_t>(keys_[i].rank ^ 0x80000000u);
+    few.minor[i] = candidates[keys_[i].index].order;
+  }
+  std::array<std::int32_t, few_keys> places;
+  sorted_places(few, count, places);
+  spare_keys_ = keys_;
+  for (int i = 0; i < count; ++i) keys_[places[i]] = spare_keys_[i];
+}
+
 // Candidates nearly always come in order already. Then a stable radix sort by score is enough, and
-// is several times faster than comparing for more than a few dozen.
-void CandidateSorter::sort_keys(const std::vector<Candidate>& candidates) {
-  constexpr std::size_t few = 48;
-  if (keys_.size() <= few || !std::ranges::is_sorted(candidates, {}, &Candidate::order)) {
+// is several times faster than comparing.
+void CandidateSorter::sort_many_keys(const std::vector<Candidate>& candidates) {
+  if (!std::ranges::is_sorted(candidates, {}, &Candidate::order)) {
     std::ranges::sort(keys_, [&](Key a, Key b) {
       if (a.rank != b.rank) return a.rank < b.rank;
       return candidates[a.index].order < candidates[b.index].order;
@@ -44,7 +58,11 @@ void CandidateSorter::sort_keys(const std::vector<Candidate>& candidates) {
 }
 
 void CandidateSorter::reorder(std::vector<Candidate>& candidates) {
-  sort_keys(candidates);
+  if (keys_.size() <= few_keys) {
+    sort_few_keys(candidates);
+  } else {
+    sort_many_keys(candidates);
+  }
   spare_ = candidates;
   for (std::size_t i = 0; i < keys_.size(); ++i) candidates[i] = spare_[keys_[i].index];
 }

@@ -30,7 +30,8 @@ class CandidateSorter {
   };
 
   void sort(std::vector<Candidate>& candidates);
-  void sort_keys(const std::vector<Candidate>& candidates);
+  void sort_few_keys(const std::vector<Candidate>& candidates);
+  void sort_many_keys(const std::vector<Candidate>& candidates);
   void reorder(std::vector<Candidate>& candidates);
 
   std::vector<Key> keys_;

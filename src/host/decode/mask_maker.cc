@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
+#include <limits>
+#include <utility>
 
 #include "base/shape.h"
 #include "kernels/detection.h"
@@ -11,71 +12,71 @@ namespace amble {
 namespace {
 
 constexpr int cells_at_once = lane_count / lane_group;
+constexpr std::size_t not_computed = std::numeric_limits<std::size_t>::max();
+
+// Prototypes are combined a few rows at a time, while those are still in the cache.
+constexpr int band_rows = 8;
 
 // The first pixel whose centre is not before `edge`. A NaN edge gives 0.
 int first_pixel_from(float edge, int size) {
   return edge > 0 ? static_cast<int>(std::min<double>(std::ceil(edge - 0.5), size)) : 0;
 }
 
-// The bilinear tap for a position, in source pixels from the source's edge.
-Tap half_pixel_tap(double position, int source_size) {
-  const double centre = std::clamp(position - 0.5, 0.0, source_size - 1.0);
-  const int first = static_cast<int>(centre);
-  return {first, std::min(first + 1, source_size - 1), static_cast<float>(centre - first)};
-}
-
 }  // namespace
+
+// `start` is the first pixel's centre, in source pixels from the source's edge.
+void MaskMaker::Taps::place(double start, double step, int count, int source_size) {
+  firsts.resize(count);
+  weights.resize(count);
+  for (int i = 0; i < count; ++i) {
+    const double centre = std::clamp(start + i * step - 0.5, 0.0, source_size - 1.0);
+    firsts[i] = std::min(static_cast<std::int32_t>(centre), std::max(source_size - 2, 0));
+    weights[i] = static_cast<float>(centre - firsts[i]);
+  }
+}
 
 MaskMaker::MaskMaker(const TensorSheet& prototypes, std::span<const Source> sources)
     : routine_(bind_segment(prototypes.values.segments[0], sources), {Role::scores}),
       size_{static_cast<int>(prototypes.shape[2]), static_cast<int>(prototypes.shape[1])},
       cells_across_(static_cast<int>(divide_up(size_.width, lane_group))),
-      prototypes_(static_cast<std::size_t>(size_.height) * cells_across_ * routine_.width() *
-                  lane_group),
-      computed_(static_cast<std::size_t>(size_.height) * cells_across_),
-      sums_(static_cast<std::size_t>(cells_across_ + 1) * lane_group) {}
+      places_(static_cast<std::size_t>(size_.height) * cells_across_, not_computed),
+      sums_((static_cast<std::size_t>(cells_across_) * band_rows + 1) * lane_group) {}
 
 void MaskMaker::start_frame() {
-  std::ranges::fill(computed_, 0);
+  if (used_ > 0) std::ranges::fill(places_, not_computed);
+  used_ = 0;
 }
 
 std::size_t MaskMaker::computed_pixels() const {
-  return std::ranges::count(computed_, 1) * lane_group;
+  return (places_.size() - std::ranges::count(places_, not_computed)) * lane_group;
 }
 
-void MaskMaker::compute_cells(const Frame& frame, std::span<const int> cells) {
+float* MaskMaker::next_batch() {
+  const std::span<const float> workspace = routine_.workspace();
+  if (used_ == batches_.size()) batches_.insert(batches_.end(), workspace.begin(), workspace.end());
+  return &batches_[std::exchange(used_, used_ + workspace.size())];
+}
+
+void MaskMaker::compute_cells(const Frame& frame, std::span<const Cell> cells) {
   std::array<std::int32_t, lane_count> pixels;
   std::size_t count = 0;
-  for (const int cell : cells) {
-    const int row_start = cell / cells_across_ * size_.width;
-    const int x = cell % cells_across_ * lane_group;
-    for (int i = 0; i < lane_group; ++i)
-      pixels[count++] = row_start + std::min(x + i, size_.width - 1);
+  for (const auto [across, y] : cells) {
+    places_[y * cells_across_ + across] = used_ + count;
+    const int first = y * size_.width + across * lane_group;
+    const int last = (y + 1) * size_.width - 1;
+    for (int i = 0; i < lane_group; ++i) pixels[count + i] = std::min(first + i, last);
+    count += lane_group;
   }
-  routine_.run(frame, std::span(pixels).first(count));
-  const int width = routine_.width();
-  std::array<float*, cells_at_once> outs;
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    const std::size_t cell = cells[i];
-    outs[i] = &prototypes_[cell * width * lane_group];
-    computed_[cell] = 1;
-  }
-  for (int k = 0; k < width; ++k) {
-    const float* column = routine_.column(k);
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      std::memcpy(outs[i] + k * lane_group, column + i * lane_group, sizeof(float) * lane_group);
-    }
-  }
+  routine_.run_in(next_batch(), frame, std::span(pixels).first(count));
 }
 
 void MaskMaker::compute_prototypes(const Frame& frame, const Window& window) {
-  std::array<int, cells_at_once> missing;
+  std::array<Cell, cells_at_once> missing;
   std::size_t count = 0;
   for (int y = window.top; y < window.bottom; ++y) {
-    for (int x = window.first_cell; x < window.end_cell; ++x) {
-      const int cell = y * cells_across_ + x;
-      if (computed_[cell] != 0) continue;
-      missing[count++] = cell;
+    for (int across = window.first_cell; across < window.end_cell; ++across) {
+      if (places_[y * cells_across_ + across] != not_computed) continue;
+      missing[count++] = {across, y};
       if (count < missing.size()) continue;
       compute_cells(frame, missing);
       count = 0;
@@ -84,16 +85,31 @@ void MaskMaker::compute_prototypes(const Frame& frame, const Window& window) {
   if (count > 0) compute_cells(frame, std::span(missing).first(count));
 }
 
-void MaskMaker::widen_rows(std::span<const float> coefficients, const Window& window) {
-  wide_rows_.resize((window.bottom - window.top) * first_columns_.size());
-  float* out = wide_rows_.data();
-  for (int y = window.top; y < window.bottom; ++y) {
-    const std::size_t cell = y * cells_across_ + window.first_cell;
-    combine_prototypes(&prototypes_[cell * coefficients.size() * lane_group],
-                       window.end_cell - window.first_cell, coefficients,
-                       &sums_[window.first_cell * lane_group]);
-    widen_row(sums_.data(), first_columns_, column_weights_.data(), out);
-    out += first_columns_.size();
+void MaskMaker::widen_rows(std::span<const float> coefficients, const Window& band, float* out) {
+  const int cells = band.end_cell - band.first_cell;
+  band_cells_.clear();
+  for (int y = band.top; y < band.bottom; ++y) {
+    const std::size_t* row = &places_[y * cells_across_ + band.first_cell];
+    band_cells_.insert(band_cells_.end(), row, row + cells);
+  }
+  combine_prototypes({batches_.data(), routine_.column_places()}, band_cells_, coefficients.data(),
+                     sums_.data());
+  for (int row = 0; row < band.bottom - band.top; ++row) {
+    widen_row(&sums_[row * cells * lane_group], columns_.firsts, columns_.weights.data(),
+              out + row * columns_.firsts.size());
+  }
+}
+
+// Rows of the mask that lie between the same two rows of the prototypes are blended together.
+void MaskMaker::blend_rows(const Window& window, int width, std::uint8_t* pixels) const {
+  const auto wide_row = [&](int y) {
+    return &wide_rows_[(std::min(y, window.bottom - 1) - window.top) * columns_.firsts.size()];
+  };
+  for (std::size_t first = 0, end = 0; first < rows_.firsts.size(); first = end) {
+    const int y = rows_.firsts[first];
+    while (end < rows_.firsts.size() && rows_.firsts[end] == y) ++end;
+    blend_signs(wide_row(y), wide_row(y + 1), std::span(rows_.weights).subspan(first, end - first),
+                width, pixels + first * width);
   }
 }
 
@@ -102,23 +118,17 @@ MaskMaker::Window MaskMaker::place_taps(const Mask& mask, const FrameMapping& ma
   const double down = static_cast<double>(size_.height) / mapping.input.height;
   const double left = mapping.x.to_input(mask.x + 0.5) * across;
   const double top = mapping.y.to_input(mask.y + 0.5) * down;
-  const double column_step = across / mapping.x.scale;
-  const double row_step = down / mapping.y.scale;
-  row_taps_.resize(mask.height);
-  for (int y = 0; y < mask.height; ++y)
-    row_taps_[y] = half_pixel_tap(top + y * row_step, size_.height);
-  first_columns_.resize(round_up(mask.width, lane_group));
-  column_weights_.resize(first_columns_.size());
-  Tap tap;
-  for (int x = 0; x < std::ssize(first_columns_); ++x) {
-    if (x < mask.width) tap = half_pixel_tap(left + x * column_step, size_.width);
-    first_columns_[x] = tap.first;
-    column_weights_[x] = tap.weight;
-  }
-  return {.top = row_taps_.front().first,
-          .bottom = row_taps_.back().second + 1,
-          .first_cell = first_columns_.front() / lane_group,
-          .end_cell = tap.second / lane_group + 1};
+  columns_.place(left, across / mapping.x.scale, mask.width, size_.width);
+  rows_.place(top, down / mapping.y.scale, mask.height, size_.height);
+  const int last_column = std::min(columns_.firsts.back() + 1, size_.width - 1);
+  const Window window = {.top = rows_.firsts.front(),
+                         .bottom = std::min(rows_.firsts.back() + 2, size_.height),
+                         .first_cell = columns_.firsts.front() / lane_group,
+                         .end_cell = last_column / lane_group + 1};
+  for (std::int32_t& first : columns_.firsts) first -= window.first_cell * lane_group;
+  columns_.firsts.resize(round_up(mask.width, lane_group), columns_.firsts.back());
+  columns_.weights.resize(columns_.firsts.size());
+  return window;
 }
 
 Mask MaskMaker::make(const Frame& frame, std::span<const float> coefficients, const Box& box,
@@ -131,19 +141,15 @@ Mask MaskMaker::make(const Frame& frame, std::span<const float> coefficients, co
   const Mask mask = {left, top, right - left, bottom - top, pixels.size()};
 
   const Window window = place_taps(mask, mapping);
-  compute_prototypes(frame, window);
-  widen_rows(coefficients, window);
-
-  const std::size_t width = mask.width;
-  const auto wide_row = [&](int y) {
-    return &wide_rows_[(y - window.top) * first_columns_.size()];
-  };
-  pixels.resize(mask.offset + width * mask.height);
-  std::uint8_t* out = &pixels[mask.offset];
-  for (const Tap& tap : row_taps_) {
-    blend_signs(wide_row(tap.first), wide_row(tap.second), tap.weight, {out, width});
-    out += width;
+  const std::size_t wide = columns_.firsts.size();
+  wide_rows_.resize(std::max(wide_rows_.size(), (window.bottom - window.top) * wide));
+  for (Window band = window; band.top < window.bottom; band.top += band_rows) {
+    band.bottom = std::min(band.top + band_rows, window.bottom);
+    compute_prototypes(frame, band);
+    widen_rows(coefficients, band, &wide_rows_[(band.top - window.top) * wide]);
   }
+  pixels.resize(mask.offset + static_cast<std::size_t>(mask.width) * mask.height);
+  blend_rows(window, mask.width, &pixels[mask.offset]);
   return mask;
 }
 

@@ -33,20 +33,37 @@ class MaskMaker {
     int end_cell = 0;
   };
 
+  struct Cell {
+    int across = 0;
+    int y = 0;
+  };
+
+  // The bilinear taps of one axis of a mask. Each blends source index `first` with the next.
+  struct Taps {
+    void place(double start, double step, int count, int source_size);
+
+    std::vector<std::int32_t> firsts;
+    std::vector<float> weights;
+  };
+
   Window place_taps(const Mask& mask, const FrameMapping& mapping);
+  float* next_batch();
+  void compute_cells(const Frame& frame, std::span<const Cell> cells);
   void compute_prototypes(const Frame& frame, const Window& window);
-  void compute_cells(const Frame& frame, std::span<const int> cells);
-  void widen_rows(std::span<const float> coefficients, const Window& window);
+  void widen_rows(std::span<const float> coefficients, const Window& band, float* out);
+  void blend_rows(const Window& window, int width, std::uint8_t* pixels) const;
 
   Routine routine_;
   Size size_;
   int cells_across_;
-  hwy::AlignedVector<float> prototypes_;     // [cell][prototype][lane_group]
-  std::vector<std::uint8_t> computed_;       // By cell.
-  std::vector<std::int32_t> first_columns_;  // For each column of the mask, in whole groups.
-  std::vector<float> column_weights_;
-  std::vector<Tap> row_taps_;
-  std::vector<float> sums_;       // One row of the window.
+  // A copy of the routine's workspace for each of its runs, so that no result is moved.
+  hwy::AlignedVector<float> batches_;
+  std::size_t used_ = 0;             // The part of batches_ that this frame has filled.
+  std::vector<std::size_t> places_;  // Where each cell lies in batches_, if it is computed.
+  std::vector<std::size_t> band_cells_;
+  Taps columns_;  // In whole groups, and from the window's first cell.
+  Taps rows_;
+  std::vector<float> sums_;       // A band of the window.
   std::vector<float> wide_rows_;  // Each row of the window, resized to the mask's width.
 };
 

@@ -74,15 +74,17 @@ void Scorer::prefetch_codes(const Batch& batch) const {
 void Scorer::best_by_code(const Batch& batch) {
   const ClassCodes& codes = *codes_;
   const Pattern& addresses = segment_->patterns[codes.first.pattern];
+  std::array<const std::byte*, lane_count> rows;
+  for (std::size_t lane = 0; lane < batch.rows.size(); ++lane) {
+    rows[lane] = batch.frame.tensors[codes.first.tensor] + addresses[batch.rows[lane]];
+  }
+  std::array<BestCode, lane_count> best;
+  best_codes(std::span(rows).first(batch.rows.size()), {codes.runs, codes.flip}, codes.lowest_equal,
+             best.data());
   for (int lane = 0; lane < std::ssize(batch.rows); ++lane) {
-    const std::byte* row = batch.frame.tensors[codes.first.tensor] + addresses[batch.rows[lane]];
-    const std::uint8_t rank = highest_rank(row, codes.runs, codes.flip);
     const float factor = batch.objectness != nullptr ? batch.objectness[lane] : 1;
-    const float score = codes.scores[rank] * factor;
-    if (!(score > batch.threshold)) continue;
-    std::int32_t column = 0;
-    columns_from_rank(row, codes.runs, codes.flip, codes.lowest_equal[rank], {&column, 1});
-    add(batch, lane, column, score);
+    const float score = codes.scores[best[lane].rank] * factor;
+    if (score > batch.threshold) add(batch, lane, best[lane].column, score);
   }
 }
 
@@ -99,7 +101,8 @@ void Scorer::every_by_code(const Batch& batch) {
         ordered ? std::ranges::lower_bound(codes.scores, true, {}, passes) - codes.scores.begin()
                 : 0;
     if (lowest == 256) continue;
-    const std::size_t count = columns_from_rank(row, codes.runs, codes.flip, lowest, passing_);
+    const std::size_t count =
+        columns_from_rank(row, {codes.runs, codes.flip}, lowest, passing_.data());
     for (const std::int32_t column : std::span(passing_).first(count)) {
       const int rank = std::to_integer<int>(row[codes.offsets[column]]) ^ codes.flip;
       if (passes(codes.scores[rank])) add(batch, lane, column, codes.scores[rank] * factor);

@@ -7,7 +7,7 @@
 
 #include "host/bound/routine.h"
 #include "host/decode/candidate.h"
-#include "kernels/scan.h"
+#include "kernels/ranks.h"
 
 namespace amble {
 
