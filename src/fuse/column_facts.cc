@@ -54,11 +54,37 @@ std::vector<Bounds> all_bounds(const RowProgram& program, const Segment& segment
   return bounds;
 }
 
+// What a value is computed from.
+struct Origin {
+  bool has_table = false;
+  std::set<int> inputs;
+  std::set<Value> loads;  // Up to ColumnFacts::many_loads of them.
+};
+
+std::vector<Origin> all_origins(const Segment& segment) {
+  std::vector<Origin> origins(segment.code.size());
+  for (Value value = 0; value < std::ssize(origins); ++value) {
+    const Instruction& instruction = segment.code[value];
+    Origin& origin = origins[value];
+    origin.has_table = instruction.op == Op::table;
+    if (instruction.op == Op::load) origin = {false, {instruction.arguments[0]}, {value}};
+    for (const Value operand : instruction.operands()) {
+      const Origin& part = origins[operand];
+      origin.has_table = origin.has_table || part.has_table;
+      origin.inputs.insert(part.inputs.begin(), part.inputs.end());
+      for (const Value load : part.loads) {
+        if (origin.loads.size() < ColumnFacts::many_loads) origin.loads.insert(load);
+      }
+    }
+  }
+  return origins;
+}
+
 // Only what depends on a table is computed again for each row.
-std::vector<float> resting_values(const Segment& segment, const std::vector<bool>& needed,
+std::vector<float> resting_values(const Segment& segment, const std::vector<Origin>& origins,
                                   Value root) {
+  const std::vector<bool> needed = needed_by(segment.code, {&root, 1});
   std::vector<float> values(segment.code.size(), resting_input);
-  std::vector<bool> varies(segment.code.size());
   std::vector<Value> varying;
   const auto compute = [&](Value value, std::size_t row) {
     const auto [op, arguments] = segment.code[value];
@@ -70,10 +96,7 @@ std::vector<float> resting_values(const Segment& segment, const std::vector<bool
   for (Value value = 0; value <= root; ++value) {
     if (!needed[value]) continue;
     compute(value, 0);
-    varies[value] = segment.code[value].op == Op::table ||
-                    std::ranges::any_of(segment.code[value].operands(),
-                                        [&](Value v) -> bool { return varies[v]; });
-    if (varies[value]) varying.push_back(value);
+    if (origins[value].has_table) varying.push_back(value);
   }
   std::vector<float> results;
   for (std::size_t row = 0; row < segment.rows.size(); ++row) {
@@ -88,6 +111,7 @@ std::vector<float> resting_values(const Segment& segment, const std::vector<bool
 std::vector<ColumnFacts> column_facts(const RowProgram& program, const Segment& segment,
                                       const std::vector<TensorSpec>& tensors) {
   const std::vector<Bounds> bounds = all_bounds(program, segment, tensors);
+  const std::vector<Origin> origins = all_origins(segment);
   std::vector<ColumnFacts> all;
   for (const Role role : {Role::boxes, Role::scores}) {
     for (const Value root : segment.columns[role]) {
@@ -95,15 +119,10 @@ std::vector<ColumnFacts> column_facts(const RowProgram& program, const Segment& 
       facts.probability = bounds[root].lowest >= -probability_slack &&
                           bounds[root].highest <= 1 + probability_slack;
       facts.softmax = is_softmax(segment, root);
-      const std::vector<bool> needed = needed_by(segment.code, {&root, 1});
-      for (Value value = 0; value <= root; ++value) {
-        const Instruction& instruction = segment.code[value];
-        if (needed[value] && instruction.op == Op::table) facts.on_grid = true;
-        if (!needed[value] || instruction.op != Op::load) continue;
-        facts.inputs.insert(instruction.arguments[0]);
-        ++facts.loads;
-      }
-      if (role == Role::boxes) facts.resting = resting_values(segment, needed, root);
+      facts.on_grid = origins[root].has_table;
+      facts.inputs = origins[root].inputs;
+      facts.loads = static_cast<int>(origins[root].loads.size());
+      if (role == Role::boxes) facts.resting = resting_values(segment, origins, root);
     }
   }
   return all;

@@ -10,11 +10,13 @@ namespace amble {
 
 /// What a traced column says about its meaning.
 struct ColumnFacts {
+  static constexpr int many_loads = 3;
+
   bool probability = false;  ///< It stays between 0 and 1, whatever the data.
   bool softmax = false;      ///< It is a share of a softmax.
   bool on_grid = false;      ///< It uses a constant that differs by row.
   std::set<int> inputs;
-  int loads = 0;
+  int loads = 0;               ///< The elements that it reads, counted up to `many_loads`.
   std::vector<float> resting;  ///< Its value in each row when every input is the same small number.
 };
 

@@ -143,7 +143,8 @@ FirstScore read_first_score(std::span<const ColumnFacts> boxes, std::span<const 
   if (labels + 1 == scores.size() || scores[0].inputs != scores[1].inputs)
     return FirstScore::is_objectness;
   // One tensor with a plain number for each side of the box is what heads with anchors make.
-  const bool with_boxes = scores[0].inputs == boxes[0].inputs && boxes[0].loads <= 2;
+  const bool with_boxes =
+      scores[0].inputs == boxes[0].inputs && boxes[0].loads < ColumnFacts::many_loads;
   if (!with_boxes || scores[0].loads > 1) return FirstScore::is_a_class;
   return interleaved ? FirstScore::is_objectness : FirstScore::unclear;
 }

@@ -10,6 +10,7 @@
 #include "fuse/trace/rules.h"
 #include "fuse/trace/segmentation.h"
 #include "graph/edit.h"
+#include "host/ports.h"
 #include "host/program/direct_program.h"
 #include "host/program/selector.h"
 
@@ -94,10 +95,7 @@ RowProgram trace_program(const Graph& tail, const Task& task, const std::set<con
 std::int64_t batch_of(const Graph& tail, const Task& task) {
   std::vector<Port> ports = ports_of(tail, tail.inputs);
   for (const Port& output : ports_of(tail, tail.outputs)) ports.push_back(output);
-  const auto leading = [](const Port& port) { return port.shape.size() > 1 ? port.shape[0] : 1; };
-  const std::int64_t batch = ports.empty() ? 1 : leading(ports[0]);
-  const bool shared = std::ranges::count(ports, batch, leading) == std::ssize(ports);
-  return shared && task.kind != TaskKind::raw ? batch : 1;
+  return task.kind == TaskKind::raw ? 1 : shared_batch(ports);
 }
 
 void narrow_to_one_frame(const Graph& tail, const Task& task, RowProgram& program) {

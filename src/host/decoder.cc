@@ -28,15 +28,6 @@ void reset(Results& results, TaskKind task, Size size) {
   if (task != TaskKind::raw) results.tensors.clear();
 }
 
-// The size that the tensors' first axes share, or 1.
-int common_batch(const std::vector<TensorSpec>& tensors) {
-  const auto leading = [](const TensorSpec& t) { return t.shape.size() > 1 ? t.shape[0] : 1; };
-  if (tensors.empty()) return 1;
-  const std::int64_t batch = leading(tensors[0]);
-  const bool shared = std::ranges::count(tensors, batch, leading) == std::ssize(tensors);
-  return shared && batch > 0 ? static_cast<int>(batch) : 1;
-}
-
 // The source of a hint's maxima for `source`, if the hint is about it and the caller has them.
 std::shared_ptr<const Source> maxima_for(const Source& source, const GateHint& hint,
                                          const std::vector<TensorSpec>& tensors) {
@@ -185,12 +176,14 @@ Decoder stored_decoder(std::string_view row_program, std::vector<TensorSpec> ten
 
 Decoder dense_decoder(std::unique_ptr<DenseTail> tail, std::vector<TensorSpec> tensors,
                       const Task& task, Size input_size) {
-  DecoderParts parts{.task = task, .input_size = input_size, .batch = common_batch(tensors)};
+  std::vector<Port> ports;
+  ports.reserve(tensors.size());
+  for (const TensorSpec& tensor : tensors) ports.push_back({tensor.name, tensor.shape});
+  const auto batch = static_cast<int>(shared_batch(ports));
+  DecoderParts parts{.task = task, .input_size = input_size, .batch = batch};
   if (!tail) {
-    std::vector<Port> ports;
-    for (const TensorSpec& tensor : tensors) {
-      ports.push_back({tensor.name, tensor.shape});
-      if (parts.batch > 1) ports.back().shape[0] = 1;
+    for (Port& port : ports) {
+      if (batch > 1) port.shape[0] = 1;
     }
     parts.program = direct_program(task, ports);
   }

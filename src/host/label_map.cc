@@ -1,6 +1,7 @@
 #include "host/label_map.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "base/error.h"
@@ -20,23 +21,38 @@ Tap simplified(Tap tap, int source) {
   return tap;
 }
 
-std::vector<ColumnGroup> group_columns(const std::vector<Tap>& columns, int source_width) {
-  std::vector<ColumnGroup> groups;
-  const int width = static_cast<int>(columns.size());
-  for (int start = 0; start < width; start += label_group) {
-    ColumnGroup group = {
-        .lowest = source_width, .start = start, .count = std::min(label_group, width - start)};
-    for (int i = 0; i < label_group; ++i) {
-      const Tap tap = simplified(columns[std::min(start + i, width - 1)], source_width);
-      group.first[i] = tap.first;
-      group.second[i] = tap.second;
-      group.weight[i] = tap.weight;
-      group.lowest = std::min({group.lowest, tap.first, tap.second});
-      group.highest = std::max({group.highest, tap.first, tap.second});
-    }
-    groups.push_back(group);
+ColumnGroup group_of(const std::vector<Tap>& columns, int start, int count, int source_width) {
+  ColumnGroup group = {.lowest = source_width, .start = start, .count = count};
+  for (int i = 0; i < label_group; ++i) {
+    const Tap tap = simplified(columns[start + std::min(i, count - 1)], source_width);
+    group.first[i] = tap.first;
+    group.second[i] = tap.second;
+    group.weight[i] = tap.weight;
+    group.lowest = std::min({group.lowest, tap.first, tap.second});
+    group.highest = std::max({group.highest, tap.first, tap.second});
   }
-  return groups;
+  return group;
+}
+
+// The fewer source columns a group reads, the fewer classes can win in it. So the first group is
+// cut short where that lets the others start with a source column.
+std::vector<ColumnGroup> group_columns(const std::vector<Tap>& columns, int source_width) {
+  const int width = static_cast<int>(columns.size());
+  std::vector<ColumnGroup> best;
+  std::int64_t fewest_reads = std::numeric_limits<std::int64_t>::max();
+  for (int first_count = label_group; first_count > 0; --first_count) {
+    std::vector<ColumnGroup> groups;
+    std::int64_t reads = 0;
+    for (int start = 0; start < width; start += groups.back().count) {
+      const int count = std::min(start == 0 ? first_count : label_group, width - start);
+      groups.push_back(group_of(columns, start, count, source_width));
+      reads += groups.back().highest - groups.back().lowest + 1;
+    }
+    if (reads >= fewest_reads) continue;
+    fewest_reads = reads;
+    best = std::move(groups);
+  }
+  return best;
 }
 
 // Consecutive rows of the result that read the same source rows.

@@ -90,6 +90,13 @@ TensorSpec in_input_order(const TensorSpec& tensor, const Shape& shape) {
 
 }  // namespace
 
+std::int64_t shared_batch(const std::vector<Port>& ports) {
+  const auto leading = [](const Port& port) { return port.shape.size() > 1 ? port.shape[0] : 1; };
+  const std::int64_t batch = ports.empty() ? 1 : leading(ports[0]);
+  const bool shared = std::ranges::count(ports, batch, leading) == std::ssize(ports);
+  return shared && batch > 0 ? batch : 1;
+}
+
 Binding bind_ports(const std::vector<Port>& inputs, const std::vector<TensorSpec>& tensors) {
   std::vector<int> by_name;
   by_name.reserve(inputs.size());

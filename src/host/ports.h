@@ -19,4 +19,7 @@ struct Binding {
 AMBLE_INTERNAL Binding bind_ports(const std::vector<Port>& inputs,
                                   const std::vector<TensorSpec>& tensors);
 
+/// The size that the first axes of all the ports share, or 1. A list has no batch axis.
+AMBLE_INTERNAL std::int64_t shared_batch(const std::vector<Port>& ports);
+
 }  // namespace amble

@@ -68,16 +68,16 @@ void best_classes(const float* scores, int classes, std::int64_t class_stride, s
 
 // Resizes every class across. Returns a score that some class reaches all the way down each lane.
 template <typename Across>
-HWY_INLINE Floats resize_classes(const LabelBand& band, const Across& across,
-                                 Contender* contenders) {
-  Floats floor = hn::Neg(hn::Inf(F32()));
+HWY_INLINE Floats resize_classes(LabelBand band, const Across& across, Contender* contenders) {
+  const Floats lowest = hn::Neg(hn::Inf(F32()));
+  Floats floor = lowest;
   for (int c = 0; c < band.classes; ++c) {
     const Floats upper = across(band.upper + c * band.class_stride);
     const Floats lower = across(band.lower + c * band.class_stride);
     hn::StoreU(upper, F32(), contenders[c].upper);
     hn::StoreU(lower, F32(), contenders[c].lower);
-    const auto higher = hn::And(hn::Gt(upper, floor), hn::Gt(lower, floor));
-    floor = hn::IfThenElse(higher, hn::Min(upper, lower), floor);
+    floor = hn::Max(floor,
+                    hn::IfThenElse(hn::IsEitherNaN(upper, lower), lowest, hn::Min(upper, lower)));
   }
   return floor;
 }

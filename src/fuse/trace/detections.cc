@@ -28,7 +28,10 @@ bool never_falls(Op op, float constant) {
   return std::ranges::count(ops, op) > 0;
 }
 
-Rising as_rising(const Builder& builder, Value value) {
+Rising as_rising(const Builder& builder, Value value);
+
+// For a maximum of values that are all one function of their cores, or else for `value` alone.
+Rising as_maximum(const Builder& builder, Value value) {
   // A fold leans to the left, so that side is walked in a loop.
   std::vector<Value> parts;
   Value rest = value;
@@ -40,24 +43,31 @@ Rising as_rising(const Builder& builder, Value value) {
   for (; is_max(rest); rest = builder.code()[rest].arguments[0]) {
     parts.push_back(builder.code()[rest].arguments[1]);
   }
-  if (!parts.empty()) {
-    Rising all = as_rising(builder, rest);
-    for (const Value part : parts) {
-      Rising one = as_rising(builder, part);
-      if (one.function != all.function) return {{value}};
-      all.cores.merge(one.cores);
-    }
-    return all;
+  if (parts.empty()) return {{value}};
+  Rising all = as_rising(builder, rest);
+  for (const Value part : parts) {
+    Rising one = as_rising(builder, part);
+    if (one.function != all.function) return {{value}};
+    all.cores.merge(one.cores);
   }
-  auto [op, arguments] = builder.code()[value];
-  const bool commutes = op == Op::add || op == Op::mul || op == Op::min || op == Op::max;
-  if (commutes && builder.as_constant(arguments[0])) std::swap(arguments[0], arguments[1]);
-  const std::optional<float> constant =
-      operand_count(op) == 2 ? builder.as_constant(arguments[1]) : 0.0f;
-  if (!constant || !never_falls(op, *constant)) return {{value}};
-  Rising inner = as_rising(builder, arguments[0]);
-  inner.function.emplace_back(op, std::bit_cast<std::int32_t>(*constant));
-  return inner;
+  return all;
+}
+
+Rising as_rising(const Builder& builder, Value value) {
+  decltype(Rising::function) outermost_first;
+  while (true) {
+    auto [op, arguments] = builder.code()[value];
+    const bool commutes = op == Op::add || op == Op::mul || op == Op::min || op == Op::max;
+    if (commutes && builder.as_constant(arguments[0])) std::swap(arguments[0], arguments[1]);
+    const std::optional<float> constant =
+        operand_count(op) == 2 ? builder.as_constant(arguments[1]) : 0.0f;
+    if (!constant || !never_falls(op, *constant)) break;
+    outermost_first.emplace_back(op, std::bit_cast<std::int32_t>(*constant));
+    value = arguments[0];
+  }
+  Rising rising = as_maximum(builder, value);
+  rising.function.insert(rising.function.end(), outermost_first.rbegin(), outermost_first.rend());
+  return rising;
 }
 
 class DetectionTracer {

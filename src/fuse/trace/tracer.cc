@@ -22,12 +22,6 @@ constexpr std::size_t longest_unrolled_fold = 32768;
 // A fold that all rows share is worth a pass of its own from this length on.
 constexpr std::size_t shortest_shared_fold = 32;
 
-Pattern counting(std::int64_t size) {
-  Pattern numbers(size);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
-}
-
 }  // namespace
 
 TraceContext::TraceContext(const Graph& graph, const std::set<const Node*>& dense_nodes) {

@@ -1,7 +1,6 @@
 #include "host/program/direct_program.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "host/program/builder.h"
 #include "host/program/selector.h"
@@ -21,8 +20,7 @@ Sheet loading(const ByRole<Cells>& cells, const std::vector<Port>& tensors) {
       columns.items[role].push_back(builder.load(static_cast<int>(input), rows + column));
     }
   }
-  std::vector<std::int32_t> rows(cells[Role::scores].rows.size());
-  std::iota(rows.begin(), rows.end(), 0);
+  const Pattern rows = counting(std::ssize(cells[Role::scores].rows));
   return {static_cast<std::int32_t>(rows.size()), {builder.finish(rows, columns)}};
 }
 

@@ -1,12 +1,19 @@
 #include "host/program/index_space.h"
 
 #include <algorithm>
+#include <numeric>
 #include <string_view>
 #include <utility>
 
 #include "base/error.h"
 
 namespace amble {
+
+Pattern counting(std::int64_t size) {
+  Pattern numbers(size);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
 
 IndexSpace::IndexSpace() : patterns_(1) {}
 

@@ -14,6 +14,9 @@ namespace amble {
 
 using Pattern = std::vector<std::int32_t>;
 
+/// 0, 1, 2 and so on.
+AMBLE_INTERNAL Pattern counting(std::int64_t size);
+
 /// An integer for every row at once: pattern[row] + offset. A pattern's lowest entry is 0, so
 /// `offset` is the lowest value. Pattern 0 is zero for all rows.
 struct Index {

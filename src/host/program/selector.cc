@@ -28,7 +28,7 @@ std::vector<std::string_view> split(std::string_view list, char separator) {
 }
 
 // Every sum of an entry of `outer` and a multiple of `stride`, with the multiples running fastest.
-Pattern crossed(const Pattern& outer, const Shape& indices, std::int64_t stride) {
+Pattern crossed(const Pattern& outer, const Pattern& indices, std::int64_t stride) {
   Pattern result;
   result.reserve(outer.size() * indices.size());
   for (const std::int32_t base : outer) {
@@ -39,9 +39,11 @@ Pattern crossed(const Pattern& outer, const Shape& indices, std::int64_t stride)
   return result;
 }
 
-Shape counting(std::int64_t begin, std::int64_t end, std::int64_t step = 1) {
-  Shape indices;
-  for (std::int64_t i = begin; step > 0 ? i < end : i > end; i += step) indices.push_back(i);
+Pattern slice_indices(std::int64_t begin, std::int64_t end, std::int64_t step) {
+  Pattern indices;
+  for (std::int64_t i = begin; step > 0 ? i < end : i > end; i += step) {
+    indices.push_back(static_cast<std::int32_t>(i));
+  }
   return indices;
 }
 
@@ -106,12 +108,14 @@ class Selector {
   }
 
   // As in NumPy: negative numbers count from the end, and slices are cut to the axis.
-  Shape indices(std::string_view entry, std::int64_t extent) const {
-    if (entry == "*") return counting(0, extent);
+  Pattern indices(std::string_view entry, std::int64_t extent) const {
+    if (entry == "*") return counting(extent);
     const std::vector<std::string_view> parts = split(entry, ':');
     if (parts.size() == 1) {
       const std::int64_t index = number(entry).value_or(extent);
-      if (index >= -extent && index < extent) return {index < 0 ? index + extent : index};
+      if (index >= -extent && index < extent) {
+        return {static_cast<std::int32_t>(index < 0 ? index + extent : index)};
+      }
       refuse(text("has the index '{}' on an axis of {}; choose one inside", entry, extent));
     }
     const std::int64_t step = parts.size() == 3 ? number(parts[2]).value_or(1) : 1;
@@ -123,8 +127,8 @@ class Selector {
       if (!given) return fallback;
       return std::clamp(*given < 0 ? *given + extent : *given, lowest, highest);
     };
-    return counting(bound(parts[0], step > 0 ? lowest : highest),
-                    bound(parts[1], step > 0 ? highest : lowest), step);
+    return slice_indices(bound(parts[0], step > 0 ? lowest : highest),
+                         bound(parts[1], step > 0 ? highest : lowest), step);
   }
 
   std::string_view key_;
@@ -167,7 +171,7 @@ TensorCells class_scores(const Selector& selector) {
   Cells cells = selector.cells();
   if (selector.bare()) {
     const std::int64_t batch = port.shape.size() > 1 ? port.shape[0] : 1;
-    cells.rows = crossed({0}, counting(0, element_count(port.shape) / batch), 1);
+    cells.rows = counting(element_count(port.shape) / batch);
   }
   if (cells.rows.size() == 1) std::swap(cells.rows, cells.columns);
   if (cells.columns.size() > 1) selector.refuse("selects a table; select one list of scores");
@@ -247,7 +251,7 @@ TensorCells whole_tensor(const Port& output) {
   const Shape strides = dense_strides(shape);
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     Pattern& part = axis == result.sheet.column_axis ? result.cells.columns : result.cells.rows;
-    part = crossed(part, counting(0, shape[axis]), strides[axis]);
+    part = crossed(part, counting(shape[axis]), strides[axis]);
   }
   return result;
 }
@@ -257,8 +261,7 @@ TensorCells image_tensor(const Port& output) {
   const std::int64_t channels = shape.size() == 4 ? shape[1] : 1;
   const std::int64_t height = shape[shape.size() - 2];
   const std::int64_t pixels = height * shape.back();
-  return {{output.name, crossed({0}, counting(0, pixels), 1),
-           crossed({0}, counting(0, channels), pixels)},
+  return {{output.name, counting(pixels), crossed({0}, counting(channels), pixels)},
           {.name = output.name, .shape = {channels, height, shape.back()}, .column_axis = 0}};
 }
 
