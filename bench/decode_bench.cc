@@ -1,65 +1,14 @@
 // The fused decoder on the cases in ../shared, beside ONNX Runtime, the floor and other layouts.
-#include <hwy/aligned_allocator.h>
-
-#include <algorithm>
-#include <memory>
-
-#include "amble/convert.h"
 #include "amble/load.h"
 #include "base/error.h"
-#include "base/files.h"
-#include "compare.h"
+#include "case_frames.h"
 #include "floor.h"
 #include "fuse/fuse.h"
 #include "graph/onnx_io.h"
-#include "support/paths.h"
 #include "support/raw_frame.h"
 
 namespace amble::bench {
 namespace {
-
-constexpr std::size_t kinds = 4;
-constexpr std::size_t larger_than_any_cache = std::size_t{384} << 20;
-
-// The frames of a case, in aligned buffers as a device has them.
-class Frames {
- public:
-  Frames(const std::filesystem::path& folder, const std::vector<TensorSpec>& stored,
-         const std::vector<TensorSpec>& wanted, Cache cache) {
-    const std::string file = read_file(folder / "frames.bin");
-    Bytes rest = std::as_bytes(std::span(file));
-    for (std::size_t i = 0; i < kinds * stored.size(); ++i) {
-      const std::size_t tensor = i % stored.size();
-      auto& buffer = memory_.emplace_back(buffer_size(wanted[tensor]));
-      convert(stored[tensor], rest, wanted[tensor], buffer);
-      rest = rest.subspan(buffer_size(stored[tensor]));
-    }
-    const std::size_t copies = cache == Cache::cold ? larger_than_any_cache / file.size() : 1;
-    const std::size_t original = memory_.size();
-    memory_.reserve(original * copies);
-    for (std::size_t i = original; i < original * copies; ++i)
-      memory_.push_back(memory_[i % original]);
-    for (auto first = memory_.begin(); first != memory_.end(); first += std::ssize(stored)) {
-      buffers_.emplace_back(first, first + std::ssize(stored));
-    }
-  }
-
-  const std::vector<Bytes>& operator[](std::size_t frame) const { return buffers_[frame]; }
-  std::size_t size() const { return buffers_.size(); }
-
- private:
-  std::vector<hwy::AlignedVector<std::byte>> memory_;
-  std::vector<std::vector<Bytes>> buffers_;
-};
-
-Side decoding(std::string name, Decoder decoder, std::shared_ptr<const Frames> frames,
-              DecodeOptions options) {
-  return {std::move(name),
-          [decoder = std::move(decoder), frames = std::move(frames), options = std::move(options),
-           results = Results()](std::size_t frame) mutable {
-            decoder.decode((*frames)[frame], results, options);
-          }};
-}
 
 // Reads the tensors that hold `classes` channels.
 Side reading(const std::vector<TensorSpec>& tensors, std::shared_ptr<const Frames> frames,
@@ -83,47 +32,42 @@ struct Work {
   int floor_classes = 0;  // 0 for no floor.
 };
 
-std::filesystem::path folder_of(benchmark::State& state, std::string_view name) {
-  std::filesystem::path folder = test::shared_dir() / "cases" / name;
-  if (!std::filesystem::exists(folder)) state.SkipWithMessage("needs the cases in ../shared");
-  return folder;
-}
-
 void against_baselines(benchmark::State& state, Work work, Cache cache) {
-  const std::filesystem::path folder = folder_of(state, work.name);
+  const std::filesystem::path folder = case_folder(state, work.name);
   if (state.skipped()) return;
   const Decoder fused = load_decoder(folder, {.engine = Engine::fused});
-  const auto frames =
-      std::make_shared<const Frames>(folder, fused.tensors(), fused.tensors(), cache);
+  const std::vector<FrameValues> values = read_frames(folder);
+  const auto frames = std::make_shared<const Frames>(values, fused.tensors(), cache);
   const DecodeOptions options = {.conf = work.conf, .iou = work.iou};
   std::vector<Side> sides = {
       decoding("fused", fused, frames, options),
       decoding("ort", load_decoder(folder, {.engine = Engine::onnxruntime}), frames, options)};
   if (work.floor_classes > 0) sides.push_back(reading(fused.tensors(), frames, work.floor_classes));
-  compare(state, sides, cache, kinds, frames->size());
+  compare(state, sides, cache, values.size(), frames->size());
 }
 
 void across_layouts(benchmark::State& state, Cache cache) {
-  const std::filesystem::path folder = folder_of(state, "yolov8n");
+  const std::filesystem::path folder = case_folder(state, "yolov8n");
   if (state.skipped()) return;
   const Decoder stored = load_decoder(folder);
   const Graph tail = read_graph(folder / "postprocess_graph.onnx");
+  const std::vector<FrameValues> values = read_frames(folder);
   std::vector<Side> sides;
-  std::size_t count = 0;
+  std::size_t count = SIZE_MAX;
   for (const char* name : {"nhwc", "nchw", "nc1hwc2", "tiles"}) {
     std::vector<TensorSpec> tensors = stored.tensors();
     for (TensorSpec& tensor : tensors) tensor = test::in_device_layout(tensor, sides.size());
-    const auto frames = std::make_shared<const Frames>(folder, stored.tensors(), tensors, cache);
-    count = frames->size();
+    const auto frames = std::make_shared<const Frames>(values, tensors, cache);
+    count = std::min(count, frames->size());
     sides.push_back(decoding(
         name, make_decoder(tail, tensors, stored.task(), stored.input_size(), Engine::fused),
-        frames, {}));
+        frames));
   }
-  compare(state, sides, cache, kinds, count);
+  compare(state, sides, cache, values.size(), count);
 }
 
 void opening(benchmark::State& state, const char* name) {
-  const std::filesystem::path folder = folder_of(state, name);
+  const std::filesystem::path folder = case_folder(state, name);
   while (state.KeepRunning()) benchmark::DoNotOptimize(load_decoder(folder).batch());
 }
 

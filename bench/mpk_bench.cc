@@ -1,39 +1,27 @@
 // The yolov8n case as a SiMa MLA's one buffer: decoded in place, and stage by stage.
-
-#include <benchmark/benchmark.h>
-
+#include <algorithm>
 #include <cmath>
-#include <map>
 
-#include "amble/convert.h"
-#include "base/files.h"
-#include "base/shape.h"
+#include "case_frames.h"
 #include "load/open_plan.h"
 #include "package/reshape.h"
 #include "package/transform.h"
 #include "support/paths.h"
 
-namespace amble {
+namespace amble::bench {
 namespace {
 
-using Buffer = std::vector<std::byte>;
-
-// The case's frames as the MLA would write them, with its class heads as probabilities.
-std::vector<Buffer> mla_frames(const std::vector<TensorSpec>& heads) {
-  const std::filesystem::path folder = test::shared_dir() / "cases/yolov8n";
-  const std::vector<TensorSpec> originals = open_stages(folder).plan.decoder_tensors();
-  const std::string file = read_file(folder / "frames.bin");
-  std::vector<Buffer> frames;
-  for (Bytes rest = std::as_bytes(std::span(file)); !rest.empty();) {
-    Buffer& frame = frames.emplace_back(buffer_size(heads[0]));
-    for (const TensorSpec& original : originals) {
-      std::vector<float> values(element_count(original.shape));
-      unpack(original, rest, values);
-      rest = rest.subspan(buffer_size(original));
-      if (original.shape[1] == 80) {
-        for (float& value : values) value = 1 / (1 + std::exp(-value));
-      }
-      pack(*std::ranges::find(heads, original.shape, &TensorSpec::shape), values, frame);
+// The case's frames under the names of the MLA's heads, with its class heads as probabilities.
+std::vector<FrameValues> mla_frames(const std::filesystem::path& folder,
+                                    const std::vector<TensorSpec>& heads) {
+  const std::vector<TensorSpec> originals = load_decoder(folder).tensors();
+  std::vector<FrameValues> frames = read_frames(folder);
+  for (FrameValues& frame : frames) {
+    for (const TensorSpec& head : heads) {
+      const auto original = std::ranges::find(originals, head.shape, &TensorSpec::shape);
+      frame[head.name] = frame[original->name];
+      if (head.shape[1] != 80) continue;
+      for (float& value : frame[head.name]) value = 1 / (1 + std::exp(-value));
     }
   }
   return frames;
@@ -69,50 +57,33 @@ class StageByStage {
  private:
   const Plan& plan_;
   std::vector<Stage> stages_;
-  std::map<std::string, Buffer> buffers_;
+  std::map<std::string, std::vector<std::byte>> buffers_;
   std::vector<TensorSpec> tensors_;
   std::vector<Bytes> outputs_;
 };
 
-void mpk(benchmark::State& state, const std::string& form, Engine engine) {
+void mpk(benchmark::State& state, const std::string& form) {
+  const std::filesystem::path folder = case_folder(state, "yolov8n");
+  if (state.skipped()) return;
   const std::filesystem::path shared = test::shared_dir();
-  if (!std::filesystem::exists(shared)) {
-    state.SkipWithMessage("needs the models and cases in ../shared");
-    return;
-  }
   LoadOptions options{.source = shared / "models/yolov8n.onnx"};
   for (const char* head : {"class_prob_0", "class_prob_1", "class_prob_2"})
     options.bind[head] = "probabilities";
   const OpenPlan model = open_plan(shared / "mpk" / ("yolov8n_" + form + "_mpk.json"), options);
-  const std::vector<Buffer> frames = mla_frames(model.plan.decoder_tensors());
+  const std::vector<TensorSpec> heads = model.plan.decoder_tensors();
+  const auto frames = std::make_shared<const Frames>(mla_frames(folder, heads), heads, Cache::warm);
   StageByStage stages(model);
-  const bool in_place = engine == Engine::fused;
-  Decoder decoder =
-      plan_decoder(model, in_place ? model.plan.decoder_tensors() : stages.tensors(), engine);
+  Decoder dense = plan_decoder(model, stages.tensors(), Engine::onnxruntime);
   Results results;
-  std::size_t calls = 0;
-  double detections = 0;
-  for ([[maybe_unused]] const auto iteration : state) {
-    // Each frame is decoded several times running, so that it is in the cache.
-    const Bytes frame = frames[calls++ / 16 % frames.size()];
-    decoder.decode(in_place ? std::span(&frame, 1) : stages.run(frame), results);
-    detections += static_cast<double>(results.scores.size());
-  }
-  state.counters["detections"] = {detections, benchmark::Counter::kAvgIterations};
+  const std::vector<Side> sides = {
+      decoding("in_place", plan_decoder(model, heads, Engine::fused), frames),
+      {"stages",
+       [&](std::size_t frame) { dense.decode(stages.run((*frames)[frame][0]), results); }}};
+  compare(state, sides, Cache::warm, frames->size(), frames->size());
 }
 
-BENCHMARK_CAPTURE(mpk, int8_in_place, "int8", Engine::fused)
-    ->Unit(benchmark::kMicrosecond)
-    ->Iterations(6400);
-BENCHMARK_CAPTURE(mpk, int8_stages_then_onnxruntime, "int8", Engine::onnxruntime)
-    ->Unit(benchmark::kMicrosecond)
-    ->Iterations(128);
-BENCHMARK_CAPTURE(mpk, bf16_in_place, "bf16", Engine::fused)
-    ->Unit(benchmark::kMicrosecond)
-    ->Iterations(1280);
-BENCHMARK_CAPTURE(mpk, bf16_stages_then_onnxruntime, "bf16", Engine::onnxruntime)
-    ->Unit(benchmark::kMicrosecond)
-    ->Iterations(128);
+BENCHMARK_CAPTURE(mpk, int8, "int8")->Unit(benchmark::kMillisecond)->Iterations(20);
+BENCHMARK_CAPTURE(mpk, bf16, "bf16")->Unit(benchmark::kMillisecond)->Iterations(20);
 
 }  // namespace
-}  // namespace amble
+}  // namespace amble::bench

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <hwy/aligned_allocator.h>
+
+#include <filesystem>
+#include <map>
+#include <memory>
+
+#include "amble/decoder.h"
+#include "compare.h"
+
+// The recorded frames of the cases in ../shared, in any layout.
+namespace amble::bench {
+
+/// The folder of a case. Without one, the benchmark is marked as skipped.
+std::filesystem::path case_folder(benchmark::State& state, std::string_view name);
+
+/// The real values of one frame's tensors, by name.
+using FrameValues = std::map<std::string, std::vector<float>>;
+
+std::vector<FrameValues> read_frames(const std::filesystem::path& folder);
+
+/// Frames in aligned buffers, as a device has them. Cold, they repeat until no cache holds them.
+class Frames {
+ public:
+  Frames(const std::vector<FrameValues>& values, const std::vector<TensorSpec>& tensors,
+         Cache cache);
+  Frames(const Frames&) = delete;
+  Frames& operator=(const Frames&) = delete;
+
+  const std::vector<Bytes>& operator[](std::size_t frame) const { return buffers_[frame]; }
+  std::size_t size() const { return buffers_.size(); }
+
+ private:
+  std::vector<hwy::AlignedVector<std::byte>> memory_;
+  std::vector<std::vector<Bytes>> buffers_;
+};
+
+Side decoding(std::string name, Decoder decoder, std::shared_ptr<const Frames> frames,
+              DecodeOptions options = {});
+
+}  // namespace amble::bench
