@@ -36,8 +36,9 @@ TensorSpec port_of(const Flow& flow, const std::string& name) {
 // The graph as the float operators that a profile lists. It is fit for checking only.
 Graph as_float_operators(Graph graph) {
   for (auto& [name, type] : graph.types) {
-    if (!graph.constants.contains(name) && type.type != ElementType::int64)
+    if (!graph.constants.contains(name) && type.type != ElementType::int64) {
       type.type = ElementType::float32;
+    }
   }
   for (Node& node : graph.nodes) {
     const bool linear = is_any(node, {"QLinearConv", "QLinearMatMul"});
@@ -87,16 +88,13 @@ Node conversion(Graph& graph, NameSet& names, const TensorSpec& port, const std:
   graph.set_constant(
       zero, make_tensor(port.type, {}, {static_cast<double>(port.quantization.zero_points[0])}));
   graph.types[codes] = {port.type, port.shape};
-  if (quantizes)
+  if (quantizes) {
     return {.op = "QuantizeLinear", .inputs = {port.name, scale, zero}, .outputs = {codes}};
+  }
   return {.op = "DequantizeLinear", .inputs = {codes, scale, zero}, .outputs = {port.name}};
 }
 
 }  // namespace
-
-bool is_rounding(const Node& node) {
-  return is_any(node, {"QuantizeLinear", "DequantizeLinear"});
-}
 
 std::vector<TensorSpec> device_ports(const Graph& graph, const std::vector<std::string>& names) {
   const Flow flow(graph);

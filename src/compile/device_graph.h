@@ -9,9 +9,6 @@
 // A device's quantized graph, seen from outside.
 namespace amble {
 
-/// Whether the node only converts between codes and values.
-bool is_rounding(const Node& node);
-
 /// The codes behind each of `names`, which are the graph's inputs or its outputs. Throws if one is
 /// not quantized.
 std::vector<TensorSpec> device_ports(const Graph& graph, const std::vector<std::string>& names);

@@ -6,10 +6,6 @@
 
 namespace amble {
 
-bool is_any(const Node& node, std::initializer_list<std::string_view> ops) {
-  return node.domain.empty() && std::ranges::find(ops, node.op) != ops.end();
-}
-
 bool moves(const Node& node) {
   return is_any(node,
                 {"Concat", "DepthToSpace", "Expand", "Flatten", "Gather", "Identity", "Reshape",

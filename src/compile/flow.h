@@ -1,18 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <set>
 #include <string>
-#include <string_view>
 #include <unordered_map>
 #include <vector>
 
 #include "graph/graph.h"
+#include "graph/operators.h"
 
 namespace amble {
-
-bool is_any(const Node& node, std::initializer_list<std::string_view> ops);
 
 /// Whether the node only moves elements.
 bool moves(const Node& node);

@@ -1,9 +1,11 @@
 #include "compile/source.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/element.h"
+#include "base/limits.h"
 #include "base/placement.h"
 #include "base/shape.h"
 #include "compile/equalize.h"
@@ -46,9 +48,33 @@ void refuse_dynamic_quantization(const Graph& graph, const std::filesystem::path
   }
 }
 
+// The model's inputs and outputs become buffers, which are narrower than a graph's values.
+void require_usable_ports(const Graph& graph, const std::filesystem::path& model) {
+  const auto refuse = [&](ErrorCode code, const std::string& name, std::string_view cause) {
+    fail(code, "'{}' of '{}' {}; export the model again", name, model.string(), cause);
+  };
+  std::set<std::string> outputs;
+  for (const std::string& name : graph.outputs) {
+    if (!outputs.insert(name).second) refuse(ErrorCode::bad_model, name, "is an output twice");
+  }
+  for (const std::string& name : graph.inputs) {
+    if (element_count(graph.types.at(name).shape) > 0) continue;
+    refuse(ErrorCode::bad_model, name, "is an input with no elements");
+  }
+  for (const auto* ports : {&graph.inputs, &graph.outputs}) {
+    for (const std::string& name : *ports) {
+      if (!graph.types.contains(name) || graph.types.at(name).shape.size() <= limits::rank) {
+        continue;
+      }
+      refuse(ErrorCode::limit, name, text("is past the limit of {} axes", limits::rank));
+    }
+  }
+}
+
 void drop_ruinous_scales(SourceModel& source) {
-  for (const auto& [name, scale] : source.given.activations)
+  for (const auto& [name, scale] : source.given.activations) {
     source.given_ranges[name] = scale.range();
+  }
   for (const auto& [name, mixture] : find_mixtures(Flow(source.graph), source.given_ranges)) {
     if (source.given.activations.erase(name) == 0 || name != mixture.origin) continue;
     warn(
@@ -75,6 +101,7 @@ SourceModel prepare(const std::filesystem::path& model, const CompileOptions& op
     source.recipe[recipe_tail] = serialize_graph(*tail);
     source.original = join_graphs(source.original, *tail);
   }
+  require_usable_ports(source.original, model);
   source.graph = source.original;
   source.given = take_scales(source.graph);
   fold_into_convolutions(source.graph, source.given);
@@ -100,8 +127,9 @@ std::string options_text(const CompileOptions& options, const std::optional<Prep
 CompileOptions parse_options(std::string_view source) {
   const Json json = Json::parse(source, recipe_options);
   CompileOptions options;
-  for (const std::string& name : json["shapes"].keys())
+  for (const std::string& name : json["shapes"].keys()) {
     options.shapes[name] = json["shapes"][name].integers();
+  }
   for (const std::string& name : json["constants"].keys()) {
     options.constants[name] = json["constants"][name].numbers();
   }
@@ -155,8 +183,7 @@ SourceModel reread_source(const std::filesystem::path& model,
                           const std::map<std::string, std::string>& package_files) {
   if (!package_files.contains(recipe_options)) {
     fail(ErrorCode::unsupported,
-         "the package does not say how its model was read; use one that "
-         "`amble compile` wrote");
+         "the package does not say how its model was read; use one that `amble compile` wrote");
   }
   const auto read_tail = [&](const ReadOptions& tail_options) -> std::optional<Graph> {
     if (!package_files.contains(recipe_tail)) return std::nullopt;
@@ -222,18 +249,21 @@ Tensor Feeder::from_image(const Image& image) {
          "input '{}' is {}, which is not a photo; give samples as .npy or .npz files", name,
          type.describe());
   }
-  if (!preprocessor_)
+  if (!preprocessor_) {
     preprocessor_.emplace(*source_.preprocessing, TensorSpec{name, type.type, type.shape});
+  }
   Tensor tensor{name, type.type, type.shape,
                 std::vector<std::byte>(buffer_size(preprocessor_->tensor()))};
-  for (int place = 0; place < type.shape[0]; ++place)
+  for (int place = 0; place < type.shape[0]; ++place) {
     preprocessor_->run(image, tensor.bytes, place);
+  }
   return tensor;
 }
 
 void report_progress(const Samples& samples, int done) {
-  if (samples.progress && !samples.progress(done))
+  if (samples.progress && !samples.progress(done)) {
     fail(ErrorCode::cancelled, "the work was cancelled");
+  }
 }
 
 }  // namespace amble

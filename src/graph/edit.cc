@@ -8,6 +8,7 @@
 #include "base/strings.h"
 #include "graph/normalise.h"
 #include "graph/onnx_rules.h"
+#include "graph/operators.h"
 
 namespace amble {
 namespace {
@@ -27,8 +28,9 @@ std::set<std::string> defined_values(const Graph& graph) {
 template <typename Map>
 Map rekeyed(const Map& map, const std::map<std::string, std::string>& names) {
   Map result;
-  for (const auto& [name, value] : map)
+  for (const auto& [name, value] : map) {
     result[names.contains(name) ? names.at(name) : name] = value;
+  }
   return result;
 }
 
@@ -44,10 +46,12 @@ void NameSet::add(const Graph& graph) {
 }
 
 std::string NameSet::fresh(const std::string& base) {
-  if (base.empty()) return base;
-  std::string name = base;
-  for (int number = 2; !names_.insert(name).second; ++number) name = text("{}_{}", base, number);
-  return name;
+  if (base.empty() || names_.insert(base).second) return base;
+  int& number = last_numbers_.try_emplace(base, 1).first->second;
+  while (true) {
+    std::string name = text("{}_{}", base, ++number);
+    if (names_.insert(name).second) return name;
+  }
 }
 
 void rename_values(Graph& graph, const std::map<std::string, std::string>& names) {
@@ -72,13 +76,13 @@ void remove_unused(Graph& graph) {
   std::set<std::string> used(graph.outputs.begin(), graph.outputs.end());
   std::set<std::string> domains = {""};
   std::vector<Node> kept;
-  bool has_subgraphs = false;
+  bool nested = false;
   for (Node& node : std::views::reverse(graph.nodes)) {
     const auto is_used = [&](const std::string& name) { return used.contains(name); };
     if (std::ranges::none_of(node.outputs, is_used)) continue;
     for (const std::string& name : node.reads()) used.insert(name);
     domains.insert(node.domain);
-    has_subgraphs |= node.is("If") || node.is("Loop") || node.is("Scan");
+    nested |= has_subgraphs(node);
     kept.push_back(std::move(node));
   }
   std::ranges::reverse(kept);
@@ -86,7 +90,7 @@ void remove_unused(Graph& graph) {
   std::erase_if(graph.constants, [&](const auto& entry) { return !used.contains(entry.first); });
   const std::set<std::string> defined = defined_values(graph);
   std::erase_if(graph.types, [&](const auto& entry) { return !defined.contains(entry.first); });
-  if (has_subgraphs) return;
+  if (nested) return;
   std::erase_if(graph.opsets, [&](const auto& entry) { return !domains.contains(entry.first); });
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <map>
 #include <set>
 #include <string>
@@ -35,6 +34,7 @@ class NameSet {
 
  private:
   std::set<std::string> names_;
+  std::map<std::string, int> last_numbers_;  // By base.
 };
 
 /// `tail`, renamed so that it can follow `head`: its inputs take the names in `feeds`, which are

@@ -11,6 +11,8 @@
 namespace amble {
 namespace {
 
+constexpr std::int64_t most_cells = limits::folded_bytes / 64;
+
 [[noreturn]] void fail_grid(std::string_view cause) {
   fail(ErrorCode::bad_model,
        "amble.Grid {}; write it as cell, stride = amble.Grid<strides=[8,16,32], size=[384,640], "
@@ -55,25 +57,37 @@ std::vector<Tensor> evaluate_grid(const Node& node, Size input_size) {
   const Shape size = integers(node, "size", 2, {input_size.height, input_size.width});
   const float offset = offset_of(node);
 
-  constexpr std::int64_t most_rows = limits::folded_bytes / 64;
-  std::vector<double> cells;
-  std::vector<double> cell_strides;
+  const auto cells_across = [&](std::size_t axis, std::size_t level) {
+    return divide_up(size[axis], strides[level]);
+  };
+  const auto rows_of = [&](std::size_t level) {
+    return cells_across(0, level) * cells_across(1, level) * repeats[level];
+  };
+  std::int64_t rows = 0;
   for (std::size_t level = 0; level < levels; ++level) {
-    const std::int64_t columns = divide_up(size[1], strides[level]);
-    const std::int64_t count = divide_up(size[0], strides[level]) * columns * repeats[level];
-    if (std::ssize(cell_strides) + count > most_rows) {
-      fail(ErrorCode::limit, "amble.Grid is past the limit of {} cells", most_rows);
-    }
+    rows += rows_of(level);
+    if (rows <= most_cells) continue;
+    fail(ErrorCode::limit, "amble.Grid is past the limit of {} cells; check its size and strides",
+         most_cells);
+  }
+  std::vector<Tensor> grid;
+  for (const std::int64_t width : {2, 1}) {
+    const std::size_t bytes = rows * width * sizeof(float);
+    grid.push_back({"", ElementType::float32, {rows, width}, std::vector<std::byte>(bytes)});
+  }
+  auto cell = elements<float>(grid[0]).begin();
+  auto stride = elements<float>(grid[1]).begin();
+  for (std::size_t level = 0; level < levels; ++level) {
+    const std::int64_t columns = cells_across(1, level);
+    const std::int64_t count = rows_of(level);
     for (std::int64_t row = 0; row < count; ++row) {
       const auto [y, x] = std::div(row / repeats[level], columns);
-      cells.push_back(static_cast<double>(x) + offset);
-      cells.push_back(static_cast<double>(y) + offset);
-      cell_strides.push_back(static_cast<double>(strides[level]));
+      *cell++ = static_cast<float>(x) + offset;
+      *cell++ = static_cast<float>(y) + offset;
     }
+    stride = std::fill_n(stride, count, static_cast<float>(strides[level]));
   }
-  const std::int64_t rows = std::ssize(cell_strides);
-  return {make_tensor(ElementType::float32, {rows, 2}, cells),
-          make_tensor(ElementType::float32, {rows, 1}, cell_strides)};
+  return grid;
 }
 
 }  // namespace amble

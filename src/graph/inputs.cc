@@ -1,15 +1,23 @@
 #include "graph/inputs.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/element.h"
+#include "base/limits.h"
 #include "base/shape.h"
 #include "base/strings.h"
 #include "graph/edit.h"
+#include "graph/value_size.h"
 
 namespace amble {
 namespace {
+
+// Whether the sizes that `stated` fixes are those of `shape`.
+bool admits(const Shape& stated, const Shape& shape) {
+  return std::ranges::equal(stated, shape, [](auto a, auto b) { return a < 0 || a == b; });
+}
 
 void require_input(const Graph& graph, const std::string& name, std::string_view flag) {
   if (std::ranges::count(graph.inputs, name) > 0) return;
@@ -23,8 +31,7 @@ void take_from_head(Graph& graph, const Graph& head) {
     const ValueType* fed = head.fixed_type(feeds[i]);
     if (fed == nullptr) continue;
     ValueType& own = graph.types.try_emplace(graph.inputs[i], *fed).first->second;
-    const auto agrees = [](std::int64_t a, std::int64_t b) { return a < 0 || a == b; };
-    if (!std::ranges::equal(own.shape, fed->shape, agrees)) {
+    if (!admits(own.shape, fed->shape)) {
       fail(ErrorCode::bad_model,
            "its input '{}' is {}, but the model's '{}' is {}; make them agree", graph.inputs[i],
            own.describe(), feeds[i], fed->describe());
@@ -41,8 +48,7 @@ void set_shape(Graph& graph, const std::string& name, const Shape& shape) {
          shape_text(shape), name, type.shape.size());
   }
   // Once a stated size is overridden, the other stated shapes are no longer to be trusted.
-  const auto agrees = [](std::int64_t a, std::int64_t b) { return a < 0 || a == b; };
-  if (!std::ranges::equal(type.shape, shape, agrees)) {
+  if (!admits(type.shape, shape)) {
     for (const Node& node : graph.nodes) {
       for (const std::string& output : node.outputs) graph.types.erase(output);
     }
@@ -69,6 +75,13 @@ void set_constant(Graph& graph, const std::string& name, std::vector<double> val
   require_input(graph, name, "--constant");
   const ValueType type = graph.types.at(name);
   const std::int64_t count = element_count(type.shape, name);
+  if (checked_bytes(type, name) > limits::folded_bytes) {
+    fail(ErrorCode::limit, "--constant would make '{}' pass the limit of {} bytes; feed it instead",
+         name, limits::folded_bytes);
+  }
+  if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
+    fail(ErrorCode::invalid_argument, "--constant gives '{}' a value that is not finite", name);
+  }
   if (values.size() == 1) values.resize(count, values[0]);
   if (std::ssize(values) != count) {
     fail(ErrorCode::invalid_argument, "--constant gives {} values for '{}', which is {}; give {}",
@@ -96,7 +109,7 @@ void fix_inputs(Graph& graph, const DimensionNames& names, const ReadOptions& op
     Shape& shape = graph.types[name].shape;
     if (!shape.empty() && shape[0] < 0) shape[0] = 1;
     require_fixed(name, shape, names.contains(name) ? names.at(name) : std::vector<std::string>{});
-    element_count(shape, name);
+    checked_bytes(graph.types[name], name);
   }
   for (const auto& [name, values] : options.constants) set_constant(graph, name, values);
 }

@@ -4,40 +4,31 @@
 #include <onnx/defs/parser.h>
 #include <onnx/inliner/inliner.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/limits.h"
 #include "graph/edit.h"
+#include "graph/external_data.h"
 #include "graph/inputs.h"
 #include "graph/normalise.h"
+#include "graph/onnx_rules.h"
 #include "graph/proto.h"
+#include "graph/screen.h"
 
 namespace amble {
 namespace {
 
-using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
-
-[[noreturn]] void fail_nesting() {
-  fail(ErrorCode::limit, "it calls itself or nests past the limit of {} levels", limits::nesting);
-}
-
 onnx::ModelProto parse_text(std::string_view source) {
   if (source.starts_with("\xEF\xBB\xBF")) source.remove_prefix(3);
-  // ONNX's parser recurses once for each bracket.
-  int depth = 0;
-  for (const char c : source) {
-    if (c == '{' || c == '(') ++depth;
-    if (c == '}' || c == ')') depth = std::max(depth - 1, 0);
-    if (depth > limits::nesting) fail_nesting();
-  }
+  screen_text(source);
   onnx::ModelProto model;
   const auto status = onnx::OnnxParser::Parse(model, std::string(source).c_str());
   if (!status.IsOK()) {
-    fail(ErrorCode::bad_model, "it is not an ONNX model, in binary or as text: {}",
-         status.ErrorMessage().substr(0, 300));
+    fail(ErrorCode::bad_model,
+         "it is not an ONNX model, in binary or as text: {}; correct it, or export it again",
+         status.ErrorMessage());
   }
   if (!model.has_ir_version()) model.set_ir_version(onnx::IR_VERSION);
   if (model.opset_import().empty()) model.add_opset_import()->set_version(oldest_opset);
@@ -52,72 +43,70 @@ onnx::ModelProto parse_model(std::string_view bytes) {
   if (!bytes.empty() && bytes.find('\x08') == bytes.npos && bytes.find('\0') == bytes.npos) {
     return parse_text(bytes);
   }
+  screen_binary(bytes);
   onnx::ModelProto model;
-  if (bytes.size() > limits::bytes || !model.ParseFromString(bytes) || !model.has_graph()) {
+  if (!model.ParseFromString(bytes) || !model.has_graph()) {
     fail(ErrorCode::bad_model, "it is not an ONNX model, or it is cut short; export it again");
   }
   return model;
 }
 
-// Counts the nodes that inlining would give, and stops at the limits.
-class NodeCounter {
- public:
-  explicit NodeCounter(const onnx::ModelProto& model) {
-    for (const auto& function : model.functions()) {
-      functions_[{function.domain(), function.name(), function.overload()}] = &function;
-    }
-  }
-
-  void count(const Nodes& nodes, int depth) {
-    if (depth > limits::nesting) fail_nesting();
-    for (const onnx::NodeProto& node : nodes) {
-      if (++total_ > limits::graph_nodes) {
-        fail(ErrorCode::limit, "it is past the limit of {} nodes", limits::graph_nodes);
-      }
-      const auto called = functions_.find({node.domain(), node.op_type(), node.overload()});
-      if (called != functions_.end()) count(called->second->node(), depth + 1);
-      for (const auto& attribute : node.attribute()) {
-        if (attribute.has_g()) count(attribute.g().node(), depth + 1);
-      }
-    }
-  }
-
- private:
-  std::map<std::array<std::string, 3>, const onnx::FunctionProto*> functions_;
-  int total_ = 0;
-};
-
 std::map<std::string, std::int64_t> opsets_of(const onnx::ModelProto& model) {
   std::map<std::string, std::int64_t> opsets;
   for (const auto& opset : model.opset_import()) opsets[opset.domain()] = opset.version();
-  const int newest = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
-  if (opsets.contains("") && (opsets[""] < 1 || opsets[""] > newest)) {
-    fail(ErrorCode::unsupported, "it has opset {}, but the newest known is {}; export it at {}",
-         opsets[""], newest, oldest_opset);
-  }
   return opsets;
 }
 
-// Inlines and checks. The checker is spared what models in use often leave out.
-void inline_and_check(onnx::ModelProto& model) {
-  NodeCounter(model).count(model.graph().node(), 0);
+void require_known_versions(const onnx::ModelProto& model) {
+  if (model.ir_version() < 0 || model.ir_version() > onnx::IR_VERSION) {
+    fail(ErrorCode::unsupported,
+         "it has IR version {}, but the newest known is {}; export it at opset {}",
+         model.ir_version(), static_cast<int>(onnx::IR_VERSION), oldest_opset);
+  }
+  const int newest = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
+  for (const auto& opset : model.opset_import()) {
+    if (!onnx::NormalizeDomain(opset.domain()).empty()) continue;
+    if (opset.version() >= 1 && opset.version() <= newest) continue;
+    fail(ErrorCode::unsupported, "it has opset {}, but the newest known is {}; export it at {}",
+         opset.version(), newest, oldest_opset);
+  }
+}
+
+void load_tensors(onnx::ModelProto& model, const std::filesystem::path& path) {
+  const std::vector<onnx::TensorProto*> tensors = tensors_of(model);
+  load_external_data(tensors, path);
+  for (const onnx::TensorProto* tensor : tensors) {
+    if (from_onnx_type_code(tensor->data_type())) require_payload(*tensor);
+  }
+}
+
+// Gives ONNX's own domain its one name, and declares Amble's.
+void settle_domains(onnx::ModelProto& model) {
   for (auto& opset : *model.mutable_opset_import()) {
     if (opset.domain() == "ai.onnx") opset.clear_domain();
   }
-  if (!opsets_of(model).contains("amble")) {
-    auto& opset = *model.add_opset_import();
-    opset.set_domain("amble");
-    opset.set_version(1);
+  for (auto& node : *model.mutable_graph()->mutable_node()) {
+    if (node.domain() == "ai.onnx") node.clear_domain();
   }
-  if (model.functions_size() > 0) onnx::inliner::InlineLocalFunctions(model, true);
+  if (opsets_of(model).contains("amble")) return;
+  auto& opset = *model.add_opset_import();
+  opset.set_domain("amble");
+  opset.set_version(1);
+}
+
+void inline_functions(onnx::ModelProto& model) {
+  if (model.functions_size() == 0) return;
+  screen_inlining(model);
+  onnx::inliner::InlineLocalFunctions(model, true);
   model.clear_functions();
+}
+
+// ONNX's checker, spared what models in use often get wrong or leave out.
+void check_leniently(onnx::ModelProto& model) {
   model.clear_metadata_props();
   model.set_ir_version(onnx::IR_VERSION);
   onnx::GraphProto& graph = *model.mutable_graph();
   graph.set_name("graph");
-  for (auto& node : *graph.mutable_node()) {
-    if (node.domain() == "ai.onnx") node.clear_domain();
-  }
   std::vector<onnx::TypeProto::Tensor*> shapeless;
   for (auto* values : {graph.mutable_input(), graph.mutable_output()}) {
     for (auto& value : *values) {
@@ -144,10 +133,14 @@ DimensionNames dimension_names(const onnx::GraphProto& graph) {
 
 Graph load(std::string_view bytes, const std::filesystem::path& path, const ReadOptions& options) {
   onnx::ModelProto model = parse_model(bytes);
-  load_external_data(model, path);
+  require_known_versions(model);
+  load_tensors(model, path);
   std::map<std::string, std::string> metadata;
   for (const auto& entry : model.metadata_props()) metadata[entry.key()] = entry.value();
-  inline_and_check(model);
+  inline_functions(model);
+  settle_domains(model);
+  screen_nodes(model.graph());
+  check_leniently(model);
   Graph graph = from_proto(*model.mutable_graph());
   if (graph.outputs.empty()) fail(ErrorCode::bad_model, "it has no outputs; export it again");
   graph.opsets = opsets_of(model);
@@ -156,14 +149,24 @@ Graph load(std::string_view bytes, const std::filesystem::path& path, const Read
   return normalised(graph, oldest_opset, options.input_size);
 }
 
+// A cause may quote names of any length. It starts with what is wrong and ends with the remedy.
+std::string abridged(std::string_view cause) {
+  constexpr std::size_t kept = 400;
+  if (cause.size() <= 2 * kept) return std::string(cause);
+  return text("{} ... {}", cause.substr(0, kept), cause.substr(cause.size() - kept));
+}
+
 template <typename Action>
 Graph naming_errors(std::string_view origin, const Action& action) {
   try {
     return action();
   } catch (const Error& error) {
-    fail(error.code(), "cannot use '{}': {}", origin, error.what());
+    fail(error.code(), "cannot use '{}': {}", origin, abridged(error.what()));
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::limit, "cannot use '{}': memory ran out; use a smaller model", origin);
   } catch (const std::exception& error) {
-    fail(ErrorCode::bad_model, "cannot use '{}': it is not valid ONNX: {}", origin, error.what());
+    fail(ErrorCode::bad_model, "cannot use '{}': it is not valid ONNX: {}; export it again", origin,
+         abridged(error.what()));
   }
 }
 
@@ -186,7 +189,8 @@ Graph join_tail(const Graph& head, const std::filesystem::path& path, Size input
 std::string serialize_graph(const Graph& graph) {
   const onnx::ModelProto model = to_proto(graph);
   if (model.ByteSizeLong() > limits::bytes) {
-    fail(ErrorCode::limit, "the graph is past the limit of {} bytes", limits::bytes);
+    fail(ErrorCode::limit, "the graph is past the limit of {} bytes; use a smaller model",
+         limits::bytes);
   }
   return model.SerializeAsString();
 }

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/shape.h"
 #include "graph/onnx_rules.h"
+#include "graph/value_size.h"
 
 namespace amble {
 namespace {
@@ -22,23 +22,26 @@ constexpr std::array<int, 11> type_codes = {
     TensorProto::INT32, TensorProto::FLOAT16, TensorProto::BFLOAT16, TensorProto::FLOAT,
     TensorProto::INT64, TensorProto::DOUBLE,  TensorProto::BOOL};
 
-// A typed field holds narrow elements in the low bytes of wider ones.
-template <typename Field>
-std::vector<std::byte> low_bytes(const Field& field, std::size_t size) {
-  std::vector<std::byte> bytes(field.size() * size);
-  for (int i = 0; i < field.size(); ++i) std::memcpy(&bytes[i * size], &field.Get(i), size);
-  return bytes;
+// Calls `action` with the field that holds elements of the type, if they are not raw data.
+template <typename Action>
+void with_typed_field(const TensorProto& proto, ElementType type, const Action& action) {
+  if (type == ElementType::float32) return action(proto.float_data());
+  if (type == ElementType::float64) return action(proto.double_data());
+  if (type == ElementType::int64) return action(proto.int64_data());
+  action(proto.int32_data());
 }
 
 std::vector<std::byte> payload(const TensorProto& proto, ElementType type) {
-  if (proto.has_raw_data()) {
-    const auto raw = std::as_bytes(std::span(proto.raw_data()));
-    return {raw.begin(), raw.end()};
-  }
-  if (type == ElementType::float32) return low_bytes(proto.float_data(), 4);
-  if (type == ElementType::float64) return low_bytes(proto.double_data(), 8);
-  if (type == ElementType::int64) return low_bytes(proto.int64_data(), 8);
-  return low_bytes(proto.int32_data(), element_size(type));
+  const Bytes raw = std::as_bytes(std::span(proto.raw_data()));
+  std::vector<std::byte> bytes(raw.begin(), raw.end());
+  if (proto.has_raw_data()) return bytes;
+  // A typed field holds narrow elements in the low bytes of wider ones.
+  const std::size_t size = element_size(type);
+  with_typed_field(proto, type, [&](const auto& field) {
+    bytes.resize(field.size() * size);
+    for (int i = 0; i < field.size(); ++i) std::memcpy(&bytes[i * size], &field.Get(i), size);
+  });
+  return bytes;
 }
 
 Attribute from_proto(const AttributeProto& proto) {
@@ -138,21 +141,41 @@ std::optional<ElementType> from_onnx_type_code(std::int64_t code) {
   return static_cast<ElementType>(found - type_codes.begin());
 }
 
-Tensor from_proto(const TensorProto& proto) {
+ValueType type_of(const TensorProto& proto) {
   const std::optional<ElementType> type = from_onnx_type_code(proto.data_type());
   if (!type) {
     fail(ErrorCode::unsupported,
          "constant '{}' has type {}, which Amble does not read; export the model in float32",
-         proto.name(), TensorProto::DataType_Name(proto.data_type()));
+         proto.name(),
+         TensorProto::DataType_IsValid(proto.data_type())
+             ? TensorProto::DataType_Name(proto.data_type())
+             : std::to_string(proto.data_type()));
   }
-  const Shape shape(proto.dims().begin(), proto.dims().end());
-  const std::size_t size = element_count(shape, proto.name()) * element_size(*type);
-  Tensor tensor{proto.name(), *type, shape, payload(proto, *type)};
-  if (tensor.bytes.size() != size) {
-    fail(ErrorCode::bad_model, "constant '{}' holds {} bytes, but {} takes {}; export it again",
-         proto.name(), tensor.bytes.size(), ValueType{*type, shape}.describe(), size);
-  }
-  return tensor;
+  ValueType value = {*type, {proto.dims().begin(), proto.dims().end()}};
+  if (value.fixed()) return value;
+  fail(ErrorCode::bad_model, "constant '{}' has a negative size; export it again", proto.name());
+}
+
+void require_payload(const TensorProto& proto, std::uint64_t bytes) {
+  const ValueType type = type_of(proto);
+  const std::uint64_t size = checked_bytes(type, proto.name());
+  if (bytes == size) return;
+  fail(ErrorCode::bad_model, "constant '{}' holds {} bytes, but {} takes {}; export it again",
+       proto.name(), bytes, type.describe(), size);
+}
+
+void require_payload(const TensorProto& proto) {
+  if (proto.has_raw_data()) return require_payload(proto, proto.raw_data().size());
+  const ElementType type = type_of(proto).type;
+  const std::uint64_t size = element_size(type);
+  with_typed_field(proto, type,
+                   [&](const auto& field) { require_payload(proto, field.size() * size); });
+}
+
+Tensor from_proto(const TensorProto& proto) {
+  require_payload(proto);
+  const ValueType type = type_of(proto);
+  return {proto.name(), type.type, type.shape, payload(proto, type.type)};
 }
 
 std::optional<ValueType> from_proto(const onnx::TypeProto& proto) {
@@ -167,9 +190,6 @@ std::optional<ValueType> from_proto(const onnx::TypeProto& proto) {
 }
 
 Graph from_proto(onnx::GraphProto& proto) {
-  if (proto.sparse_initializer_size() > 0) {
-    fail(ErrorCode::unsupported, "it has sparse weights; export them as dense tensors");
-  }
   Graph graph;
   for (const auto* values : {&proto.value_info(), &proto.output(), &proto.input()}) {
     for (const auto& value : *values) {
@@ -241,8 +261,9 @@ onnx::ModelProto to_proto(const Graph& graph) {
   proto.set_name("graph");
   for (const std::string& name : graph.inputs) declare(graph, name, *proto.add_input());
   for (const std::string& name : graph.outputs) declare(graph, name, *proto.add_output());
-  for (const auto& [name, value] : graph.constants)
+  for (const auto& [name, value] : graph.constants) {
     to_proto(*value, name, *proto.add_initializer());
+  }
   std::set<std::string> node_names;
   for (const Node& node : graph.nodes) {
     onnx::NodeProto& written = *proto.add_node();

@@ -2,7 +2,7 @@
 
 #include <onnx/onnx_pb.h>
 
-#include <filesystem>
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -10,6 +10,13 @@
 
 // Between ONNX's messages and plain values. For this layer's sources only.
 namespace amble {
+
+/// Throws if Amble lacks the element type, or a size is negative.
+ValueType type_of(const onnx::TensorProto& proto);
+
+/// Throws unless the tensor's type and shape take that many bytes, or as many as it holds.
+void require_payload(const onnx::TensorProto& proto, std::uint64_t bytes);
+void require_payload(const onnx::TensorProto& proto);
 
 Tensor from_proto(const onnx::TensorProto& proto);
 
@@ -25,9 +32,5 @@ onnx::ModelProto to_proto(const Graph& graph);
 
 /// Names a value, with its type if the graph knows it.
 void declare(const Graph& graph, const std::string& name, onnx::ValueInfoProto& proto);
-
-/// Reads the tensors that the model keeps in other files. `path` is the model's, or empty for a
-/// model in memory, which may have none.
-void load_external_data(onnx::ModelProto& model, const std::filesystem::path& path);
 
 }  // namespace amble

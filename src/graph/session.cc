@@ -10,11 +10,14 @@
 #include <string>
 #include <unordered_map>
 
+#include "base/element.h"
 #include "base/error.h"
 #include "base/shape.h"
 #include "base/strings.h"
+#include "graph/edit.h"
 #include "graph/onnx_io.h"
 #include "graph/onnx_rules.h"
+#include "graph/operators.h"
 
 namespace amble {
 namespace {
@@ -82,6 +85,52 @@ bool lacks_weight_zero_point(const Node& node) {
          (node.op == "QAttention" && !node.has_input(7));
 }
 
+// Whether the processor could trap on the node: on a divisor of 0, or the lowest integer over -1.
+bool may_trap(const Graph& graph, const Node& node) {
+  if (!is_any(node, {"Div", "Mod"})) return false;
+  const auto type = graph.types.find(node.inputs[1]);
+  if (type == graph.types.end() || is_floating(type->second.type)) return false;
+  const Tensor* divisor = graph.constant(node.inputs[1]);
+  return divisor == nullptr || std::ranges::any_of(to_integers(*divisor), [](std::int64_t d) {
+           return d == 0 || d == -1;
+         });
+}
+
+// ONNX Runtime does not check integer divisions. So where one would trap, its divisor becomes 1.
+Graph with_safe_divisors(Graph graph) {
+  NameSet names(graph);
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    const auto add = [&](const char* op, std::vector<std::string> inputs) -> Node& {
+      return graph.nodes.emplace_back(op, std::move(inputs), std::vector{names.fresh("guard")});
+    };
+    const auto compute = [&](const char* op, std::vector<std::string> inputs) {
+      return add(op, std::move(inputs)).outputs[0];
+    };
+    const auto cast = [&](const std::string& value, ElementType type) {
+      Node& conversion = add("Cast", {value});
+      conversion.attributes["to"] = std::int64_t{onnx_type_code(type)};
+      return conversion.outputs[0];
+    };
+    const auto number = [&](double value) {
+      std::string name = names.fresh("guard");
+      graph.set_constant(name, make_tensor(ElementType::int64, {}, {value}));
+      return name;
+    };
+    if (may_trap(graph, node)) {
+      const ElementType type = graph.types.at(node.inputs[1]).type;
+      const std::string dividend = cast(node.inputs[0], ElementType::int64);
+      const std::string divisor = cast(node.inputs[1], ElementType::int64);
+      const std::string lowest = compute("Equal", {dividend, number(code_range(type).lowest)});
+      const std::string overflows =
+          compute("And", {lowest, compute("Equal", {divisor, number(-1)})});
+      const std::string traps = compute("Or", {overflows, compute("Equal", {divisor, number(0)})});
+      node.inputs[1] = cast(compute("Where", {traps, number(1), divisor}), type);
+    }
+    graph.nodes.push_back(std::move(node));
+  }
+  return graph;
+}
+
 Ort::Session open_session(const Graph& graph, const SessionOptions& options) {
   Ort::Env& env = environment();
   Ort::SessionOptions settings;
@@ -94,8 +143,26 @@ Ort::Session open_session(const Graph& graph, const SessionOptions& options) {
     settings.AddConfigEntry("session.x64quantprecision", "1");
   }
   choose_provider(options, settings);
-  const std::string bytes = serialize_graph(graph);
+  const auto traps = [&](const Node& node) { return may_trap(graph, node); };
+  const std::string bytes = std::ranges::any_of(graph.nodes, traps)
+                                ? serialize_graph(with_safe_divisors(graph))
+                                : serialize_graph(graph);
   return {env, bytes.data(), bytes.size(), settings};
+}
+
+// ONNX Runtime's messages often hold "PATH.cc:LINE SIGNATURE(...) " in front of the cause.
+std::string cause_of(const Ort::Exception& error) {
+  std::string message = error.what();
+  if (message.ends_with('\n')) message.pop_back();
+  const std::size_t source = message.find("/onnxruntime/core/");
+  if (source == std::string::npos) return message;
+  const std::size_t start = message.rfind(' ', source) + 1;
+  int depth = 0;
+  for (std::size_t at = source; at < message.size(); ++at) {
+    if (message[at] == '(') ++depth;
+    if (message[at] == ')' && --depth == 0) return message.erase(start, at + 2 - start);
+  }
+  return message;
 }
 
 void copy_out(const Ort::Value& value, Tensor& tensor) {
@@ -118,11 +185,13 @@ class Session::Impl {
   Impl(const Graph& graph, const SessionOptions& options)
       : session_(open_session(graph, options)), inputs_(graph.inputs), outputs_(graph.outputs) {
     for (const std::string& name : inputs_) input_names_.push_back(name.c_str());
+    std::map<std::string_view, int> uses;
+    for (const std::string& name : inputs_) ++uses[name];
+    for (const std::string& name : outputs_) ++uses[name];
     for (const std::string& name : outputs_) {
       output_names_.push_back(name.c_str());
       // ONNX Runtime hands back an input or a constant itself, and does not copy it into place.
-      const bool computed = std::ranges::count(inputs_, name) == 0 && !graph.constant(name) &&
-                            std::ranges::count(outputs_, name) == 1;
+      const bool computed = uses[name] == 1 && !graph.constant(name);
       const ValueType* type = computed ? graph.fixed_type(name) : nullptr;
       in_place_.push_back(type != nullptr ? std::optional(*type) : std::nullopt);
     }
@@ -173,7 +242,10 @@ Session::Session(const Graph& graph, const SessionOptions& options) {
   try {
     impl_ = std::make_unique<Impl>(graph, options);
   } catch (const Ort::Exception& error) {
-    fail(ErrorCode::unsupported, "ONNX Runtime cannot load the graph: {}", error.what());
+    fail(ErrorCode::unsupported,
+         "ONNX Runtime cannot load the graph: {}; export the model with standard operators, at "
+         "opset {}",
+         cause_of(error), oldest_opset);
   }
 }
 
@@ -185,7 +257,8 @@ void Session::run(std::span<const Tensor> inputs, std::vector<Tensor>& outputs) 
   try {
     impl_->run(inputs, outputs);
   } catch (const Ort::Exception& error) {
-    fail(ErrorCode::bad_model, "ONNX Runtime cannot run the graph: {}", error.what());
+    fail(ErrorCode::bad_model,
+         "ONNX Runtime cannot run the graph: {}; check the model and its inputs", cause_of(error));
   }
 }
 

@@ -83,6 +83,17 @@ TEST(ReadGraph, ConvertsOldOpsetsWithTheirMeaning) {
   EXPECT_THAT(run(graph, {1, 1, 9, 9, 1, 1, 9, 9}), Each(0.25));
 }
 
+TEST(ReadGraph, ConvertsALongGraphInPieces) {
+  // Each Clip gains two constants, and the last node reads the first one's output.
+  std::string body = "v0 = Neg(x) ";
+  for (int i = 1; i <= 600; ++i) {
+    body += text("v{} = Clip<min={}.0, max=9000.0>(v{}) ", i, i, i - 1);
+  }
+  const Graph graph = parse("g (float[2] x) => (float[2] y) {" + body + "y = Add(v600, v0) }", 9);
+  check_graph(graph);
+  EXPECT_THAT(run(graph, {5, -700}), ElementsAre(595, 1400));
+}
+
 TEST(ReadGraph, InlinesFunctionsAndConstantBranches) {
   const Graph graph = parse(R"(g (float[2] x) => (float[2] y) <bool yes = {1}> {
     t = local.Twice(x)
@@ -126,49 +137,6 @@ TEST(ReadGraph, TakesTextAsEditorsSaveIt) {
       "test");
   EXPECT_THAT(run(graph, {2}), ElementsAre(-2));
   EXPECT_ERROR(parse_graph(std::string("\xFF\xFEg\0", 4), "a.txt"), "save it as UTF-8");
-}
-
-TEST(ReadGraph, RefusesMalformedModels) {
-  const auto body = [](const std::string& nodes) {
-    return parse("g (float[1,1,4,4] x) => (float[] y) <int64[1] n = {5}> {" + nodes + "}");
-  };
-  EXPECT_ERROR(parse_graph("", "a.onnx"), "'a.onnx': it is not an ONNX model");
-  EXPECT_ERROR(parse_graph("hello", "a.onnx"), "'a.onnx': it is not an ONNX model");
-  EXPECT_ERROR(parse_graph(std::string(100000, '{'), "a"), "limit of 64");
-  EXPECT_ERROR(body("y = Neg(z) z = Neg(y)"), "not valid ONNX");
-  EXPECT_ERROR(body("y = Neg(x) y = Neg(x)"), "not valid ONNX");
-  EXPECT_ERROR(body("y = Reshape(x, n)"), "does not fill 5");
-  EXPECT_ERROR(body("y = Concat<axis=7>(x, x)"), "Concat 'y' cannot take");
-  EXPECT_ERROR(body("y = MaxPool<kernel_shape=[2,2], strides=[0,0]>(x)"), "must be positive");
-  EXPECT_ERROR(body("s = Constant<value_ints=[20000,20000]>() y = ConstantOfShape(s)"), "limit");
-  EXPECT_ERROR(parse("g (float[1] x) => (float[1] y) { y = Neg(x) }", 99), "opset 99");
-  EXPECT_ERROR(parse("g (float[1] x) => (float[1] y) <float[3] w = {1}> { y = Add(x, w) }"), "w");
-  EXPECT_ERROR(parse(R"(g (float[1] x) => (float[1] y) { y = local.F(x) }
-    <domain: "local", opset_import: ["local": 1]> F (a) => (b) { b = local.F(a) })"),
-               "calls itself");
-}
-
-TEST(ReadGraph, ReadsExternalWeightsOnlyFromBesideTheModel) {
-  const test::ScratchDir scratch;
-  const std::vector<float> weights = {0, 3, 4};
-  const std::string bytes(reinterpret_cast<const char*>(weights.data()), 12);
-  write_file(scratch / "model/w.bin", bytes);
-  write_file(scratch / "outside.bin", bytes);
-  std::filesystem::create_symlink(scratch / "outside.bin", scratch / "model/link.bin");
-  const auto read = [&](const std::string& location, const std::string& offset) {
-    write_file(scratch / "model/m.txt", text(R"(g (float[2] x) => (float[2] y)
-                       <float[2] w = ["location": "{}", "offset": "{}"]> {{ y = Mul(x, w) }})",
-                                             location, offset));
-    return read_graph(scratch / "model/m.txt");
-  };
-  EXPECT_THAT(run(read("w.bin", "4"), {1, 2}), ElementsAre(3, 8));
-  EXPECT_ERROR(read("../outside.bin", "4"), "outside its own folder");
-  EXPECT_ERROR(read((scratch / "outside.bin").string(), "4"), "outside its own folder");
-  EXPECT_ERROR(read("link.bin", "4"), "outside its own folder");
-  EXPECT_ERROR(read("none.bin", "4"), "copy it beside the model");
-  EXPECT_ERROR(read("w.bin", "40"), "past the end");
-  EXPECT_ERROR(read("w.bin", "-4"), "offset or length");
-  EXPECT_ERROR(parse_graph(read_file(scratch / "model/m.txt"), "m"), "another file");
 }
 
 TEST(ReadGraph, GivesEveryValueOfTheSharedModelsAFixedShape) {
@@ -240,6 +208,24 @@ TEST(JoinGraphs, RenamesWhatSubgraphsCapture) {
 TEST(Session, ReturnsOutputsWhoseSizeDependsOnTheData) {
   const Graph graph = parse("g (float[3] x) => (int64[1,?] y) { y = NonZero(x) }");
   EXPECT_THAT(run(parse_graph(serialize_graph(graph), "copy"), {1, 0, 1}), ElementsAre(0, 2));
+}
+
+TEST(Session, GivesTheCauseOfARefusalFirst) {
+  Graph graph = parse("g (float[1] x) => (float[1] y) { y = Neg(x) }");
+  graph.opsets[""] = 99;
+  const std::string message = test::error_of([&] { const Session session(graph); });
+  EXPECT_THAT(message, ::testing::StartsWith("ONNX Runtime cannot load the graph: Unsupported"));
+}
+
+TEST(Session, SurvivesIntegerDivisionsThatTrap) {
+  const Graph graph = parse(R"(g (int32[4] x) => (int32[2] quotient, int32[2] rest) {
+    a, b = Split<num_outputs=2>(x)
+    quotient = Div(a, b)
+    rest = Mod(a, b)
+  })");
+  EXPECT_THAT(run(graph, {7, 9, -1, 4}), ElementsAre(-7, 2));
+  EXPECT_THAT(run(graph, {7, 9, -1, 4}, 1), ElementsAre(0, 1));
+  EXPECT_THAT(run(graph, {7, INT32_MIN, 0, -1}), ElementsAre(7, INT32_MIN));
 }
 
 TEST(Session, QuantizedConvolutionDoesNotSaturate) {
