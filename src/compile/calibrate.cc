@@ -12,6 +12,9 @@
 namespace amble {
 namespace {
 
+// The leading bits of a float choose its bin, so bins are 3% wide at any magnitude.
+constexpr int bin_bits = 14;
+
 // Every float value that could get a scale, and the watched ones.
 std::vector<std::string> observed_values(const Graph& graph, std::vector<std::string> values) {
   const Flow flow(graph);
@@ -36,6 +39,8 @@ void Observed::add(const Tensor& tensor) {
   const std::size_t channels = tensor.shape.size() > 1 ? tensor.shape[1] : 1;
   const std::size_t run = tensor.shape.size() > 1 ? dense_strides(tensor.shape)[1] : values.size();
   if (values.empty()) return;
+  std::vector<std::uint64_t> bins(1 << bin_bits);
+  for (const auto& [bin, count] : filled_bins_) bins[bin] = count;
   channel_sums_.resize(channels);
   channel_ranges_.resize(channels);
   per_channel_ += static_cast<double>(values.size()) / static_cast<double>(channels);
@@ -45,7 +50,7 @@ void Observed::add(const Tensor& tensor) {
     double sum = 0;
     for (const float value : values.subspan(start, run)) {
       if (!std::isfinite(value)) continue;
-      ++bins_[std::bit_cast<std::uint32_t>(value) >> (32 - bin_bits)];
+      ++bins[std::bit_cast<std::uint32_t>(value) >> (32 - bin_bits)];
       range = {std::min(range.low, value), std::max(range.high, value)};
       sum += value;
     }
@@ -53,15 +58,17 @@ void Observed::add(const Tensor& tensor) {
     channel_ranges_[channel] = range;
     range_ = {std::min(range_.low, range.low), std::max(range_.high, range.high)};
   }
+  filled_bins_.clear();
+  for (std::uint32_t bin = 0; bin < bins.size(); ++bin) {
+    if (bins[bin] > 0) filled_bins_.emplace_back(bin, bins[bin]);
+  }
 }
 
 std::vector<std::pair<float, double>> Observed::histogram() const {
   std::vector<std::pair<float, double>> filled;
-  for (std::uint32_t bin = 0; bin < bins_.size(); ++bin) {
-    if (bins_[bin] == 0) continue;
+  for (const auto& [bin, count] : filled_bins_) {
     const auto centre = std::bit_cast<float>((2 * bin + 1) << (31 - bin_bits));
-    filled.emplace_back(std::clamp(centre, range_.low, range_.high),
-                        static_cast<double>(bins_[bin]));
+    filled.emplace_back(std::clamp(centre, range_.low, range_.high), static_cast<double>(count));
   }
   return filled;
 }

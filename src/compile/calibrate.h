@@ -28,11 +28,8 @@ class Observed {
   const std::vector<Range>& channel_ranges() const { return channel_ranges_; }
 
  private:
-  // The leading bits of a float choose its bin, so bins are 3% wide at any magnitude.
-  static constexpr int bin_bits = 14;
-
   Range range_;
-  std::vector<std::uint64_t> bins_ = std::vector<std::uint64_t>(1 << bin_bits);
+  std::vector<std::pair<std::uint32_t, std::uint64_t>> filled_bins_;  // Each with its count.
   std::vector<Range> channel_ranges_;
   std::vector<double> channel_sums_;
   double per_channel_ = 0;

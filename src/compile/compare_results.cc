@@ -26,8 +26,9 @@ float overlap(const Box& a, const Box& b) {
 }
 
 bool mask_holds(const Results& results, const Mask& mask, int x, int y) {
-  if (x < mask.x || y < mask.y || x >= mask.x + mask.width || y >= mask.y + mask.height)
+  if (x < mask.x || y < mask.y || x >= mask.x + mask.width || y >= mask.y + mask.height) {
     return false;
+  }
   return results.mask_pixels[mask.offset + (y - mask.y) * mask.width + (x - mask.x)] != 0;
 }
 

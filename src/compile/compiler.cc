@@ -33,14 +33,6 @@ Task settle_task(const Graph& tail, const CompileOptions& options) {
   return task;
 }
 
-std::vector<TensorSpec> dense_specs(const Graph& graph, const std::vector<std::string>& names) {
-  std::vector<TensorSpec> specs;
-  specs.reserve(names.size());
-  for (const std::string& name : names)
-    specs.push_back({name, graph.types.at(name).type, graph.types.at(name).shape});
-  return specs;
-}
-
 // Calibrates, and meanwhile decodes, since a detector that sees nothing is being fed wrongly.
 Calibration calibrate_and_watch(const SourceModel& source, const Graph& tail,
                                 const std::optional<Task>& task, const Samples& samples) {
@@ -151,8 +143,9 @@ Compiled in_parts(const fs::path& model, const SourceModel& source, const Target
                     .inputs = source.graph.inputs,
                     .preprocessing = source.preprocessing,
                     .recipe = source.recipe};
-  for (const std::string& name : compiled.inputs)
+  for (const std::string& name : compiled.inputs) {
     compiled.types[name] = source.graph.types.at(name);
+  }
   return compiled;
 }
 
@@ -184,8 +177,9 @@ Graph natural_tail(const SourceModel& source) {
 
 Json tensor_list(const std::vector<TensorSpec>& specs) {
   Json list = Json::array();
-  for (const TensorSpec& spec : specs)
+  for (const TensorSpec& spec : specs) {
     list.push(Json::object({{"name", spec.name}, {"shape", spec.shape}}));
+  }
   return list;
 }
 
@@ -214,8 +208,9 @@ Compiled compile_parts(const fs::path& model, const CompileOptions& options, boo
 
   const bool reads_photos = source.preprocessing && calibration.from_photos;
   PartitionOptions choices{source.given_ranges, options.cut, reads_photos};
-  for (const auto& [name, observed] : calibration.values)
+  for (const auto& [name, observed] : calibration.values) {
     choices.ranges.emplace(name, observed.range());
+  }
   const Partition stages = partition(Flow(source.graph), target, choices);
   Scales scales = choose_scales(source, stages, calibration, target.quantization);
 

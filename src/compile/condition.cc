@@ -138,8 +138,9 @@ class Evaluator {
 
   Fact operand() {
     if (take("(")) return closed(any());
-    if (take("ceil("))
+    if (take("ceil(")) {
       return numeric(closed(sum()), {0.0}, [](double a, double) { return std::ceil(a); });
+    }
     if (take("[")) return list();
     if (take("'")) {
       const std::string word(rest_.substr(0, rest_.find('\'')));

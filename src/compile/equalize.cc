@@ -49,9 +49,9 @@ std::optional<Site> site_at(const Flow& flow, int writer) {
   const std::int64_t channels = flow.graph().types.at(nodes[writer].inputs[1]).shape[0];
   const auto convolves = [&](int index) {
     const Node& reader = nodes[index];
-    return has_plain_weights(flow, reader) && flow.graph().types.at(reader.inputs[1]).shape[1] *
-                                                      reader.attribute<std::int64_t>("group", 1) ==
-                                                  channels;
+    if (!has_plain_weights(flow, reader)) return false;
+    const std::int64_t depth = flow.graph().types.at(reader.inputs[1]).shape[1];
+    return depth * reader.attribute<std::int64_t>("group", 1) == channels;
   };
   if (flow.is_output(site.result) || !std::ranges::all_of(site.readers, convolves)) return {};
   return site;
@@ -109,8 +109,9 @@ void rescale(Graph& graph, NameSet& names, const Site& site, const std::vector<f
   };
   const auto divide = [&](Tensor& tensor) {
     const std::span<float> values = elements<float>(tensor);
-    for (std::size_t i = 0; i < values.size(); ++i)
+    for (std::size_t i = 0; i < values.size(); ++i) {
       values[i] /= factors[i * factors.size() / values.size()];
+    }
   };
   Node& writer = graph.nodes[site.writer];
   replace(writer.inputs[1], divide);

@@ -43,8 +43,10 @@ const Facts& attribute_defaults() {
 void add_attributes(const Node& node, Facts& facts) {
   if (node.is("Resize")) facts["mode"] = {"nearest"};
   if (node.is("Pad")) facts["mode"] = {"constant"};
-  if (node.is("HardSigmoid")) facts["alpha"] = {0.2};
-  if (node.is("HardSigmoid")) facts["beta"] = {0.5};
+  if (node.is("HardSigmoid")) {
+    facts["alpha"] = {0.2};
+    facts["beta"] = {0.5};
+  }
   for (const auto& [key, value] : node.attributes) {
     if (!attribute_defaults().contains(key)) continue;
     if (const auto* whole = std::get_if<std::int64_t>(&value)) facts[key] = number(*whole);
@@ -202,8 +204,9 @@ std::vector<bool> attention_nodes(const Flow& flow) {
       const Node& node = nodes[block[next++]];
       products += is_product(node) ? 1 : 0;
       for (const std::string& value : node.inputs) visit(flow.writer(value));
-      for (const std::string& value : node.outputs)
+      for (const std::string& value : node.outputs) {
         std::ranges::for_each(flow.readers(value), visit);
+      }
     }
     for (const int index : block) found[index] = products >= 2;
   }

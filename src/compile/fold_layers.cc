@@ -38,8 +38,9 @@ std::optional<Affine> bias(const Graph& graph, const Node& add, const Shape& wei
   if (term == nullptr) term = graph.constant(add.inputs[0]);
   Shape per_channel(weights.size() - 1, 1);
   per_channel[0] = weights[0];
-  if (term != nullptr && term->shape.size() == weights.size())
+  if (term != nullptr && term->shape.size() == weights.size()) {
     per_channel.insert(per_channel.begin(), 1);
+  }
   if (term == nullptr || term->shape != per_channel) return std::nullopt;
   return Affine{std::vector<double>(weights[0], 1), to_doubles(*term)};
 }

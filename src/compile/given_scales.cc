@@ -1,11 +1,9 @@
 #include "compile/given_scales.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "base/element.h"
-#include "base/error.h"
 #include "base/shape.h"
 #include "graph/edit.h"
 
@@ -17,20 +15,15 @@ std::optional<Quantization> quantization_of(const Graph& graph, const Node& node
   const Tensor* scales = graph.constant(node.inputs[1]);
   const Tensor* zeros = node.has_input(2) ? graph.constant(node.inputs[2]) : nullptr;
   if (scales == nullptr || (node.has_input(2) && zeros == nullptr)) return std::nullopt;
-  if (scales->bytes.empty() || node.attribute<std::int64_t>("block_size", 0) != 0)
+  if (scales->bytes.empty() || node.attribute<std::int64_t>("block_size", 0) != 0) {
     return std::nullopt;
-  Quantization result{.axis = static_cast<int>(node.attribute<std::int64_t>("axis", 1))};
-  for (const double scale : to_doubles(*scales)) {
-    if (!std::isfinite(scale) || scale <= 0) {
-      fail(ErrorCode::bad_model,
-           "{} has the scale {}; quantize the model again, or use the float one", node.label(),
-           scale);
-    }
-    result.scales.push_back(static_cast<float>(scale));
   }
+  Quantization result{.axis = static_cast<int>(node.attribute<std::int64_t>("axis", 1))};
+  for (const double scale : to_doubles(*scales)) result.scales.push_back(static_cast<float>(scale));
   if (zeros != nullptr) {
-    for (const std::int64_t zero : to_integers(*zeros))
+    for (const std::int64_t zero : to_integers(*zeros)) {
       result.zero_points.push_back(static_cast<int>(zero));
+    }
   }
   result.zero_points.resize(result.scales.size());
   return result;
@@ -62,8 +55,7 @@ bool take_weights(Graph& graph, const Node& node, GivenScales& given) {
 // The scale of a QuantizeLinear whose codes are only turned back into values.
 std::optional<Scale> round_trip(const Flow& flow, const Node& node) {
   const Graph& graph = flow.graph();
-  const std::optional<Scale> scale =
-      node.is("QuantizeLinear") ? scale_of(graph, node) : std::nullopt;
+  const std::optional<Scale> scale = scale_of(graph, node);
   const auto undoes = [&](int index) {
     const Node& reader = graph.nodes[index];
     const auto other = reader.is("DequantizeLinear") ? scale_of(graph, reader) : std::nullopt;
@@ -88,21 +80,23 @@ GivenScales take_scales(Graph& graph) {
   const Graph quantized = graph;
   const Flow flow(quantized);
   GivenScales given;
-  std::map<std::string, std::string>
-      names;  // From a value that vanishes to the one that it equals.
+  std::map<std::string, std::optional<Scale>> round_trips;  // By their codes.
+  // From a value that vanishes to the one that it equals.
+  std::map<std::string, std::string> names;
   const auto current = [&](const std::string& name) {
     return names.contains(name) ? names[name] : name;
   };
   graph.nodes.clear();
   for (const Node& node : quantized.nodes) {
     if (node.is("DequantizeLinear") && take_weights(graph, node, given)) continue;
-    const Node* rounds = node.is("DequantizeLinear") ? flow.producer(node.inputs[0]) : nullptr;
-    const std::optional<Scale> scale = rounds ? round_trip(flow, *rounds) : std::nullopt;
+    if (node.is("QuantizeLinear")) round_trips[node.outputs[0]] = round_trip(flow, node);
+    const std::optional<Scale> scale =
+        node.is("DequantizeLinear") ? round_trips[node.inputs[0]] : std::nullopt;
     if (!scale) {
       graph.nodes.push_back(node);
       continue;
     }
-    const std::string& source = rounds->inputs[0];
+    const std::string& source = flow.producer(node.inputs[0])->inputs[0];
     const bool merges = flow.only_reader(source) != nullptr && !names.contains(source);
     if (merges) given.activations[source] = *scale;
     if (merges && !flow.is_output(node.outputs[0])) {

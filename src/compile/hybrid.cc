@@ -268,8 +268,9 @@ const std::string& HybridModel::name() const {
 
 std::vector<Layer> HybridModel::layers() const {
   std::vector<Layer> all;
-  for (const Member& member : impl_->members)
+  for (const Member& member : impl_->members) {
     std::ranges::copy(layers_of(member), std::back_inserter(all));
+  }
   return all;
 }
 
@@ -291,15 +292,17 @@ std::vector<DeviceModel> HybridModel::device_models() const {
 
 std::vector<Shape> HybridModel::input_shapes() const {
   std::vector<Shape> shapes;
-  for (const std::string& value : impl_->whole.inputs)
+  for (const std::string& value : impl_->whole.inputs) {
     shapes.push_back(without_batch(impl_->whole, value));
+  }
   return shapes;
 }
 
 std::vector<Shape> HybridModel::output_shapes() const {
   std::vector<Shape> shapes;
-  for (const std::string& value : impl_->whole.outputs)
+  for (const std::string& value : impl_->whole.outputs) {
     shapes.push_back(without_batch(impl_->whole, value));
+  }
   return shapes;
 }
 
@@ -362,8 +365,9 @@ std::vector<DataMovement> HybridModel::compute_data_movement() const {
 
 std::string HybridModel::generate_inference_model(const fs::path& folder,
                                                   const std::string& prefix) const {
-  if (impl_->members.empty())
+  if (impl_->members.empty()) {
     fail(ErrorCode::invalid_argument, "'{}' is empty; add a model first", name());
+  }
   std::int64_t opset = oldest_opset;
   std::set<std::string> targets;
   for (const Member& member : impl_->members) {

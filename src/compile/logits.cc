@@ -46,8 +46,9 @@ std::set<std::string> find_logits(const Flow& flow, const std::vector<std::strin
   Session(movements, {.optimize = false}).run(inputs, outputs);
   std::vector<bool> arrived(inputs.size());
   for (const Tensor& output : outputs) {
-    for (const float number : elements<float>(output))
+    for (const float number : elements<float>(output)) {
       arrived.at(static_cast<std::size_t>(number)) = true;
+    }
   }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (arrived[i]) logits.erase(inputs[i].name);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 namespace amble {
@@ -29,12 +28,10 @@ class MinCut {
     double room = 0;
   };
 
-  bool measure_distances();
-  void push_blocking_flow();
+  class Preflow;
 
-  std::vector<Edge> edges_;  // Each is followed by its reverse.
+  std::vector<Edge> edges_;  // Each leads from true to false, and is followed by its reverse.
   std::vector<std::vector<int>> leaving_{2};
-  std::vector<int> distances_;
 };
 
 }  // namespace amble

@@ -19,6 +19,8 @@ constexpr double rounding_harm = 2;
 // A product with so few weights is decoding, such as the mean of a distribution, and not a layer.
 constexpr std::int64_t most_decoding_weights = 32;
 constexpr double host_share_to_warn = 0.1;
+// Barring a node may strand its neighbour, and so on, with a new split each time.
+constexpr int most_patient_rounds = 24;
 
 enum class Role {
   body,
@@ -84,7 +86,9 @@ class Partitioner {
   Partition run() {
     follow_cut();
     Partition result = best_stages();
-    while (bar_strays(result)) result = best_stages();
+    for (int round = 0; bar_strays(result, round >= most_patient_rounds); ++round) {
+      result = best_stages();
+    }
     check_cut(result);
     weigh(result);
     for (int index = 0; index < std::ssize(nodes_); ++index) {
@@ -104,18 +108,23 @@ class Partitioner {
 
   // Some operators exist only next to others, such as an activation that is fused into its layer.
   // Bars those that a boundary has parted from their neighbours, and says whether there were any.
-  bool bar_strays(const Partition& stages) {
-    bool found = false;
+  // With `by_kind`, it bars every node of their operators.
+  bool bar_strays(const Partition& stages, bool by_kind) {
+    std::map<std::string, std::string> barred;  // For each operator, a reason.
     for (const Part& part : split(flow_, stages)) {
       if (!part.on_device) continue;
       const std::vector<std::string> reasons = refusals(target_, Flow(part.graph));
       for (std::size_t i = 0; i < reasons.size(); ++i) {
         if (reasons[i].empty()) continue;
         reasons_[flow_.writer(part.graph.nodes[i].outputs[0])] = reasons[i];
-        found = true;
+        barred[part.graph.nodes[i].op] = reasons[i];
       }
     }
-    return found;
+    for (std::size_t index = 0; by_kind && index < nodes_.size(); ++index) {
+      const auto kind = barred.find(nodes_[index].op);
+      if (kind != barred.end() && reasons_[index].empty()) reasons_[index] = kind->second;
+    }
+    return !barred.empty();
   }
 
   void follow_cut() {
@@ -146,8 +155,9 @@ class Partitioner {
   const Mixture* mixture_at(const Node& node) const {
     for (const auto* values : {&node.inputs, &node.outputs}) {
       for (const std::string& value : *values) {
-        if (const auto found = mixtures_.find(value); found != mixtures_.end())
+        if (const auto found = mixtures_.find(value); found != mixtures_.end()) {
           return &found->second;
+        }
       }
     }
     return nullptr;
@@ -162,12 +172,20 @@ class Partitioner {
       return forced_gain;
     }
     double elements = 0;
-    for (const std::string& value : node.outputs)
+    for (const std::string& value : node.outputs) {
       elements += static_cast<double>(flow_.elements(value));
+    }
     if (roles_[index] == Role::body || (before_cut_[index] && roles_[index] == Role::postamble)) {
       return flow_.multiply_adds(node) + element_cost * elements;
     }
-    if (selects(node)) return -1;
+    if (selects(node)) {
+      // This only breaks ties, so a row of movements in the tail pays once. A cost for each would
+      // slow the search.
+      const int before = flow_.writer(node.inputs[0]);
+      const bool in_row =
+          before >= 0 && roles_[before] == Role::postamble && selects(nodes_[before]);
+      return in_row ? 0 : -1;
+    }
     return -1 - rounding_harm * target_.byte_cost * elements;
   }
 
@@ -194,10 +212,12 @@ class Partitioner {
   std::string reason_for(int index, const Partition& result) const {
     if (!reasons_[index].empty()) return reasons_[index];
     if (roles_[index] == Role::preamble) return "it only moves or scales the photo's pixels";
-    if (roles_[index] == Role::postamble)
+    if (roles_[index] == Role::postamble) {
       return "no layer follows it, so the decoder does it in float";
-    if (result.last_stage / 2 < target_.regions)
+    }
+    if (result.last_stage / 2 < target_.regions) {
       return "its transfers would cost more than it saves";
+    }
     return text("{} has only {} region(s), and other nodes gain more", target_.name,
                 target_.regions);
   }

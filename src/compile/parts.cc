@@ -1,6 +1,8 @@
 #include "compile/parts.h"
 
 #include <algorithm>
+#include <iterator>
+#include <set>
 
 #include "base/error.h"
 #include "graph/edit.h"
@@ -8,36 +10,51 @@
 namespace amble {
 namespace {
 
-void add_once(std::vector<std::string>& names, const std::string& name) {
-  if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+// What the stage reads that it does not compute, in the order of its making, so that the tail takes
+// a device's outputs as it gives them.
+std::vector<std::string> stage_inputs(const Flow& flow, const Partition& partition, int stage,
+                                      std::vector<std::string> needed) {
+  std::set<std::string> seen;
+  std::vector<std::string> inputs;
+  for (std::string& value : needed) {
+    const int writer = flow.writer(value);
+    const bool own = writer >= 0 && partition.stages[writer] == stage;
+    if (own || flow.graph().constants.contains(value) || !seen.insert(value).second) continue;
+    inputs.push_back(std::move(value));
+  }
+  std::ranges::stable_sort(inputs, {},
+                           [&](const std::string& value) { return flow.writer(value); });
+  return inputs;
 }
 
-Graph stage_graph(const Flow& flow, const Partition& partition, int stage) {
+// Takes time in step with the stage's own nodes, where cut_graph would go through the whole graph.
+Graph stage_graph(const Flow& flow, const Partition& partition, int stage,
+                  const std::vector<int>& nodes) {
   const Graph& graph = flow.graph();
-  const auto inside = [&](int index) { return index >= 0 && partition.stages[index] == stage; };
-  std::vector<std::string> inputs;
-  std::vector<std::string> outputs;
-  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    if (!inside(index)) continue;
-    for (const std::string& value : flow.operands(graph.nodes[index])) {
-      if (!inside(flow.writer(value))) add_once(inputs, value);
-    }
-    for (const std::string& value : graph.nodes[index].outputs) {
-      if (flow.is_output(value) || !std::ranges::all_of(flow.readers(value), inside))
-        outputs.push_back(value);
+  const auto inside = [&](int index) { return partition.stages[index] == stage; };
+  Graph part{.opsets = graph.opsets};
+  std::vector<std::string> values;
+  for (const int index : nodes) {
+    const Node& node = part.nodes.emplace_back(graph.nodes[index]);
+    std::ranges::copy(node.reads(), std::back_inserter(values));
+    for (const std::string& value : node.outputs) {
+      const bool leaves =
+          flow.is_output(value) || !std::ranges::all_of(flow.readers(value), inside);
+      if (leaves) part.outputs.push_back(value);
     }
   }
   if (stage == partition.last_stage) {
-    outputs = graph.outputs;
-    for (const std::string& value : outputs) {
-      if (!inside(flow.writer(value)) && !graph.constants.contains(value)) add_once(inputs, value);
-    }
+    part.outputs = graph.outputs;
+    part.metadata = graph.metadata;
+    std::ranges::copy(graph.outputs, std::back_inserter(values));
   }
-  // In the order of their making, so that the tail takes a device's outputs as it gives them.
-  std::ranges::stable_sort(inputs, {},
-                           [&](const std::string& value) { return flow.writer(value); });
-  Graph part = cut_graph(graph, inputs, outputs);
-  if (stage != partition.last_stage) part.metadata.clear();
+  part.inputs = stage_inputs(flow, partition, stage, values);
+  for (const Node& node : part.nodes) std::ranges::copy(node.outputs, std::back_inserter(values));
+  for (const std::string& value : values) {
+    if (graph.types.contains(value)) part.types[value] = graph.types.at(value);
+    if (graph.constants.contains(value)) part.constants[value] = graph.constants.at(value);
+  }
+  remove_unused(part);
   return part;
 }
 
@@ -51,13 +68,26 @@ std::string stage_name(int stage, int last_stage) {
 }  // namespace
 
 std::vector<Part> split(const Flow& flow, const Partition& partition) {
+  std::vector<std::vector<int>> nodes(partition.last_stage + 1);
+  for (int index = 0; index < std::ssize(partition.stages); ++index) {
+    nodes[partition.stages[index]].push_back(index);
+  }
   std::vector<Part> parts;
   for (int stage = 0; stage <= partition.last_stage; ++stage) {
-    Graph graph = stage_graph(flow, partition, stage);
+    Graph graph = stage_graph(flow, partition, stage, nodes[stage]);
     if (graph.outputs.empty()) continue;
     parts.push_back({stage_name(stage, partition.last_stage), stage % 2 == 1, std::move(graph)});
   }
   return parts;
+}
+
+std::vector<TensorSpec> dense_specs(const Graph& graph, const std::vector<std::string>& names) {
+  std::vector<TensorSpec> specs;
+  specs.reserve(names.size());
+  for (const std::string& name : names) {
+    specs.push_back({name, graph.types.at(name).type, graph.types.at(name).shape});
+  }
+  return specs;
 }
 
 void separate_passing_outputs(std::vector<Part>& parts) {
@@ -65,16 +95,17 @@ void separate_passing_outputs(std::vector<Part>& parts) {
   NameSet names(tail);
   for (const Part& part : parts) names.add(part.graph);
   const std::vector<std::string> outputs = tail.outputs;
+  const std::set<std::string> is_output(outputs.begin(), outputs.end());
   std::map<std::string, std::string> earlier;
   for (const std::string& value : tail.inputs) {
-    if (std::ranges::count(outputs, value) > 0)
-      earlier[value] = names.fresh(value + passing_suffix);
+    if (is_output.contains(value)) earlier[value] = names.fresh(value + passing_suffix);
   }
   for (Part& part : parts) {
     rename_values(part.graph, earlier);
     for (std::size_t i = 0; i < part.inputs.size(); ++i) part.inputs[i].name = part.graph.inputs[i];
-    for (std::size_t i = 0; i < part.outputs.size(); ++i)
+    for (std::size_t i = 0; i < part.outputs.size(); ++i) {
       part.outputs[i].name = part.graph.outputs[i];
+    }
   }
   tail.outputs = outputs;
   for (const auto& [value, before] : earlier) {

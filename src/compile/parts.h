@@ -22,6 +22,9 @@ struct Part {
 /// metadata. An output that an earlier part computes is also an input of the tail.
 std::vector<Part> split(const Flow& flow, const Partition& partition);
 
+/// Describes values of the graph as tensors with no quantization or layout.
+std::vector<TensorSpec> dense_specs(const Graph& graph, const std::vector<std::string>& names);
+
 /// What an output is called until the tail hands it on.
 inline constexpr const char* passing_suffix = "_device";
 

@@ -97,8 +97,9 @@ class WeightQuantizer {
     const auto found = given_.weights.find(node.inputs[1]);
     if (found == given_.weights.end() || element_size(found->second.type) != 1) return false;
     const Quantization& given = found->second.quantization;
-    if (given.scales.size() > 1 && (given.axis != axis || !style_.per_channel_weights))
+    if (given.scales.size() > 1 && (given.axis != axis || !style_.per_channel_weights)) {
       return false;
+    }
     const auto allowed = [&](float step) { return allowed_step(step, style_) == step; };
     if (!std::ranges::all_of(given.scales, allowed)) return false;
     weights.scales = found->second;
@@ -119,8 +120,9 @@ class WeightQuantizer {
           std::max(steps[c % count], std::abs(bias[c]) / input_step / largest_bias_code);
     }
     Quantization quantization{.zero_points = std::vector<std::int32_t>(count), .axis = axis};
-    for (const double step : steps)
+    for (const double step : steps) {
       quantization.scales.push_back(allowed_step(static_cast<float>(step), style_));
+    }
     return {ElementType::int8, std::move(quantization)};
   }
 
@@ -145,12 +147,11 @@ class WeightQuantizer {
               .outputs = {names_.fresh(base + "_rounded")}};
     if (count > 1) node.attributes["axis"] = std::int64_t{quantization.axis};
     graph_.set_constant(node.inputs[0], make_tensor(type, weights.shape, codes));
-    graph_.set_constant(node.inputs[1],
-                        make_tensor(ElementType::float32, list,
-                                    {quantization.scales.begin(), quantization.scales.end()}));
-    graph_.set_constant(node.inputs[2], make_tensor(type, list,
-                                                    {quantization.zero_points.begin(),
-                                                     quantization.zero_points.end()}));
+    const std::vector<double> steps(quantization.scales.begin(), quantization.scales.end());
+    const std::vector<double> zeros(quantization.zero_points.begin(),
+                                    quantization.zero_points.end());
+    graph_.set_constant(node.inputs[1], make_tensor(ElementType::float32, list, steps));
+    graph_.set_constant(node.inputs[2], make_tensor(type, list, zeros));
     graph_.types[node.outputs[0]] = {ElementType::float32, weights.shape};
     return graph_.nodes.emplace_back(std::move(node)).outputs[0];
   }

@@ -42,11 +42,13 @@ std::vector<double> reference_input(const Image& image, const Preprocessing& set
   }
   const Placement placement = place(image.size, settings.size, settings.fit);
   const auto level = [&](int x, int y, int channel) -> double {
-    if (x < 0 || y < 0 || x >= placement.scaled.width || y >= placement.scaled.height)
+    if (x < 0 || y < 0 || x >= placement.scaled.width || y >= placement.scaled.height) {
       return settings.fill;
+    }
     const auto color = [&](int index) { return resized(image, placement.scaled, x, y, index); };
-    if (settings.color == ColorOrder::grey)
+    if (settings.color == ColorOrder::grey) {
       return 0.299 * color(0) + 0.587 * color(1) + 0.114 * color(2);
+    }
     return color(settings.color == ColorOrder::bgr ? 2 - channel : channel);
   };
   const auto [width, height] = settings.size;

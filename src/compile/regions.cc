@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <list>
 #include <map>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -10,6 +12,11 @@
 
 namespace amble {
 namespace {
+
+// A search takes more than linear time where many nodes must stay on the host, and each region
+// leaves the rest to be searched again. So past either number of nodes, the search goes by runs.
+constexpr std::size_t longest_search = 5000;
+constexpr std::size_t most_searched = 100'000;
 
 // A list of host nodes, cut into those before, in and after one region.
 struct Split {
@@ -27,15 +34,18 @@ class Splitter {
   Split best_split(const std::vector<int>& nodes) const {
     MinCut problem;
     std::map<int, Place> places;
-    std::set<std::string> values;
+    std::map<std::string, std::vector<int>> readers;  // Those among `nodes`.
     for (const int index : nodes) {
       const Place place = {problem.add_variable(), problem.add_variable()};
       places[index] = place;
       add_gain(problem, place, gains_[index]);
-      for (const std::string& value : flow_.operands(node(index))) values.insert(value);
-      values.insert(node(index).outputs.begin(), node(index).outputs.end());
+      for (const std::string& value : flow_.operands(node(index))) {
+        std::vector<int>& list = readers[value];
+        if (list.empty() || list.back() != index) list.push_back(index);
+      }
+      for (const std::string& value : node(index).outputs) readers.try_emplace(value);
     }
-    for (const std::string& value : values) add_value(problem, places, value);
+    for (const auto& [value, list] : readers) add_value(problem, places, value, list);
     const std::vector<bool> chosen = problem.solve();
     Split split;
     for (const auto& [index, place] : places) {
@@ -71,8 +81,8 @@ class Splitter {
 
   // A value is paid for once, however many nodes read it. One that bypasses the region is charged
   // too, which a cut cannot avoid; profit_of then counts exactly.
-  void add_value(MinCut& problem, const std::map<int, Place>& places,
-                 const std::string& value) const {
+  void add_value(MinCut& problem, const std::map<int, Place>& places, const std::string& value,
+                 const std::vector<int>& readers) const {
     const auto writer = places.find(flow_.writer(value));
     const Place from = writer != places.end() ? writer->second : Place{};
     const Place crossed = {problem.add_variable(), problem.add_variable()};
@@ -80,14 +90,15 @@ class Splitter {
     if (writer != places.end() && gains_[writer->first]) {
       problem.pay(from.ended, crossed.ended, transfer_cost(value));
     }
-    if (flow_.is_output(value)) problem.imply(MinCut::always_true, crossed.ended);
-    for (const int reader : flow_.readers(value)) {
-      const auto to = places.find(reader);
-      problem.imply(to != places.end() ? to->second.ended : MinCut::always_true, crossed.ended);
-      if (to == places.end()) continue;
-      problem.imply(from.begun, to->second.begun);
-      problem.imply(from.ended, to->second.ended);
-      if (gains_[reader]) problem.imply(to->second.begun, crossed.begun);
+    if (flow_.is_output(value) || readers.size() < flow_.readers(value).size()) {
+      problem.imply(MinCut::always_true, crossed.ended);
+    }
+    for (const int reader : readers) {
+      const Place to = places.at(reader);
+      problem.imply(to.ended, crossed.ended);
+      problem.imply(from.begun, to.begun);
+      problem.imply(from.ended, to.ended);
+      if (gains_[reader]) problem.imply(to.begun, crossed.begun);
     }
   }
 
@@ -115,6 +126,83 @@ class Splitter {
   double byte_cost_;
 };
 
+// Cuts nodes into runs, in running order, wherever one that must stay on the host follows one that
+// need not. Each run then has about one region to give.
+std::vector<std::vector<int>> runs_of(const Flow& flow, const Gains& gains,
+                                      const std::vector<int>& nodes) {
+  std::map<int, std::size_t> run_of;
+  std::vector<std::vector<int>> runs;
+  for (const int index : nodes) {
+    std::size_t run = 0;
+    for (const std::string& value : flow.operands(flow.graph().nodes[index])) {
+      const auto before = run_of.find(flow.writer(value));
+      if (before == run_of.end()) continue;
+      run = std::max(run, before->second + (gains[before->first] && !gains[index] ? 1 : 0));
+    }
+    run_of[index] = run;
+    runs.resize(std::max(runs.size(), run + 1));
+    runs[run].push_back(index);
+  }
+  return runs;
+}
+
+// Takes regions out of the host's nodes, best first.
+class RegionSearch {
+ public:
+  RegionSearch(const Flow& flow, const Gains& gains, const Target& target)
+      : flow_(flow), gains_(gains), target_(target), splitter_(flow, gains, target.byte_cost) {}
+
+  std::vector<std::vector<int>> run(const std::vector<int>& all) {
+    add_host(stretches_.end(), all);
+    for (int taken = 0; !offers_.empty() && taken < target_.regions; ++taken) {
+      const auto [split, stretch] = std::move(offers_.extract(offers_.begin()).mapped());
+      // After the last region, there is nothing to search for.
+      searching_ = taken + 1 < target_.regions;
+      add_host(stretch, split.parts[0]);
+      stretches_.insert(stretch, {split.parts[1], true});
+      add_host(stretch, split.parts[2]);
+      stretches_.erase(stretch);
+    }
+    std::vector<std::vector<int>> lists(1);
+    for (const auto& [nodes, on_device] : stretches_) {
+      if (on_device) lists.emplace_back();
+      lists.back().insert(lists.back().end(), nodes.begin(), nodes.end());
+      if (on_device) lists.emplace_back();
+    }
+    return lists;
+  }
+
+ private:
+  struct Stretch {
+    std::vector<int> nodes;
+    bool on_device = false;
+  };
+  using Position = std::list<Stretch>::iterator;
+
+  void add_host(Position next, const std::vector<int>& nodes) {
+    if (nodes.size() <= longest_search && searched_ <= most_searched) return offer(next, nodes);
+    for (const std::vector<int>& run : runs_of(flow_, gains_, nodes)) offer(next, run);
+  }
+
+  void offer(Position next, const std::vector<int>& nodes) {
+    const auto stretch = stretches_.insert(next, {nodes});
+    if (nodes.empty() || !searching_) return;
+    searched_ += nodes.size();
+    Split split = splitter_.best_split(nodes);
+    const std::pair rank = {-split.profit, nodes[0]};
+    if (split.profit > target_.call_cost) offers_[rank] = {std::move(split), stretch};
+  }
+
+  const Flow& flow_;
+  const Gains& gains_;
+  const Target& target_;
+  Splitter splitter_;
+  std::list<Stretch> stretches_;                                         // In running order.
+  std::map<std::pair<double, int>, std::pair<Split, Position>> offers_;  // The best is the first.
+  std::size_t searched_ = 0;
+  bool searching_ = true;
+};
+
 double multiply_adds(const Flow& flow, const std::vector<int>& nodes) {
   double total = 0;
   for (const int index : nodes) total += flow.multiply_adds(flow.graph().nodes[index]);
@@ -126,20 +214,8 @@ double multiply_adds(const Flow& flow, const std::vector<int>& nodes) {
 std::vector<std::vector<int>> choose_regions(const Flow& flow, const Gains& gains,
                                              const Target& target) {
   std::vector<int> all(gains.size());
-  for (int index = 0; index < std::ssize(all); ++index) all[index] = index;
-  const Splitter splitter(flow, gains, target.byte_cost);
-  std::vector<std::vector<int>> lists = {all};
-  std::vector<Split> offers = {splitter.best_split(all)};  // One for each host list.
-  while (std::ssize(offers) <= target.regions) {
-    const auto best = std::ranges::max_element(offers, {}, &Split::profit);
-    if (best->profit <= target.call_cost) break;
-    const std::ptrdiff_t place = best - offers.begin();
-    const Split split = std::move(*best);
-    lists[2 * place] = split.parts[2];
-    lists.insert(lists.begin() + 2 * place, {split.parts[0], split.parts[1]});
-    offers[place] = splitter.best_split(split.parts[2]);
-    offers.insert(offers.begin() + place, splitter.best_split(split.parts[0]));
-  }
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<std::vector<int>> lists = RegionSearch(flow, gains, target).run(all);
   if (lists.size() > 1) return lists;
 
   // A model may be too small to repay any transfer. It was still compiled to run on the device.

@@ -16,6 +16,8 @@ constexpr float logit_headroom = 1;
 // The few largest activations carry more than their share of a network's result.
 constexpr double clipping_weight = 8;
 constexpr int search_steps = 48;
+// How many clamps in a row are looked through.
+constexpr int most_clamps = 8;
 
 double identity(double x) {
   return x;
@@ -136,7 +138,8 @@ class ScaleChooser {
     if (computed && selects(*producer) && scales_.contains(producer->inputs[0])) {
       return scales_.at(producer->inputs[0]);
     }
-    const std::optional<Range> range = computed ? computed_range(value) : entering_range(value);
+    const std::optional<Range> range =
+        computed ? computed_range(clamped(value)) : entering_range(value);
     return range ? std::optional(scale_for(*range, style_)) : std::nullopt;
   }
 
@@ -153,14 +156,21 @@ class ScaleChooser {
     return seen != nullptr ? std::optional(seen->range()) : std::nullopt;
   }
 
+  // What a clamp removes needs no codes, so a value takes the range of the clamp's output.
+  std::string clamped(std::string value) const {
+    for (int step = 0; step < most_clamps && observed(value) != nullptr; ++step) {
+      const Node* reader = flow_.only_reader(value);
+      const bool clamps = reader != nullptr && is_any(*reader, {"Relu", "Clip"});
+      if (!clamps || observed(reader->outputs[0]) == nullptr) break;
+      value = reader->outputs[0];
+    }
+    return value;
+  }
+
   std::optional<Range> computed_range(const std::string& value) const {
     const Observed* seen = observed(value);
     if (seen == nullptr) return std::nullopt;
     const Node* reader = flow_.only_reader(value);
-    // What a clamp removes needs no codes.
-    if (reader != nullptr && is_any(*reader, {"Relu", "Clip"}) && observed(reader->outputs[0])) {
-      return computed_range(reader->outputs[0]);
-    }
     const Range whole = seen->range();
     if (logits_.contains(value) || (reader != nullptr && reader->is("Sigmoid"))) {
       return Range{std::max(whole.low, -widest_logit),

@@ -47,8 +47,9 @@ LayoutRule read_layout(const Json& json) {
   json.allow_keys({"when", "order", "align", "block", "plane_align"});
   LayoutRule rule{.when = read_conditions(json, shape_facts({})), .order = json["order"].string()};
   if (const Json* block = json.find("block")) rule.block = block->integer(1, widest);
-  if (const Json* plane = json.find("plane_align"))
+  if (const Json* plane = json.find("plane_align")) {
     rule.plane_alignment = plane->integer(1, widest);
+  }
   if (const Json* align = json.find("align")) {
     align->allow_keys({"c", "h", "w"});
     for (const std::string& key : align->keys()) {
@@ -72,8 +73,9 @@ QuantizationStyle read_style(const Json& json) {
   QuantizationStyle style{.type = json["type"].choice<ElementType>(types)};
   if (const Json* flag = json.find("symmetric")) style.symmetric = flag->boolean();
   if (const Json* flag = json.find("power_of_two")) style.power_of_two = flag->boolean();
-  if (const Json* flag = json.find("per_channel_weights"))
+  if (const Json* flag = json.find("per_channel_weights")) {
     style.per_channel_weights = flag->boolean();
+  }
   return style;
 }
 
@@ -123,13 +125,15 @@ Target parse_target(std::string_view source, std::string_view origin) {
                    "outputs", "byte_cost", "call_cost", "operators"});
   Target target{.name = json["name"].string(), .quantization = read_style(json["quantization"])};
   if (const Json* list = json.find("unconfirmed")) target.unconfirmed = list->strings();
-  if (const Json* regions = json.find("regions"))
+  if (const Json* regions = json.find("regions")) {
     target.regions = static_cast<int>(regions->integer(1));
+  }
   if (const Json* cost = json.find("byte_cost")) target.byte_cost = read_cost(*cost);
   if (const Json* cost = json.find("call_cost")) target.call_cost = read_cost(*cost);
   for (const Json& rule : json["inputs"].items()) target.input_layouts.push_back(read_layout(rule));
-  for (const Json& rule : json["outputs"].items())
+  for (const Json& rule : json["outputs"].items()) {
     target.output_layouts.push_back(read_layout(rule));
+  }
   for (const Json& entry : json["operators"].items()) {
     entry.allow_keys({"ops", "when"});
     const std::vector<std::string> conditions = read_conditions(entry, blank_node_facts());
@@ -143,8 +147,9 @@ Target load_target(const std::string& name_or_path) {
   const auto found = built_in_targets().find(name_or_path);
   if (found != built_in_targets().end()) return parse_target(found->second, origin);
   std::error_code ignored;
-  if (std::filesystem::exists(name_or_path, ignored))
+  if (std::filesystem::exists(name_or_path, ignored)) {
     return parse_target(read_file(name_or_path), origin);
+  }
   std::vector<std::string> names;
   for (const auto& [name, profile] : built_in_targets()) names.push_back(name);
   fail(ErrorCode::invalid_argument, "there is no {}; use one of {}, or the path of a profile",

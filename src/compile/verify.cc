@@ -63,11 +63,10 @@ struct Noise {
   void add(const Tensor& exact, const Tensor& rounded, bool logits) {
     const auto seen = [&](float x) -> double { return logits ? 1 / (1 + std::exp(-x)) : x; };
     const std::span<const float> others = elements<float>(rounded);
-    std::size_t index = 0;
-    for (const float element :
-         elements<float>(exact).first(std::min(others.size(), exact.bytes.size() / 4))) {
-      const double value = seen(element);
-      const double error = value - seen(others[index++]);
+    const std::span<const float> own = elements<float>(exact);
+    for (std::size_t i = 0; i < std::min(own.size(), others.size()); ++i) {
+      const double value = seen(own[i]);
+      const double error = value - seen(others[i]);
       signal += value * value;
       noise += error * error;
     }
@@ -103,8 +102,7 @@ class Verifier {
         feeder_(source_),
         tested_(options.decoder ? *options.decoder : load_decoder(package)),
         dense_(load_decoder(package, {.engine = Engine::onnxruntime})) {
-    // Float arithmetic cannot reproduce a quantized model's rounding, so its split is checked
-    // without.
+    // Float arithmetic cannot reproduce a quantized model's rounding, so the split leaves it out.
     original_.add(source_.given.activations.empty() ? source_.original : source_.graph);
     for (const std::string& name : plan_.inputs) require_value(name, plan_.tensor(name).shape);
     preamble_.add(cut_graph(source_.graph, source_.graph.inputs, plan_.inputs));
@@ -113,11 +111,8 @@ class Verifier {
       add_stage(parse_graph(plan_.files.at(stage.file), stage.file),
                 stage.kind == StageKind::device);
     }
-    for (const std::string& name : tail_.inputs) {
-      float_specs_.push_back({name, tail_.types.at(name).type, tail_.types.at(name).shape});
-    }
-    floats_ =
-        make_decoder(tail_, float_specs_, tested_.task(), source_.input_size(), Engine::automatic);
+    floats_ = make_decoder(tail_, dense_specs(tail_, tail_.inputs), tested_.task(),
+                           source_.input_size(), Engine::automatic);
   }
 
   void add(const Sample& sample) {
@@ -129,8 +124,9 @@ class Verifier {
       const Values exact = in_float_.run(fed);
       const Values rounded = quantized_.run(fed);
       check_split(original_.run(inputs), exact);
-      for (auto& [name, noise] : noise_)
+      for (auto& [name, noise] : noise_) {
         noise.add(exact.at(name), rounded.at(name), logits_.contains(name));
+      }
       check_quantization(exact, rounded);
       check_decoder(rounded);
     }
@@ -138,16 +134,18 @@ class Verifier {
 
   Verification finish(double quantization_tolerance) const {
     Verification result;
-    if (levels_)
+    if (levels_) {
       result.checks.push_back(
           {"preprocessing", "pixel levels, at most", *levels_, level_tolerance});
+    }
     result.checks.push_back(
         {"split", "of an output's largest value, at most", split_, split_tolerance});
     double output_noise = 0;
     for (const auto& [name, noise] : noise_) {
       result.tensors.push_back({name, -20 * std::log10(std::max(noise.ratio(), 1e-10))});
-      if (std::ranges::count(tail_.inputs, name) > 0)
+      if (std::ranges::count(tail_.inputs, name) > 0) {
         output_noise = std::max(output_noise, noise.ratio());
+      }
     }
     std::ranges::sort(result.tensors, {}, &TensorNoise::signal_to_noise);
     Check quantization = {"quantization", "relative RMS error of the worst device output",
@@ -192,10 +190,11 @@ class Verifier {
       }
       return found;
     };
-    Graph twin = cut_graph(source_.graph, in_model(graph.inputs), in_model(graph.outputs));
     const std::vector<std::string> outputs = in_model(graph.outputs);
-    for (const std::string& name : find_logits(Flow(source_.graph), outputs))
+    Graph twin = cut_graph(source_.graph, in_model(graph.inputs), outputs);
+    for (const std::string& name : find_logits(Flow(source_.graph), outputs)) {
       logits_.insert(names.at(name));
+    }
     rename_values(twin, names);
     return twin;
   }
@@ -225,8 +224,9 @@ class Verifier {
       const std::string& name = node.outputs[0];
       const Node* last = rounded_flow.producer(name);
       if (flow.is_output(name) || last == nullptr || !last->is("DequantizeLinear")) continue;
-      if (moves(node) || selects(node) || std::ranges::all_of(flow.readers(name), narrows))
+      if (moves(node) || selects(node) || std::ranges::all_of(flow.readers(name), narrows)) {
         continue;
+      }
       twin.outputs.push_back(name);
       quantized.outputs.push_back(name);
     }
@@ -239,8 +239,9 @@ class Verifier {
       Tensor& photo = inputs.at(source_.graph.inputs[0]);
       const std::vector<double> frame = reference_input(image, *source_.preprocessing, brighter);
       std::vector<double> batch;
-      for (int i = 0; i < photo.shape[0]; ++i)
+      for (int i = 0; i < photo.shape[0]; ++i) {
         batch.insert(batch.end(), frame.begin(), frame.end());
+      }
       photo = make_tensor(photo.type, photo.shape, batch);
       return to_doubles(preamble_.run(inputs).at(spec.name));
     };
@@ -252,8 +253,7 @@ class Verifier {
     for (int i = 0; i < spec.shape[0]; ++i) preprocessor.run(image, buffer, i);
     std::vector<float> actual(wanted.size());
     unpack(spec, buffer, actual);
-    // Rounding to the input's scale counts as quantization. A symmetric scale may lack its top
-    // code.
+    // Rounding to the input's scale counts as quantization.
     const double step = spec.quantization.scales.empty() ? 0 : spec.quantization.scales[0];
     levels_ = levels_.value_or(0);
     for (std::size_t i = 0; i < wanted.size(); ++i) {
@@ -331,7 +331,6 @@ class Verifier {
   Decoder tested_;
   Decoder dense_;
   Graph tail_;
-  std::vector<TensorSpec> float_specs_;
   std::optional<Decoder> floats_;
   Chain original_;
   Chain preamble_;

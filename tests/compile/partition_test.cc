@@ -113,6 +113,10 @@ TEST(MinCut, MatchesExhaustiveSearch) {
     for (unsigned i = 0; i < 8; ++i) chosen |= values[i] ? 1u << i : 0;
     ASSERT_EQ(chosen & 3, 2u);
     ASSERT_EQ(total(chosen), least);
+    for (unsigned free = 0; free < 64; ++free) {
+      const unsigned other = free << 2 | 2;
+      ASSERT_TRUE(total(other) > least || (other & ~chosen) == 0);
+    }
   }
 }
 
@@ -163,6 +167,29 @@ TEST(Partition, NeverPartsAFusedActivationFromItsLayer) {
   const Partition stages = partition(Flow(graph), load_target("akida"), {});
   EXPECT_EQ(outline(graph, stages), "active [y] y");
   EXPECT_THAT(stages.reasons[1], HasSubstr("producer"));
+}
+
+TEST(Partition, FindsEveryRegionOfAGraphTooLongToSearchWhole) {
+  constexpr int layers = 400;
+  std::string body;
+  for (int i = 0; i < layers; ++i) {
+    body += text("c{0} = Conv(v{0}, w_a) v{1} = Sin(c{0}) ", i, i + 1);
+  }
+  const Graph graph = model_from(
+      text("g (float[1,32,4,4] v0, float[32,32,1,1] w_a) => (float[] v{}) {{ {} }}", layers, body));
+  const Target target = own_target(R"("call_cost": 0, "operators": [{"ops": ["Conv"]}])");
+  const Partition stages = partition(Flow(graph), target, {});
+  for (int i = 0; i < 2 * layers; ++i) ASSERT_EQ(stages.stages[i], i + 1);
+}
+
+TEST(Partition, BarsALongRowOfNodesThatEachNeedTheOneBefore) {
+  std::string body = "v0 = Sin(x) ";
+  for (int i = 1; i <= 60; ++i) body += text("v{} = Relu(v{}) ", i, i - 1);
+  const Graph graph = model_from("g (float[1,32,4,4] x, float[32,32,1,1] w_a) => (float[] y) {" +
+                                 body + "y = Conv(v60, w_a) }");
+  const Target target = own_target(R"("call_cost": 0, "operators": [{"ops": ["Conv"]},
+                                      {"ops": ["Relu"], "when": ["producer != 'none'"]}])");
+  EXPECT_EQ(outline(graph, partition(Flow(graph), target, {})), "v60 [y] y");
 }
 
 TEST(Partition, NeverSharesAScaleBetweenVeryDifferentRanges) {
@@ -275,8 +302,9 @@ TEST(Partition, FindsTheTenTensorsOfASegmentationHeadWhateverTheirNames) {
       split(Flow(graph), partition(Flow(graph), load_target("generic"), {}));
   ASSERT_EQ(parts.size(), 2u);
   std::multiset<std::int64_t> channels;
-  for (const std::string& name : parts[0].graph.outputs)
+  for (const std::string& name : parts[0].graph.outputs) {
     channels.insert(graph.types.at(name).shape[1]);
+  }
   EXPECT_THAT(channels, ElementsAre(32, 32, 32, 32, 64, 64, 64, 80, 80, 80));
 }
 

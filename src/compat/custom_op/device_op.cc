@@ -75,8 +75,9 @@ class DeviceKernel {
       std::vector<const OrtValue*> inputs(inputs_.size());
       std::vector<OrtValue*> outputs(outputs_.size());
       for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = context.GetInput(i);
-      for (std::size_t i = 0; i < outputs.size(); ++i)
+      for (std::size_t i = 0; i < outputs.size(); ++i) {
         outputs[i] = context.GetOutput(i, shapes_[i]);
+      }
       Ort::ThrowOnError(Ort::GetApi().Run(session_, nullptr, pointers(inputs_).data(),
                                           inputs.data(), inputs.size(), pointers(outputs_).data(),
                                           outputs.size(), outputs.data()));

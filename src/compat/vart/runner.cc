@@ -202,8 +202,9 @@ class PackageRunner final : public vart::Runner {
   // By name, so that a copy of a descriptor works too.
   Port& port(const npu_tensor_t* tensor) {
     Port* found = tensor != nullptr ? find(tensor->name) : nullptr;
-    if (found == nullptr)
+    if (found == nullptr) {
       refuse(SYSTEM_ERROR_INVALID_ARG, "the tensor is not one of this runner's");
+    }
     return *found;
   }
 
