@@ -7,6 +7,6 @@ function(amble_test_module name source)
   add_dependencies(devices_tests ${name})
 endfunction()
 
-amble_test_module(amble_device_sample sample_plugin.c SAMPLE_VERSIONS_AHEAD=0)
+amble_test_module(amble_device_sample sample_plugin.c)
 amble_test_module(amble_device_future sample_plugin.c SAMPLE_VERSIONS_AHEAD=1)
 amble_test_module(amble_idle_provider idle_provider.c)

@@ -6,6 +6,11 @@
 
 #include "amble/device_plugin.h"
 
+/* The tests also build it as a plug-in of a later version. */
+#ifndef SAMPLE_VERSIONS_AHEAD
+#define SAMPLE_VERSIONS_AHEAD 0
+#endif
+
 enum { channel_group = 8, alignment = 64 };
 
 struct amble_plugin_device {
