@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "base/element.h"
 #include "base/files.h"
 #include "base/shape.h"
@@ -70,6 +72,9 @@ TEST(ReadGraph, TurnsAnInputIntoAConstant) {
   EXPECT_THAT(run(graph, {1, 2}), ElementsAre(3, 8));
   EXPECT_ERROR(parse(model, 18, {.constants = {{"size", {1, 2, 3}}}}), "gives 3 values");
   EXPECT_ERROR(parse(model, 18, {.constants = {{"size", {1.5}}}}), "int64 cannot hold");
+  EXPECT_ERROR(parse(model, 18, {.constants = {{"x", {NAN}}}}), "not finite");
+  EXPECT_ERROR(parse(model, 18, {.shapes = {{"x", {1 << 27, 2}}}, .constants = {{"x", {1}}}}),
+               "limit of 268435456 bytes");
 }
 
 TEST(ReadGraph, ConvertsOldOpsetsWithTheirMeaning) {
