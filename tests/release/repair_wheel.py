@@ -5,12 +5,14 @@ python repair_wheel.py WHEEL FOLDER PREFIX...
 Libraries come from the first of the conda PREFIXes that has them.
 """
 
+import contextlib
 import io
 import json
 import os
 import re
 import subprocess
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -47,18 +49,25 @@ def bundle_the_cxx_runtime():
     path.write_text(json.dumps(policies))
 
 
-def forget_search_paths(wheel):
+@contextlib.contextmanager
+def unpacked(wheel):
+    """Yields the wheel's files as a folder, and packs them again."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["wheel", "unpack", "--dest", folder, wheel], check=True)
+        (tree,) = Path(folder).iterdir()
+        yield tree
+        subprocess.run(["wheel", "pack", "--dest-dir", wheel.parent, tree], check=True)
+
+
+def forget_search_paths(tree):
     """They name the environment that built the wheel, and would outrank the PREFIXes."""
-    subprocess.run(["wheel", "unpack", "--dest", "unpacked", wheel], check=True)
-    (tree,) = Path("unpacked").iterdir()
     binaries = [*tree.rglob("*.so"), tree / "amble" / "bin" / "amble"]
     subprocess.run(["patchelf", "--remove-rpath", *binaries], check=True)
-    subprocess.run(["wheel", "pack", "--dest-dir", wheel.parent, tree], check=True)
 
 
-def private_copy(library):
-    """Returns the folder of a copy whose unique symbols are weak. The loader shares unique symbols
-    across the process, so two copies of libstdc++ would mix up their locale facets."""
+def weaken_unique_symbols(library):
+    """The loader shares unique symbols across the process, so the bundled libstdc++ and the
+    system's would mix up their locale facets."""
     unique, weak = 10, 2
     content = bytearray(library.read_bytes())
     symbols = ELFFile(io.BytesIO(content)).get_section_by_name(".dynsym")
@@ -66,21 +75,21 @@ def private_copy(library):
     for info in range(start + 4, start + symbols["sh_size"], symbols["sh_entsize"]):
         if content[info] >> 4 == unique:
             content[info] = weak << 4 | content[info] & 15
-    folder = Path("private").absolute()
-    folder.mkdir()
-    (folder / library.name).write_bytes(content)
-    return folder
+    library.write_bytes(content)
 
 
 def main(wheel, folder, *prefixes):
     bundle_the_cxx_runtime()
-    forget_search_paths(wheel)
-    folders = [prefix / "lib" for prefix in prefixes]
-    search = os.pathsep.join(map(str, [private_copy(folders[0] / "libstdc++.so.6"), *folders]))
+    with unpacked(wheel) as tree:
+        forget_search_paths(tree)
+    search = os.pathsep.join(str(prefix / "lib") for prefix in prefixes)
     # conda's start-up code marks programs as x86-64-v2.
     command = ["auditwheel", "repair", "--disable-isa-ext-check", "--wheel-dir", folder, wheel]
     subprocess.run(command, check=True, env=os.environ | {"AUDITWHEEL_LD_LIBRARY_PATH": search})
     (repaired,) = folder.glob("amble-*.whl")
+    with unpacked(repaired) as tree:
+        for library in (tree / "amble.libs").glob("libstdc++*"):
+            weaken_unique_symbols(library)
     owners = packages_by_library(prefixes)
     with zipfile.ZipFile(repaired) as archive:
         files = [Path(name) for name in archive.namelist()]
