@@ -7,8 +7,21 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-SMOOTH = "Sigmoid Tanh Neg Abs Relu Softplus Erf Sin HardSwish Softsign Elu LeakyRelu".split()
-REDUCTIONS = "Max Min Mean Sum L1 L2 LogSumExp SumSquare".split()
+SMOOTH = [
+    "Sigmoid",
+    "Tanh",
+    "Neg",
+    "Abs",
+    "Relu",
+    "Softplus",
+    "Erf",
+    "Sin",
+    "HardSwish",
+    "Softsign",
+    "Elu",
+    "LeakyRelu",
+]
+REDUCTIONS = ["Max", "Min", "Mean", "Sum", "L1", "L2", "LogSumExp", "SumSquare"]
 MOST_ELEMENTS = 3000
 
 
