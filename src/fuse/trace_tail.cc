@@ -105,8 +105,8 @@ void narrow_to_one_frame(const Graph& tail, const Task& task, RowProgram& progra
   }
   try {
     verify(program);
-  } catch (const Error&) {
-    if (batch_of(tail, task) == 1) throw;
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::limit || batch_of(tail, task) == 1) throw;
     fail(ErrorCode::bad_task,
          "the tail takes a batch, and the task reads beyond its first sample; use 0 as each "
          "selector's first index, and every sample is decoded in turn");

@@ -234,6 +234,12 @@ TEST(Segment, InterpolatesBeforeItChooses) {
   }
 }
 
+TEST(Segment, NamesTheLimitOnClasses) {
+  const Graph tail = tail_from("(float[1,65535,1,1] x) => (float[1,65535,1,1] y) { y = Neg(x) }");
+  const Task task = {.kind = TaskKind::segment};
+  EXPECT_ERROR(stored_row_program(tail, task), "'y' has 65535 classes, past the limit of 65534");
+}
+
 TEST(Batch, EachSampleIsDecodedWhetherOrNotTheTailIsBatched) {
   RawFrame frame({in_device_layout({"x", ElementType::int8, {3, 4, 1, 1}, {{1.0f}}}, 0)});
   frame.fill(0, 0);

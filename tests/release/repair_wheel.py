@@ -10,10 +10,10 @@ import io
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
-import zipfile
 from pathlib import Path
 
 import auditwheel
@@ -26,7 +26,7 @@ def packages_by_library(prefixes):
         for record in (prefix / "conda-meta").glob("*.json"):
             package = json.loads(record.read_text())
             for file in package["files"]:
-                owners[Path(file).name] = (package["name"], package["license"])
+                owners[Path(file).name] = package
     return owners
 
 
@@ -78,6 +78,26 @@ def weaken_unique_symbols(library):
     library.write_bytes(content)
 
 
+def bundled_packages(tree, prefixes):
+    owners = packages_by_library(prefixes)
+    libraries = [re.sub("-[0-9a-f]{8}", "", path.name) for path in (tree / "amble.libs").iterdir()]
+    return {owners[name]["name"]: owners[name] for name in libraries}
+
+
+def add_licence_texts(tree, packages):
+    """conda keeps each package's texts in its cache. A package with none gets the licence's name."""
+    (metadata,) = tree.glob("*.dist-info")
+    for name, package in packages.items():
+        folder = metadata / "licenses" / "bundled" / name
+        folder.mkdir(parents=True)
+        (folder / "NOTICE.txt").write_text(f"{name} {package['version']}: {package['license']}\n")
+        texts = Path(package["extracted_package_dir"]) / "info" / "licenses"
+        if texts.is_dir():
+            shutil.copytree(texts, folder, dirs_exist_ok=True)
+        else:
+            print(f"conda has no licence text for {name}")
+
+
 def main(wheel, folder, *prefixes):
     bundle_the_cxx_runtime()
     with unpacked(wheel) as tree:
@@ -90,15 +110,12 @@ def main(wheel, folder, *prefixes):
     with unpacked(repaired) as tree:
         for library in (tree / "amble.libs").glob("libstdc++*"):
             weaken_unique_symbols(library)
-    owners = packages_by_library(prefixes)
-    with zipfile.ZipFile(repaired) as archive:
-        files = [Path(name) for name in archive.namelist()]
-    bundled = [re.sub("-[0-9a-f]{8}", "", f.name) for f in files if f.parent.name == "amble.libs"]
-    packages = sorted({owners[name] for name in bundled})
+        packages = bundled_packages(tree, prefixes)
+        add_licence_texts(tree, packages)
     print(f"{repaired.name}: {repaired.stat().st_size / 1e6:.0f} MB")
-    print(*(f"  {name}: {licence}" for name, licence in packages), sep="\n")
+    print(*(f"  {name}: {packages[name]['license']}" for name in sorted(packages)), sep="\n")
     assert packages
-    assert not [name for name, licence in packages if is_gpl(licence)]
+    assert not [name for name, package in packages.items() if is_gpl(package["license"])]
 
 
 if __name__ == "__main__":

@@ -23,6 +23,8 @@ std::optional<Index> known_position(const Site& site, Value chosen, std::int64_t
 
 // The element of the first input at `coordinates`, with `chosen` as the one along `axis`.
 Value pick(const Site& site, Coordinates coordinates, std::size_t axis, Value chosen) {
+  if (coordinates.size() != site.input_shape(0).size())
+    site.block("its shapes do not fit together");
   const std::int64_t extent = site.input_shape(0)[axis];
   if (const std::optional<Index> position = known_position(site, chosen, extent)) {
     coordinates[axis] = *position;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "amble/results.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/shape.h"
@@ -15,6 +16,14 @@ void require(bool condition, std::string_view part) {
        "the row program is damaged in its {}; compile or convert the model again", part);
 }
 
+// For what a sound model can ask too.
+void require_at_most(std::int64_t count, std::int64_t limit, std::string_view tensor,
+                     std::string_view unit) {
+  if (count <= limit) return;
+  fail(ErrorCode::limit, "tensor '{}' has {} {}, past the limit of {}; export a model with fewer",
+       tensor, count, unit, limit);
+}
+
 bool within(std::int64_t index, std::size_t size) {
   return index >= 0 && index < static_cast<std::int64_t>(size);
 }
@@ -25,7 +34,7 @@ class Verifier {
 
   void check() {
     for (const Port& port : program_.inputs) {
-      require(port.shape.size() <= limits::rank, "inputs");
+      require_at_most(std::ssize(port.shape), limits::rank, port.name, "axes");
       input_sizes_.push_back(element_count(port.shape, port.name));
     }
     for (const Reduction& reduction : program_.reductions) {
@@ -112,8 +121,10 @@ class Verifier {
     require(program_.tensors[0].values.segments.size() == 1, "prototypes");
   }
 
-  static void check(const std::vector<Tap>& taps, std::size_t size) {
-    require(!taps.empty() && taps.size() <= limits::image_side, "resize");
+  void check(const std::vector<Tap>& taps, std::size_t size) const {
+    require(!taps.empty(), "resize");
+    require_at_most(std::ssize(taps), limits::image_side, program_.tensors[0].name,
+                    "pixels a side");
     for (const Tap& tap : taps) {
       require(within(tap.first, size) && within(tap.second, size), "resize");
       require(tap.weight >= 0 && tap.weight <= 1, "resize");
@@ -123,7 +134,7 @@ class Verifier {
   void check_segmentation() const {
     require_one_image();
     const Shape& shape = program_.tensors[0].shape;
-    require(shape[0] < 0xffff, "outputs");
+    require_at_most(shape[0], Results::no_class - 1, program_.tensors[0].name, "classes");
     check(program_.row_taps, shape[1]);
     check(program_.column_taps, shape[2]);
   }
