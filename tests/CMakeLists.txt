@@ -33,13 +33,15 @@ foreach(layer base kernels host package runtime)
   amble_tests(${layer})
 endforeach()
 
-add_executable(fuzz_readers EXCLUDE_FROM_ALL fuzz/fuzz_readers.cc)
-target_link_libraries(fuzz_readers PRIVATE amble_test_support)
-
 if(NOT AMBLE_HOST_ONLY)
   foreach(layer graph fuse devices load compile)
     amble_tests(${layer} amble_layer_compile)
   endforeach()
+
+  file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cc)
+  add_executable(fuzz_readers EXCLUDE_FROM_ALL ${fuzz_sources} ../cli/npy.cc)
+  target_include_directories(fuzz_readers PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(fuzz_readers PRIVATE amble_test_support amble_layer_compile)
 
   add_executable(host_decode cli/host_decode.cc)
   target_link_libraries(host_decode PRIVATE amble_layer_runtime)

@@ -99,14 +99,14 @@ std::int64_t batch_of(const Graph& tail, const Task& task) {
 }
 
 void narrow_to_one_frame(const Graph& tail, const Task& task, RowProgram& program) {
+  const bool batched = batch_of(tail, task) > 1;
   for (Port& input : program.inputs) {
-    if (std::ranges::count(tail.inputs, input.name) > 0)
-      input = for_one_frame(tail, task, {input})[0];
+    if (batched && std::ranges::count(tail.inputs, input.name) > 0) input.shape[0] = 1;
   }
   try {
     verify(program);
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::limit || batch_of(tail, task) == 1) throw;
+    if (error.code() == ErrorCode::limit || !batched) throw;
     fail(ErrorCode::bad_task,
          "the tail takes a batch, and the task reads beyond its first sample; use 0 as each "
          "selector's first index, and every sample is decoded in turn");
