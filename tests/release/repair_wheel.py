@@ -85,7 +85,7 @@ def bundled_packages(tree, prefixes):
 
 
 def add_licence_texts(tree, packages):
-    """conda keeps each package's texts in its cache. A package with none gets the licence's name."""
+    """conda keeps the texts in its cache. A package with none gets its licence's name alone."""
     (metadata,) = tree.glob("*.dist-info")
     for name, package in packages.items():
         folder = metadata / "licenses" / "bundled" / name
