@@ -91,11 +91,8 @@ def add_licence_texts(tree, packages):
         folder = metadata / "licenses" / "bundled" / name
         folder.mkdir(parents=True)
         (folder / "NOTICE.txt").write_text(f"{name} {package['version']}: {package['license']}\n")
-        texts = Path(package["extracted_package_dir"]) / "info" / "licenses"
-        if texts.is_dir():
+        for texts in Path(package["extracted_package_dir"]).glob("*/licenses"):
             shutil.copytree(texts, folder, dirs_exist_ok=True)
-        else:
-            print(f"conda has no licence text for {name}")
 
 
 def main(wheel, folder, *prefixes):
