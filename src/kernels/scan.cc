@@ -15,6 +15,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr hn::CappedTag<std::uint8_t, scan_width> d;
 constexpr hn::RebindToSigned<decltype(d)> d_signed;
+constexpr hn::Repartition<std::uint32_t, decltype(d)> d_words;
 constexpr int width = hn::MaxLanes(d);
 using Vector = hn::Vec<decltype(d)>;
 
@@ -22,9 +23,9 @@ using Vector = hn::Vec<decltype(d)>;
 constexpr int group_size = 8;
 
 // Of two vectors of bytes, keeps in each lane one that hits if either does.
-template <RangeEnd End>
+template <ScanKind Kind>
 HWY_INLINE Vector likelier(Vector a, Vector b) {
-  if constexpr (End == RangeEnd::highest_signed) {
+  if constexpr (Kind == ScanKind::to_highest_signed) {
     return hn::BitCast(d, hn::Max(hn::BitCast(d_signed, a), hn::BitCast(d_signed, b)));
   } else {
     return hn::Max(a, b);
@@ -37,77 +38,91 @@ HWY_INLINE Vector hits_in(Vector bytes, const ScanChunk& chunk, int lane) {
   return hn::SaturatedSub(hn::Load(d, chunk.count.data() + lane), distance);
 }
 
-// The same for the chunk's bytes at any of the places.
-template <RangeEnd End, std::size_t Count>
+// The least distance from `first` decides whether any of the places hits.
+template <typename D, std::size_t Count>
+HWY_INLINE hn::Vec<D> least_distance(D tag, const ScanChunk& chunk, int lane,
+                                     const std::array<const std::uint8_t*, Count>& places) {
+  const auto first = hn::BitCast(tag, hn::Load(d, chunk.first.data() + lane));
+  auto least = hn::Set(tag, hwy::LimitsMax<hn::TFromD<D>>());
+  HWY_UNROLL(8)
+  for (const std::uint8_t* place : places) {
+    const auto codes = hn::BitCast(tag, hn::LoadU(d, place + chunk.offset + lane));
+    least = hn::Min(least, hn::Sub(codes, first));
+  }
+  return least;
+}
+
+// Not zero in the lanes where the chunk hits at any of the places.
+template <ScanKind Kind, std::size_t Count>
 HWY_INLINE Vector chunk_hits(const ScanChunk& chunk, int lane,
                              const std::array<const std::uint8_t*, Count>& places) {
-  const std::ptrdiff_t offset = chunk.offset + lane;
-  if constexpr (End == RangeEnd::anywhere) {
-    const Vector first = hn::Load(d, chunk.first.data() + lane);
-    Vector distance = hn::Set(d, 255);
-    HWY_UNROLL(8)
-    for (const std::uint8_t* place : places) {
-      distance = hn::Min(distance, hn::Sub(hn::LoadU(d, place + offset), first));
-    }
-    return hn::SaturatedSub(hn::Load(d, chunk.count.data() + lane), distance);
+  const Vector count = hn::Load(d, chunk.count.data() + lane);
+  if constexpr (Kind == ScanKind::bytes) {
+    return hn::SaturatedSub(count, least_distance(d, chunk, lane, places));
+  } else if constexpr (Kind == ScanKind::words) {
+    const auto distance = least_distance(d_words, chunk, lane, places);
+    return hn::BitCast(d, hn::VecFromMask(d_words, hn::Lt(distance, hn::BitCast(d_words, count))));
   } else {
+    const std::ptrdiff_t offset = chunk.offset + lane;
     Vector highest = hn::LoadU(d, places[0] + offset);
     HWY_UNROLL(8)
     for (std::size_t i = 1; i < Count; ++i) {
-      highest = likelier<End>(highest, hn::LoadU(d, places[i] + offset));
+      highest = likelier<Kind>(highest, hn::LoadU(d, places[i] + offset));
     }
     return hits_in(highest, chunk, lane);
   }
 }
 
 // A bit for each lane in which a byte of any chunk hits at any of the places.
-template <RangeEnd End, std::size_t Count>
+template <ScanKind Kind, std::size_t Count>
 HWY_INLINE std::uint32_t lanes_at(std::span<const ScanChunk> chunks,
                                   const std::array<const std::uint8_t*, Count>& places) {
   std::uint32_t lanes = 0;
   for (int lane = 0; lane < scan_width; lane += width) {
     Vector hits = hn::Zero(d);
-    for (const ScanChunk& chunk : chunks) hits = hn::Or(hits, chunk_hits<End>(chunk, lane, places));
+    for (const ScanChunk& chunk : chunks)
+      hits = hn::Or(hits, chunk_hits<Kind>(chunk, lane, places));
     lanes |= hn::BitsFromMask(d, hn::Ne(hits, hn::Zero(d))) << lane;
   }
   return lanes;
 }
 
 // Returns the end of the hits that it wrote.
+template <ScanKind Kind>
 HWY_NOINLINE ScanHit* scan_singly(const std::uint8_t* codes, const Scan& scan, std::size_t first,
                                   std::size_t end, ScanHit* hits) {
   const std::span<const ScanChunk> chunks = scan.chunks;
   for (std::size_t i = first; i < end; ++i) {
     const std::int32_t place = scan.stride > 0 ? scan.places[0] + i * scan.stride : scan.places[i];
-    const std::uint32_t lanes = lanes_at<RangeEnd::anywhere>(chunks, std::array{codes + place});
+    const std::uint32_t lanes = lanes_at<Kind>(chunks, std::array{codes + place});
     *hits = {static_cast<std::int32_t>(i), lanes};
     hits += lanes != 0 ? 1 : 0;
   }
   return hits;
 }
 
-template <RangeEnd End>
+template <ScanKind Kind>
 HWY_INLINE bool any_listed(const std::uint8_t* codes, const Scan& scan, std::size_t first) {
   std::array<const std::uint8_t*, group_size> group;
   HWY_UNROLL(8)
   for (std::size_t k = 0; k < group_size; ++k) group[k] = codes + scan.places[first + k];
-  return lanes_at<End>(scan.chunks, group) != 0;
+  return lanes_at<Kind>(scan.chunks, group) != 0;
 }
 
-template <RangeEnd End>
+template <ScanKind Kind>
 HWY_NOINLINE ScanHit* scan_listed(const std::uint8_t* codes, const Scan& scan, ScanHit* hits) {
   const Scan own = scan;
   std::size_t i = 0;
   for (; i + group_size <= own.places.size(); i += group_size) {
-    if (HWY_LIKELY(!any_listed<End>(codes, own, i))) continue;
-    hits = scan_singly(codes, scan, i, i + group_size, hits);
+    if (HWY_LIKELY(!any_listed<Kind>(codes, own, i))) continue;
+    hits = scan_singly<Kind>(codes, scan, i, i + group_size, hits);
   }
-  return scan_singly(codes, scan, i, own.places.size(), hits);
+  return scan_singly<Kind>(codes, scan, i, own.places.size(), hits);
 }
 
 // For evenly spaced places that are each one short run of bytes, as channels-last rows are. It
 // reads nothing but those bytes, and reads them in order.
-template <RangeEnd End, int Chunks>
+template <ScanKind Kind, int Chunks>
 HWY_NOINLINE ScanHit* scan_rows(const std::uint8_t* codes, const Scan& scan, ScanHit* hits) {
   constexpr int vectors = Chunks * scan_width / width;
   const ScanChunk* chunks = scan.chunks.data();
@@ -125,7 +140,7 @@ HWY_NOINLINE ScanHit* scan_rows(const std::uint8_t* codes, const Scan& scan, Sca
       row += stride;
       HWY_UNROLL(8)
       for (int v = 0; v < vectors; ++v) {
-        highest[v] = likelier<End>(highest[v], hn::LoadU(d, row + v * width));
+        highest[v] = likelier<Kind>(highest[v], hn::LoadU(d, row + v * width));
       }
     }
     Vector any = hn::Zero(d);
@@ -135,36 +150,38 @@ HWY_NOINLINE ScanHit* scan_rows(const std::uint8_t* codes, const Scan& scan, Sca
           hn::Or(any, hits_in(highest[v], chunks[v * width / scan_width], v * width % scan_width));
     }
     if (HWY_LIKELY(hn::AllTrue(d, hn::Eq(any, hn::Zero(d))))) continue;
-    hits = scan_singly(codes, scan, i, i + group_size, hits);
+    hits = scan_singly<Kind>(codes, scan, i, i + group_size, hits);
   }
-  return scan_singly(codes, scan, i, count, hits);
+  return scan_singly<Kind>(codes, scan, i, count, hits);
 }
 
-template <RangeEnd End>
+template <ScanKind Kind>
 ScanHit* scan_up_to_highest(const std::uint8_t* codes, const Scan& scan, ScanHit* hits) {
   const auto apart = [](const ScanChunk& a, const ScanChunk& b) {
     return b.offset != a.offset + scan_width;
   };
   if (scan.stride > 0 && std::ranges::adjacent_find(scan.chunks, apart) == scan.chunks.end()) {
-    if (scan.chunks.size() == 1) return scan_rows<End, 1>(codes, scan, hits);
-    if (scan.chunks.size() == 2) return scan_rows<End, 2>(codes, scan, hits);
-    if (scan.chunks.size() == 3) return scan_rows<End, 3>(codes, scan, hits);
-    if (scan.chunks.size() == 4) return scan_rows<End, 4>(codes, scan, hits);
+    if (scan.chunks.size() == 1) return scan_rows<Kind, 1>(codes, scan, hits);
+    if (scan.chunks.size() == 2) return scan_rows<Kind, 2>(codes, scan, hits);
+    if (scan.chunks.size() == 3) return scan_rows<Kind, 3>(codes, scan, hits);
+    if (scan.chunks.size() == 4) return scan_rows<Kind, 4>(codes, scan, hits);
   }
-  return scan_listed<End>(codes, scan, hits);
+  return scan_listed<Kind>(codes, scan, hits);
 }
 
 }  // namespace
 
 std::size_t scan_bytes(const std::byte* bytes, const Scan& scan, ScanHit* hits) {
   const auto* codes = reinterpret_cast<const std::uint8_t*>(bytes);
-  switch (scan.end) {
-    case RangeEnd::highest_signed:
-      return scan_up_to_highest<RangeEnd::highest_signed>(codes, scan, hits) - hits;
-    case RangeEnd::highest_unsigned:
-      return scan_up_to_highest<RangeEnd::highest_unsigned>(codes, scan, hits) - hits;
+  switch (scan.kind) {
+    case ScanKind::to_highest_signed:
+      return scan_up_to_highest<ScanKind::to_highest_signed>(codes, scan, hits) - hits;
+    case ScanKind::to_highest_unsigned:
+      return scan_up_to_highest<ScanKind::to_highest_unsigned>(codes, scan, hits) - hits;
+    case ScanKind::words:
+      return scan_listed<ScanKind::words>(codes, scan, hits) - hits;
     default:
-      return scan_listed<RangeEnd::anywhere>(codes, scan, hits) - hits;
+      return scan_listed<ScanKind::bytes>(codes, scan, hits) - hits;
   }
 }
 
@@ -187,9 +204,9 @@ bool all_end_at(std::span<const ScanChunk> chunks, int last) {
 
 }  // namespace
 
-RangeEnd range_end(std::span<const ScanChunk> chunks) {
-  if (all_end_at(chunks, 0x7f)) return RangeEnd::highest_signed;
-  return all_end_at(chunks, 0xff) ? RangeEnd::highest_unsigned : RangeEnd::anywhere;
+ScanKind quickest_kind(std::span<const ScanChunk> chunks) {
+  if (all_end_at(chunks, 0x7f)) return ScanKind::to_highest_signed;
+  return all_end_at(chunks, 0xff) ? ScanKind::to_highest_unsigned : ScanKind::bytes;
 }
 
 std::int32_t even_stride(std::span<const std::int32_t> places) {

@@ -22,9 +22,18 @@ struct ScanHit {
   std::uint32_t lanes = 0;  ///< Bit i is set if byte i of any chunk hit.
 };
 
-/// The byte at which the range of every lane ends, as it does for a score that rises with its code.
-enum class RangeEnd { anywhere, highest_signed, highest_unsigned };
-RangeEnd range_end(std::span<const ScanChunk> chunks);
+enum class ScanKind {
+  bytes,
+  /// The same hits are found sooner where the range of every lane ends at the highest code, as it
+  /// does for a score that rises with its code.
+  to_highest_signed,
+  to_highest_unsigned,
+  /// A chunk and its bytes are read as 32-bit words, and tested mod 2^32. Each is four lanes.
+  words,
+};
+
+/// The quickest kind that tests these chunks as bytes.
+ScanKind quickest_kind(std::span<const ScanChunk> chunks);
 
 /// The distance from each place to the next, or 0 if it is not always the same.
 std::int32_t even_stride(std::span<const std::int32_t> places);
@@ -32,9 +41,8 @@ std::int32_t even_stride(std::span<const std::int32_t> places);
 struct Scan {
   std::span<const std::int32_t> places;
   std::span<const ScanChunk> chunks;
-  /// Where these are given they must be true, and then the same hits are found sooner.
-  std::int32_t stride = 0;
-  RangeEnd end = RangeEnd::anywhere;
+  std::int32_t stride = 0;  ///< 0, or the even_stride of the places.
+  ScanKind kind = ScanKind::bytes;
 };
 
 /// Applies every chunk at bytes + place + chunk.offset, for each place. Writes an entry to `hits`

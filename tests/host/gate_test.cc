@@ -120,5 +120,26 @@ TEST(Gate, IsExactForOneByteAtEveryThreshold) {
   }
 }
 
+TEST(Gate, TellsSmallInt32CodesApart) {
+  for (const unsigned layout : {0, 1, 2, 4, 5, 6, 7}) {
+    const TensorSpec spec =
+        test::in_device_layout({"t", ElementType::int32, {1, 3, 8, 32}, {{0.5f}}}, layout);
+    test::RawFrame raw({spec});
+    raw.fill(0, -100000);
+    const auto code_of = [](int row) { return (row - 128) * 37; };
+    for (int row = 0; row < 256; ++row) raw.set(0, row % 3 * 256 + row, code_of(row));
+    const std::byte* bytes = raw.buffers()[0].data();
+    Program program(spec);
+    Gate gate = program.gate({{{{program.channel(0), program.channel(1), program.channel(2)}}}});
+    for (int first = 0; first < 256; ++first) {
+      const float threshold = static_cast<float>(code_of(first) - 1) / 2;
+      const std::span<const std::int32_t> rows = gate.survivors({{&bytes, 1}}, threshold);
+      ASSERT_EQ(rows.size(), 256 - rows.front()) << "layout " << layout;
+      ASSERT_LE(rows.front(), first);
+      ASSERT_GE(rows.front(), first - std::abs(first - 128) / 4);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace amble

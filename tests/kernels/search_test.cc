@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 #include <random>
 
@@ -43,15 +44,15 @@ Hits plain_scan(const std::vector<std::byte>& bytes, const Scan& scan) {
 }
 
 // Few bytes hit, so that most groups of places have one hit or none.
-std::vector<ScanChunk> random_chunks(std::mt19937& random, RangeEnd end, bool adjoining) {
+std::vector<ScanChunk> random_chunks(std::mt19937& random, ScanKind end, bool adjoining) {
   std::vector<ScanChunk> chunks(1 + random() % 5);
   for (int i = 0; i < std::ssize(chunks); ++i) {
     ScanChunk& chunk = chunks[i];
     chunk.offset = adjoining ? 3 + i * scan_width : static_cast<int>(random() % 131);
     for (int lane = 0; lane < scan_width; ++lane) {
       chunk.count[lane] = lane == 0 || random() % 12 == 0 ? 1 + random() % 4 : 0;
-      const int after_last = end == RangeEnd::highest_signed ? 128 : 256;
-      chunk.first[lane] = end == RangeEnd::anywhere ? 7 : after_last - chunk.count[lane];
+      const int after_last = end == ScanKind::to_highest_signed ? 128 : 256;
+      chunk.first[lane] = end == ScanKind::bytes ? 7 : after_last - chunk.count[lane];
     }
   }
   return chunks;
@@ -61,14 +62,14 @@ TEST(Scan, FindsTheBytesThatHit) {
   test::for_each_instruction_set([] {
     std::mt19937 random(1);
     for (int trial = 0; trial < 240; ++trial) {
-      const auto end = static_cast<RangeEnd>(trial % 3);
+      const auto end = static_cast<ScanKind>(trial % 3);
       const bool even = trial % 4 != 0;
       const std::vector<ScanChunk> chunks = random_chunks(random, end, trial % 5 != 0);
       std::vector<std::int32_t> places(random() % 40);
       for (int i = 0; i < std::ssize(places); ++i) places[i] = 5 + i * 37 + (even ? 0 : i % 2);
       const std::vector<std::byte> bytes = random_bytes(random, 170 + places.size() * 37);
-      const Scan scan = {places, chunks, even_stride(places), range_end(chunks)};
-      EXPECT_EQ(scan.end, end);
+      const Scan scan = {places, chunks, even_stride(places), quickest_kind(chunks)};
+      EXPECT_EQ(scan.kind, end);
       EXPECT_TRUE(places.size() < 3 || scan.stride == (even ? 37 : 0));
       std::vector<ScanHit> hits(places.size());
       hits.resize(scan_bytes(bytes.data(), scan, hits.data()));
@@ -76,6 +77,28 @@ TEST(Scan, FindsTheBytesThatHit) {
       for (const ScanHit& hit : hits) found.emplace_back(hit.place, hit.lanes);
       ASSERT_EQ(found, plain_scan(bytes, scan)) << "trial " << trial;
     }
+  });
+}
+
+TEST(Scan, FindsTheWordsThatHit) {
+  ScanChunk chunk = {.offset = 4};
+  const std::array<std::int32_t, 8> first = {-300, -300, 70000};
+  const std::array<std::int32_t, 8> count = {600, 0, 1};
+  std::memcpy(chunk.first.data(), first.data(), scan_width);
+  std::memcpy(chunk.count.data(), count.data(), scan_width);
+  std::vector<std::int32_t> places(10);
+  for (int i = 0; i < 10; ++i) places[i] = i * 12;
+  std::vector<std::int32_t> words(36, -301);
+  words[1 + 3 * 2] = 299;
+  words[1 + 3 * 3] = 300;
+  words[2 + 3 * 4] = -300;
+  words[3 + 3 * 9] = 70000;
+  test::for_each_instruction_set([&] {
+    std::array<ScanHit, 10> hits;
+    const Scan scan = {.places = places, .chunks = {&chunk, 1}, .kind = ScanKind::words};
+    ASSERT_EQ(scan_bytes(std::as_bytes(std::span(words)).data(), scan, hits.data()), 2);
+    EXPECT_EQ(std::pair(hits[0].place, hits[0].lanes), std::pair(2, 0xfu));
+    EXPECT_EQ(std::pair(hits[1].place, hits[1].lanes), std::pair(9, 0xf00u));
   });
 }
 

@@ -9,6 +9,7 @@
 #include "base/element.h"
 #include "base/shape.h"
 #include "base/strings.h"
+#include "host/bound/word_keys.h"
 
 namespace amble {
 namespace {
@@ -37,9 +38,13 @@ std::vector<Scanner> scanners_for(const BoundSegment& segment, const ProbeSet& s
   return scanners;
 }
 
-std::string codes_text(CodeSpan span, ElementType type) {
+std::string codes_text(CodeSpan span, const TensorSpec& spec) {
   if (span.count == 0) return "which no code passes";
+  const ElementType type = spec.type;
   const int last = (span.first + span.count - 1) % 256;
+  if (has_word_keys(spec)) {
+    return text("for codes from {} to {}", lowest_word(span.first), lowest_word(last + 1) - 1);
+  }
   if (element_size(type) > 1)
     return text("for a top byte from {:#04x} to {:#04x}", span.first, last);
   const int flip = rank_flip(type);
@@ -107,18 +112,19 @@ std::string Gate::explain(float threshold) const {
   }
   const Option& option = aimed.options_[*aimed.chosen_];
   std::map<int, std::set<int>> ceilings_by_tensor;
+  std::size_t bytes = 0;
   for (const auto& [address, ceiling] : option.set.probes) {
+    bytes += has_word_keys(segment_->specs.at(address.tensor)) ? 4 : 1;
     ceilings_by_tensor[address.tensor].insert(ceiling);
   }
   std::vector<std::string> parts;
   for (const auto& [tensor, ceilings] : ceilings_by_tensor) {
     const TensorSpec& spec = segment_->specs.at(tensor);
     const std::string codes = ceilings.size() == 1
-                                  ? codes_text(option.spans[*ceilings.begin()], spec.type)
+                                  ? codes_text(option.spans[*ceilings.begin()], spec)
                                   : "each for its own codes";
     parts.push_back(text("'{}' {}", spec.name, codes));
   }
-  const std::size_t bytes = option.set.probes.size();
   return text("{} rows: scans {} byte{} a row of {}", rows, bytes, bytes == 1 ? "" : "s",
               join(parts));
 }

@@ -7,10 +7,11 @@
 #include <set>
 
 #include "base/element.h"
+#include "host/bound/word_keys.h"
 #include "host/program/bounds.h"
 
 // A pivot is a load, or a tree of max and min over loads, so its value is always that of one of
-// its loads. Fixing that load's top byte and leaving all else free bounds the score from above.
+// its loads. Fixing that load's key and leaving all else free bounds the score from above.
 namespace amble {
 namespace {
 
@@ -33,6 +34,13 @@ Bounds bounds_for_top_byte(const BoundLoad& load, int top) {
     result = hull(result, Bounds::of((code - load.zero_point) * load.scale));
   }
   return result;
+}
+
+Bounds bounds_for_word_key(const BoundLoad& load, int key) {
+  const auto value = [&](std::int64_t code) {
+    return Bounds::of((static_cast<float>(code) - load.zero_point) * load.scale);
+  };
+  return hull(value(lowest_word(key)), value(lowest_word(key + 1) - 1));
 }
 
 class ProbeFinder {
@@ -82,14 +90,21 @@ class ProbeFinder {
     std::set<Value> pivots;
   };
 
-  // Loads that give the same values for the same top byte share their bounds.
+  bool has_word_key(const BoundLoad& load) const {
+    return load.type == ElementType::int32 &&
+           has_word_keys(segment_.specs.at(load.bytes[0].tensor));
+  }
+
+  Bounds bounds_for_key(const BoundLoad& load, int key) const {
+    if (load.values >= 0) return Bounds::of(segment_.byte_tables[load.values][key]);
+    return has_word_key(load) ? bounds_for_word_key(load, key) : bounds_for_top_byte(load, key);
+  }
+
+  // Loads that give the same values for the same key share their bounds.
   const ByteBounds& byte_bounds(const BoundLoad& load) {
-    const auto [entry, is_new] =
-        byte_bounds_.try_emplace({load.values, load.type, load.zero_point, load.scale});
-    for (int top = 0; is_new && top < 256; ++top) {
-      entry->second[top] = load.values >= 0 ? Bounds::of(segment_.byte_tables[load.values][top])
-                                            : bounds_for_top_byte(load, top);
-    }
+    const auto [entry, is_new] = byte_bounds_.try_emplace(
+        {load.values, load.type, has_word_key(load), load.zero_point, load.scale});
+    for (int key = 0; is_new && key < 256; ++key) entry->second[key] = bounds_for_key(load, key);
     return entry->second;
   }
 
@@ -232,7 +247,7 @@ class ProbeFinder {
       const Formula formula = formula_of(cones_[column], pivots[column]);
       for (const BoundLoad* load : loads_under(pivots[column])) {
         const ByteTable& table = ceiling(formula, *load);
-        raise(direct, load->bytes.back(), table);
+        raise(direct, has_word_key(*load) ? load->bytes.front() : load->bytes.back(), table);
         all_hinted = all_hinted && load->maximum;
         if (all_hinted) raise(hinted, *load->maximum, for_maximum(table, load->type));
       }
@@ -245,7 +260,7 @@ class ProbeFinder {
   std::vector<Bounds> free_;
   std::vector<bool> is_pivot_;
   std::vector<Cone> cones_;
-  std::map<std::tuple<int, ElementType, float, float>, ByteBounds> byte_bounds_;
+  std::map<std::tuple<int, ElementType, bool, float, float>, ByteBounds> byte_bounds_;
   std::map<std::pair<Formula, const ByteBounds*>, ByteTable> ceilings_;
 };
 

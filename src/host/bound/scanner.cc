@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
+
 #include <utility>
+#include "host/bound/word_keys.h"
 
 namespace amble {
 namespace {
@@ -14,7 +17,10 @@ void mark(std::span<std::uint64_t> marks, std::uint32_t row) {
 }  // namespace
 
 Scanner::Scanner(const BoundSegment& segment, int tensor, int pattern, std::vector<Probe> probes)
-    : tensor_(tensor), probes_(std::move(probes)), probe_spans_(probes_.size()) {
+    : tensor_(tensor),
+      words_(has_word_keys(segment.specs.at(tensor))),
+      probes_(std::move(probes)),
+      probe_ranges_(probes_.size()) {
   for (const std::int32_t address : segment.patterns[pattern]) {
     rows_.push_back({address, static_cast<std::int32_t>(rows_.size())});
   }
@@ -61,23 +67,49 @@ void Scanner::plan_places(std::int64_t buffer_bytes) {
   hits_.resize(places_.size());
 }
 
+Scanner::Range Scanner::range_of(CodeSpan span) const {
+  if (!words_) return {span.first, static_cast<std::uint32_t>(span.count)};
+  const auto first = static_cast<std::uint32_t>(lowest_word(span.first));
+  const auto end = static_cast<std::uint32_t>(lowest_word((span.first + span.count) % 256));
+  return {first, end - first};
+}
+
 void Scanner::set_spans(std::span<const CodeSpan> spans) {
+  const std::size_t size = words_ ? 4 : 1;
   for (std::size_t i = 0; i < probes_.size(); ++i) {
-    const CodeSpan span = spans[probes_[i].span];
-    probe_spans_[i] = span;
+    const Range range = range_of(spans[probes_[i].span]);
+    probe_ranges_[i] = range;
     ScanChunk& chunk = chunks_[probe_chunks_[i]];
     for (int lane = probes_[i].offset - chunk.offset; lane < scan_width; lane += row_stride_) {
-      chunk.first[lane] = span.first;
-      chunk.count[lane] = span.count;
+      for (std::size_t byte = 0; byte < size; ++byte) {
+        chunk.first[lane + byte] = range.first >> (8 * byte);
+        chunk.count[lane + byte] = range.count >> (8 * byte);
+      }
     }
   }
-  range_end_ = range_end(chunks_);
+  kind_ = words_ ? ScanKind::words : quickest_kind(chunks_);
+}
+
+template <typename Code>
+void Scanner::scan_singly(const std::byte* bytes, std::span<std::uint64_t> marks) const {
+  const std::span<const Row> rows = std::span(rows_).subspan(first_rows_.back());
+  for (std::size_t i = 0; i < probes_.size() && !rows.empty(); ++i) {
+    const std::byte* codes = bytes + probes_[i].offset;
+    const Range range = probe_ranges_[i];
+    for (const Row& row : rows) {
+      Code code;
+      std::memcpy(&code, codes + row.address, sizeof code);
+      if (static_cast<Code>(code - range.first) < range.count) [[unlikely]] {
+        mark(marks, row.number);
+      }
+    }
+  }
 }
 
 void Scanner::scan(std::span<const std::byte* const> tensors, std::span<std::uint64_t> marks) {
   const std::byte* bytes = tensors[tensor_];
   const std::size_t hit_count =
-      scan_bytes(bytes, {places_, chunks_, place_stride_, range_end_}, hits_.data());
+      scan_bytes(bytes, {places_, chunks_, place_stride_, kind_}, hits_.data());
   for (const ScanHit& hit : std::span(hits_).first(hit_count)) {
     std::uint32_t lanes = row_stride_ == scan_width ? 1 : hit.lanes;
     for (; lanes != 0; lanes &= lanes - 1) {
@@ -85,16 +117,10 @@ void Scanner::scan(std::span<const std::byte* const> tensors, std::span<std::uin
       if (row < first_rows_[hit.place + 1]) mark(marks, rows_[row].number);
     }
   }
-  const std::span<const Row> single_rows = std::span(rows_).subspan(first_rows_.back());
-  for (std::size_t i = 0; i < probes_.size() && !single_rows.empty(); ++i) {
-    const auto* codes = reinterpret_cast<const std::uint8_t*>(bytes) + probes_[i].offset;
-    const CodeSpan span = probe_spans_[i];
-    for (const Row& row : single_rows) {
-      const auto distance = static_cast<std::uint8_t>(codes[row.address] - span.first);
-      if (distance < span.count) [[unlikely]] {
-        mark(marks, row.number);
-      }
-    }
+  if (words_) {
+    scan_singly<std::uint32_t>(bytes, marks);
+  } else {
+    scan_singly<std::uint8_t>(bytes, marks);
   }
 }
 

@@ -9,7 +9,7 @@
 
 namespace amble {
 
-/// The codes that pass: `count` of them from `first` on, wrapping round at 256.
+/// The keys that pass: `count` of them from `first` on, wrapping round at 256.
 struct CodeSpan {
   std::uint8_t first = 0;
   int count = 0;
@@ -41,17 +41,27 @@ class Scanner {
     std::int32_t number = 0;
   };
 
+  // The codes that pass, as bytes or as words.
+  struct Range {
+    std::uint32_t first = 0;
+    std::uint32_t count = 0;
+  };
+
+  Range range_of(CodeSpan span) const;
+  template <typename Code>
+  void scan_singly(const std::byte* bytes, std::span<std::uint64_t> marks) const;
   void plan_chunks();
   void plan_places(std::int64_t buffer_bytes);
 
   int tensor_;
+  bool words_;
   std::vector<Probe> probes_;
-  std::vector<CodeSpan> probe_spans_;
+  std::vector<Range> probe_ranges_;
   std::vector<Row> rows_;        // By address. Those from first_rows_.back() on are tested singly.
   int row_stride_ = scan_width;  // The distance between rows that share a vector.
   std::array<std::uint8_t, scan_width> row_of_lane_ = {};
   std::vector<ScanChunk> chunks_;
-  RangeEnd range_end_ = RangeEnd::anywhere;
+  ScanKind kind_ = ScanKind::bytes;
   std::vector<int> probe_chunks_;
   std::vector<std::int32_t> places_;
   std::int32_t place_stride_ = 0;
