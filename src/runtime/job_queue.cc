@@ -83,7 +83,7 @@ std::shared_ptr<JobQueue> JobQueue::start(std::shared_ptr<Work> work, const RunO
   return queue;
 }
 
-// Makes room as the options say, and returns a new job that has a workspace.
+// Makes room as the options say, and returns a new job, with a workspace if one is free.
 JobQueue::Jobs::iterator JobQueue::admit(Lock& lock) {
   while (!closing_ && in_flight_ >= options_.queue_depth) {
     if (options_.when_full == WhenFull::refuse) {
@@ -100,12 +100,13 @@ JobQueue::Jobs::iterator JobQueue::admit(Lock& lock) {
     }
   }
   if (closing_) fail(ErrorCode::cancelled, "the model is closed; load it again to run more jobs");
-  if (free_.empty()) free_.push_back(work_->make_workspace());  // A stuck device holds one.
   if (spare_.empty()) spare_.emplace_back();
   const auto job = spare_.begin();
   active_.splice(active_.end(), spare_, job);
-  job->workspace = std::move(free_.back());
-  free_.pop_back();
+  if (!free_.empty()) {
+    job->workspace = std::move(free_.back());
+    free_.pop_back();
+  }
   job->state = State::preparing;
   job->stage = 0;
   job->outcome.id = next_id_++;
@@ -120,13 +121,14 @@ JobId JobQueue::submit(const Request& request) {
   job->collected_by_wait = !request.on_done;
   lock.unlock();
   try {
+    if (!job->workspace) job->workspace = work_->make_workspace();  // A stuck device holds one.
     const auto begin = Clock::now();
     work_->begin(request, *job->workspace);
     job->on_done = request.on_done;
     job->outcome.tag = request.tag;
     job->outcome.times.assign(1, {begin, Clock::now()});
   } catch (...) {
-    work_->end(*job->workspace);
+    if (job->workspace) work_->end(*job->workspace);
     job->on_done = nullptr;
     lock.lock();
     release(*job);
@@ -197,21 +199,25 @@ void JobQueue::run_stage(Lock& lock, Worker& worker, Jobs::iterator job) {
 
 // Sleeps until the earliest moment at which a call could time out, so jobs need not wake it.
 void JobQueue::watch() {
-  const auto limit = std::min<std::chrono::milliseconds>(options_.device_timeout, longest_wait);
   Lock lock(mutex_);
-  while (!stopped_) {
+  for (auto next = abandon_overdue(lock); !stopped_; next = abandon_overdue(lock)) {
+    watchdog_wake_.wait_until(lock, next);
+  }
+}
+
+// Ends the jobs whose device calls have timed out, and returns when the next one could.
+JobQueue::Clock::time_point JobQueue::abandon_overdue(Lock& lock) {
+  const auto limit = std::min<std::chrono::milliseconds>(options_.device_timeout, longest_wait);
+  while (true) {
     const auto now = Clock::now();
     Worker* oldest = nullptr;
     for (Worker& worker : workers_) {
       if (!worker.on_device || !worker.busy || worker.stuck) continue;
       if (oldest == nullptr || worker.since < oldest->since) oldest = &worker;
     }
-    const auto deadline = (oldest != nullptr ? oldest->since : now) + limit;
-    if (oldest != nullptr && deadline <= now) {
-      abandon(lock, *oldest);
-    } else {
-      watchdog_wake_.wait_until(lock, deadline);
-    }
+    if (oldest == nullptr) return now + limit;
+    if (oldest->since + limit > now) return oldest->since + limit;
+    abandon(lock, *oldest);
   }
 }
 
@@ -230,6 +236,7 @@ void JobQueue::abandon(Lock& lock, Worker& worker) {
 // destroyed, since they may take locks of their own.
 void JobQueue::end(Lock& lock, Jobs::iterator job, std::optional<Error> error) {
   job->state = State::ending;
+  job->ended_on = std::this_thread::get_id();
   if (error) job->outcome.results.clear();
   job->outcome.error = std::move(error);
   if (job->workspace) {
@@ -303,21 +310,29 @@ int JobQueue::in_flight() const {
 
 void JobQueue::close() {
   Lock lock(mutex_);
-  if (std::exchange(closing_, true)) return;
+  const bool in_callback = std::ranges::any_of(active_, [](const Job& job) {
+    return job.state == State::ending && job.ended_on == std::this_thread::get_id();
+  });
+  const bool first = !std::exchange(closing_, true);
+  if (!first && in_callback) return;  // The first call may be waiting for this thread.
   for (auto* condition : {&device_ready_, &host_ready_, &room_}) condition->notify_all();
-  for (const bool on_device : {false, true}) {
-    for (auto job = oldest_waiting(on_device); job != active_.end();
-         job = oldest_waiting(on_device)) {
-      end(lock, job, cancellation());
-    }
+  cancel_waiting(lock);
+  // A callback cannot wait for callbacks, its own among them.
+  const auto is_over = [&](const Job& job) { return in_callback && job.state == State::ending; };
+  // This thread keeps the time too, since it may be the watchdog's.
+  for (auto next = abandon_overdue(lock); !std::ranges::all_of(active_, is_over);
+       next = abandon_overdue(lock)) {
+    ended_.wait_until(lock, next);
   }
-  // A callback on the watchdog's thread cannot wait for the watchdog.
-  if (watchdog_.get_id() != std::this_thread::get_id()) {
-    ended_.wait(lock, [&] {
-      return std::ranges::all_of(active_,
-                                 [](const Job& job) { return job.state == State::ending; });
-    });
-  }
+  if (first) stop_threads(lock);
+}
+
+void JobQueue::cancel_waiting(Lock& lock) {
+  const auto oldest = [&] { return std::ranges::find(active_, State::waiting, &Job::state); };
+  for (auto job = oldest(); job != active_.end(); job = oldest()) end(lock, job, cancellation());
+}
+
+void JobQueue::stop_threads(Lock& lock) {
   stopped_ = true;
   watchdog_wake_.notify_all();
   for (Worker& worker : workers_) {

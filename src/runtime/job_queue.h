@@ -68,6 +68,7 @@ class JobQueue {
     bool collected_by_wait = true;
     State state = State::preparing;
     int stage = 0;
+    std::thread::id ended_on;
     std::unique_ptr<Workspace> workspace;
   };
   // Jobs move between lists by splicing, so a warm queue allocates nothing.
@@ -89,10 +90,13 @@ class JobQueue {
   void run_stage(Lock& lock, Worker& worker, Jobs::iterator job);
   void advance(Lock& lock, Jobs::iterator job);
   void watch();
+  Clock::time_point abandon_overdue(Lock& lock);
   void abandon(Lock& lock, Worker& worker);
   void end(Lock& lock, Jobs::iterator job, std::optional<Error> error);
   void release(Job& job);
   void collect(Jobs::iterator job, Outcome& outcome);
+  void cancel_waiting(Lock& lock);
+  void stop_threads(Lock& lock);
 
   Jobs::iterator oldest_waiting(bool on_device);
   bool device_is_stuck() const;

@@ -300,6 +300,63 @@ TEST(Queue, CloseEndsEveryJobEvenIfTheDeviceHangs) {
   gate->open();
 }
 
+TEST(Queue, ClosingFromATimeoutsCallbackEndsTheOtherHungJobs) {
+  const auto gate = std::make_shared<Gate>();
+  Gate submitted;
+  Model model =
+      model_on(doubler([gate](int) { gate->pass(); }), {.instances = 2, .device_timeout = 20ms});
+  model.submit(job(0, [&](Outcome&) {
+    submitted.pass();
+    model.close();
+  }));
+  const JobId other = model.submit(job(1));
+  gate->wait_for_arrivals(2);
+  submitted.open();
+  Outcome outcome;
+  EXPECT_TRUE(model.wait(other, outcome, 30s));
+  EXPECT_TRUE(outcome.error && outcome.error->code() == ErrorCode::timeout);
+  model.close();
+  gate->open();
+}
+
+TEST(Queue, CloseWaitsForACallbackThatClosedFirst) {
+  Gate closed;
+  std::atomic<bool> returned = false;
+  Model model = model_on(doubler());
+  closed.open();
+  model.submit(job(0, [&](Outcome&) {
+    model.close();
+    closed.pass();
+    std::this_thread::sleep_for(20ms);
+    returned = true;
+  }));
+  closed.wait_for_arrivals(1);
+  model.close();
+  EXPECT_TRUE(returned);
+}
+
+TEST(Queue, FailingToReplaceAHungCallsBuffersStrandsNoSubmitter) {
+  const auto gate = std::make_shared<Gate>();
+  const auto device = doubler([gate](int) { gate->pass(); });
+  Model model = model_on(device, {.queue_depth = 1, .device_timeout = 50ms});
+  device->counts->failing_call = device->counts->calls + 1;  // The allocation after the run.
+  model.submit(job(0));
+  gate->wait_for_arrivals(1);
+  std::atomic<int> refused = 0;
+  const auto submit = [&] {
+    try {
+      model.submit(job(1));
+    } catch (const std::runtime_error&) {
+      ++refused;
+    }
+  };
+  std::jthread second(submit);
+  submit();
+  second.join();
+  EXPECT_EQ(refused, 1);
+  gate->open();
+}
+
 TEST(Queue, ACallbackMayDropTheLastReferenceToTheModel) {
   const auto device = doubler();
   const auto gate = std::make_shared<Gate>();
