@@ -63,8 +63,8 @@ class BaseRunner {
   virtual int wait(int jobid, int timeout = -1) = 0;
 };
 
-/// Every int that is returned is a vart_ml_error_id. Setters refuse while jobs are in flight, and
-/// refuse tensors that a host graph reads or writes. A refusal changes nothing.
+/// Every int that is returned is a vart_ml_error_id. Setters refuse until every job has been
+/// waited for, and refuse the tensors of host graphs. A refusal changes nothing.
 class AMBLE_API Runner : public BaseRunner<const void**, void**> {
  public:
   /// Opens a package, or its unpacked folder, on the device that AMBLE_DEVICE names, by default

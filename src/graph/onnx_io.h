@@ -23,7 +23,8 @@ struct ReadOptions {
 Graph read_graph(const std::filesystem::path& path, const ReadOptions& options = {});
 
 /// The same from memory. Errors call the model `origin`.
-Graph parse_graph(std::string_view bytes, std::string_view origin, const ReadOptions& options = {});
+AMBLE_INTERNAL Graph parse_graph(std::string_view bytes, std::string_view origin,
+                                 const ReadOptions& options = {});
 
 /// Reads the tail at `path` against `head`, and joins the two.
 Graph join_tail(const Graph& head, const std::filesystem::path& path, Size input_size);

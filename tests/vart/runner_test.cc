@@ -142,6 +142,60 @@ TEST_F(Vart, OutputNamesChooseAndOrderAndARefusalChangesNothing) {
   EXPECT_THROW(vart::Runner::create_runner(scratch / "missing"), std::runtime_error);
 }
 
+TEST_F(Vart, AnOutputThatTheTailOnlyCopiesIsTheDevices) {
+  Plan plan = make_plan();
+  plan.tensors.push_back({.name = "result", .shape = plan.tensor("size").shape});
+  plan.outputs = {"size", "result"};
+  plan.stages[1].inputs = {"sum", "difference"};
+  plan.stages[1].outputs = plan.outputs;
+  plan.files["tail.onnx"] = onnx(R"(g (float[2,3,2,3] s, float[2,3,2,3] d) =>
+      (float[2,3,2,3] y, float[2,3,2,3] z) { y = Abs(s) z = Identity(d) })");
+  write_package(plan, package());
+  for (const bool aie_only : {false, true}) {
+    const auto runner = vart::Runner::create_runner(package(), "NHWC", "NHWC", {}, aie_only);
+    const npu_tensor_t* result = runner->get_output_tensors().at(1);
+    EXPECT_EQ(result->name, "result");
+    EXPECT_EQ(result->coeff, 4);
+    ASSERT_EQ(runner->set_data_type(result, DataType::INT8), SUCCESS);
+    OneSample job;
+    job.data[1][(1 * 3 + 2) * 3 + 1] = -5;
+    ASSERT_EQ(job.execute(*runner), SUCCESS);
+    EXPECT_EQ(job.as<std::int8_t>(3)[(1 * 3 + 2) * 3 + 1], 20);
+    if (!aie_only) {
+      EXPECT_EQ(job.data[2][(1 * 2 + 1) * 3 + 2], 5);
+    }
+  }
+}
+
+TEST_F(Vart, AFoldedPreambleRunsUnlessAieOnly) {
+  Plan plan = make_plan();
+  plan.preprocessing = {.size = {6, 4},
+                        .channels = {{2, 0, 0, 2, 0.25f}, {0, 1, 0, 1, 0}, {1, 0, 1, -0.5f, -1}},
+                        .step = 2};
+  write_package(plan, package());
+  EXPECT_EQ(vart::Runner::create_runner(package(), "NCHW", "NCHW", {}, true)->get_tensor("a")->size,
+            18);
+  for (const std::string format : {"NHWC", "NCHW"}) {
+    const auto runner = vart::Runner::create_runner(package(), format, "NCHW");
+    const npu_tensor_t* input = runner->get_input_tensors().at(0);
+    EXPECT_EQ(runner->get_shape_format(input), format);
+    EXPECT_EQ(input->shape, format == "NHWC" ? (Numbers{2, 4, 6, 3}) : (Numbers{2, 3, 4, 6}));
+    std::array<float, 72> image = {};
+    const auto pixel = [&](int color, int y, int x) -> float& {
+      return image[format == "NHWC" ? (y * 6 + x) * 3 + color : (color * 4 + y) * 6 + x];
+    };
+    pixel(2, 2, 4) = 3;
+    pixel(0, 3, 4) = 5;
+    pixel(1, 2, 5) = 7;
+    OneSample job;
+    job.in[0] = image.data();
+    ASSERT_EQ(job.execute(*runner), SUCCESS);
+    EXPECT_THAT(std::span(job.data[3].data(), 18),
+                testing::ElementsAre(0.25, 0.25, 0.25, 0.25, 0.25, 6.25, 0, 0, 0, 0, 0, 5, -1, -1,
+                                     -1, -1, -1, -4.5));
+  }
+}
+
 TEST_F(Vart, ConversionsRoundToEvenAndSaturate) {
   const auto runner = open(true);
   ASSERT_EQ(runner->set_output_data_types(DataType::INT8), SUCCESS);
@@ -210,7 +264,9 @@ TEST_F(Vart, PhysicalAddressesAreChecked) {
   runner->free_buffer(memory);
   EXPECT_EQ(runner->execute_async(in.data(), out.data()).second, BAD_ADDRESS);
   EXPECT_EQ(runner->malloc_buffer(1, runner->get_nb_ddrs()), nullptr);
+  testing::internal::CaptureStderr();
   EXPECT_EQ(runner->malloc_buffer(std::uint64_t{1} << 40), nullptr);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::StartsWith("DEVICE_DDR_MALLOC"));
 }
 
 TEST_F(Vart, ASampleIsGivenWholeOrNotAtAll) {
@@ -262,8 +318,10 @@ TEST_F(Vart, WaitsInAllModesAndRefusesSettersMeanwhile) {
   EXPECT_EQ(runner->wait(-2, -1), SUCCESS);
   EXPECT_EQ(runner->wait(-1, 0), SUCCESS);
   EXPECT_EQ(runner->wait(ids[2], 0), SUCCESS);  // Each of the two before took one job only.
+  EXPECT_EQ(runner->wait(ids[5]), SUCCESS);     // So the one before it has ended too.
+  EXPECT_EQ(runner->set_input_shape_formats("NCHW"), SYSTEM_ERROR_ACCESS);
   EXPECT_EQ(runner->wait(-1, -1), SUCCESS);
-  EXPECT_EQ(runner->wait(ids[5], 0), SYSTEM_ERROR_JOB_NOT_FOUND);
+  EXPECT_EQ(runner->wait(ids[4], 0), SYSTEM_ERROR_JOB_NOT_FOUND);
   EXPECT_EQ(runner->wait(-1, 0), SYSTEM_ERROR_JOB_NOT_FOUND);
   EXPECT_EQ(runner->set_input_shape_formats("NCHW"), SUCCESS);
 }

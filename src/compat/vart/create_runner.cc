@@ -1,8 +1,11 @@
+#include <fmt/ranges.h>
+
 #include <cstdlib>
 
 #include "base/strings.h"
 #include "compat/vart/runner.h"
 #include "compat/vart/status.h"
+#include "graph/onnx_io.h"
 #include "package/package_format.h"
 
 namespace amble::vart_compat {
@@ -11,6 +14,86 @@ namespace {
 std::string environment(const char* name, const char* fallback) {
   const char* value = std::getenv(name);
   return value != nullptr && value[0] != '\0' ? value : fallback;
+}
+
+std::size_t index_in(const std::vector<std::string>& names, const std::string& name) {
+  return std::ranges::find(names, name) - names.begin();
+}
+
+// The compiler always ends a package with a tail, which merely copies those outputs that the device
+// computes whole. They are no CPU node's, so the device's tensor takes their name and place.
+void bypass_copies_in_tail(Plan& plan) {
+  const Stage* tail = plan.tail();
+  if (tail == nullptr || !plan.files.contains(tail->file)) return;
+  const Graph graph = parse_graph(plan.files.at(tail->file), text("stage '{}'", tail->name));
+  std::map<std::string, std::string> swaps;
+  for (const Node& node : graph.nodes) {
+    if (!node.is("Identity")) continue;
+    const std::size_t from = index_in(graph.inputs, node.inputs[0]);
+    const std::size_t to = index_in(graph.outputs, node.outputs[0]);
+    if (from >= tail->inputs.size() || to >= tail->outputs.size()) continue;
+    const std::string& source = tail->inputs[from];
+    if (swaps.contains(source) || std::ranges::count(plan.inputs, source) > 0) continue;
+    swaps[source] = tail->outputs[to];
+    swaps[tail->outputs[to]] = source;
+  }
+  const std::vector<std::string> outputs = plan.outputs;
+  rename_tensors(plan, swaps);
+  plan.outputs = outputs;
+}
+
+// ONNX text that makes the device's input from the model's, as `settings.channels` says.
+std::string preamble_text(const Preprocessing& settings, const Shape& from, const Shape& to,
+                          bool from_channels_last) {
+  std::string nodes = text("planes = Transpose<perm = [{}]>(image)\n",
+                           from_channels_last ? "0, 3, 1, 2" : "0, 1, 2, 3");
+  nodes += text(
+      "axes = Constant<value_ints = [1, 2, 3]>()\n"
+      "steps = Constant<value_ints = [1, {0}, {0}]>()\n",
+      settings.step);
+  std::vector<std::string> channels;
+  for (const ChannelSource& source : settings.channels) {
+    nodes += text(
+        "{0}_starts = Constant<value_ints = [{1}, {2}, {3}]>()\n"
+        "{0}_ends = Constant<value_ints = [{4}, {5}, {6}]>()\n"
+        "{0}_scale = Constant<value_float = {7:.9e}>()\n"
+        "{0}_bias = Constant<value_float = {8:.9e}>()\n"
+        "{0}_pixels = Slice(planes, {0}_starts, {0}_ends, axes, steps)\n"
+        "{0}_scaled = Mul({0}_pixels, {0}_scale)\n"
+        "{0} = Add({0}_scaled, {0}_bias)\n",
+        channels.emplace_back(text("c{}", channels.size())), source.color, source.dy, source.dx,
+        source.color + 1, settings.size.height, settings.size.width, source.scale, source.bias);
+  }
+  return text(
+      "<ir_version: 9, opset_import: [\"\" : 18]>\n"
+      "preamble (float[{}] image) => (float[{}] result) {{\n"
+      "{}joined = Concat<axis = 1>({})\n"
+      "result = Transpose<perm = [{}]>(joined)\n}}",
+      fmt::join(from, ","), fmt::join(to, ","), nodes, fmt::join(channels, ","),
+      settings.channels_last ? "0, 2, 3, 1" : "0, 1, 2, 3");
+}
+
+// The compiler folds a model's first operations on pixels into the preprocessing, which a runner's
+// caller does itself. So they become a CPU node again. The package has lost the model's own order
+// of axes, and the node takes the one that the caller asks for.
+void unfold_preamble(Plan& plan, bool channels_last) {
+  if (!plan.preprocessing || plan.preprocessing->channels.empty()) return;
+  Preprocessing& settings = *plan.preprocessing;
+  const TensorSpec folded = plan.tensor(plan.inputs[0]);
+  const Size size = Preprocessor(settings, folded).settings().size;  // It checks the channels.
+  settings.size = size;
+  const int colors = settings.color == ColorOrder::grey ? 1 : 3;
+  const TensorSpec image = {.name = folded.name + "_image",
+                            .shape = channels_last
+                                         ? Shape{folded.shape[0], size.height, size.width, colors}
+                                         : Shape{folded.shape[0], colors, size.height, size.width}};
+  const std::string file = image.name + ".onnxtxt";
+  plan.files[file] = preamble_text(settings, image.shape, folded.shape, channels_last);
+  plan.stages.insert(plan.stages.begin(),
+                     {"preamble", StageKind::graph, {image.name}, {folded.name}, file});
+  plan.tensors.push_back(image);
+  plan.inputs[0] = image.name;
+  settings = {.size = size, .color = settings.color, .channels_last = channels_last};
 }
 
 void keep_device_stage_only(Plan& plan) {
@@ -55,7 +138,12 @@ std::unique_ptr<vart::Runner> vart::Runner::create_runner(
     fail(ErrorCode::invalid_argument, "give a package's path, or set VAISW_SNAPSHOT_DIRECTORY");
   }
   Plan plan = read_package(path);
-  if (aie_only) keep_device_stage_only(plan);
+  bypass_copies_in_tail(plan);
+  if (aie_only) {
+    keep_device_stage_only(plan);
+  } else {
+    unfold_preamble(plan, in_shape_format == "NHWC");
+  }
   if (output_names) choose_outputs(plan, *output_names);
   return make_runner(plan, open_device(environment("AMBLE_DEVICE", "emulator")), in_shape_format,
                      out_shape_format);

@@ -6,7 +6,12 @@ namespace amble::vart_compat {
 
 void* Memory::allocate(std::size_t size, int bank) {
   if (size == 0) refuse(vart_ml_error::DEVICE_BAD_DDR_LEN, "a buffer must have at least one byte");
-  const DeviceBuffer buffer = device_->allocate(size, bank);
+  DeviceBuffer buffer;
+  try {
+    buffer = device_->allocate(size, bank);
+  } catch (const Error& error) {
+    refuse(vart_ml_error::DEVICE_DDR_MALLOC_FAILURE, "{}", error.what());
+  }
   const std::lock_guard lock(mutex_);
   by_pointer_[reinterpret_cast<std::uintptr_t>(buffer.bytes.data())] = buffer;
   by_address_[buffer.address] = buffer;

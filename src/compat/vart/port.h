@@ -16,7 +16,7 @@ class Port {
  public:
   struct Traits {
     int batch = 1;
-    bool on_host = false;        ///< A host graph reads or writes it.
+    bool on_host = false;  ///< An input that a host graph reads, or an output that one writes.
     bool channels_last = false;  ///< Its logical axes are NHWC.
     bool is_input = false;
   };

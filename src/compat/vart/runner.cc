@@ -21,10 +21,10 @@ using vart::npu_tensor_t;
 // Clients queue a job for each of their buffers before they wait for any.
 constexpr int queue_depth = 16;
 
-bool touches_host_graph(const Plan& plan, const std::string& tensor) {
+bool belongs_to_host_graph(const Plan& plan, const std::string& tensor, bool is_input) {
   return std::ranges::any_of(plan.stages, [&](const Stage& stage) {
     return stage.kind == StageKind::graph &&
-           std::ranges::count(stage.inputs, tensor) + std::ranges::count(stage.outputs, tensor) > 0;
+           std::ranges::count(is_input ? stage.inputs : stage.outputs, tensor) > 0;
   });
 }
 
@@ -33,7 +33,7 @@ Side make_side(const Plan& plan, const Model& model, bool is_input, const std::s
   for (const TensorSpec& spec : is_input ? model.inputs() : model.outputs()) {
     const bool is_photo = plan.preprocessing && spec.name == plan.inputs[0];
     Port port(spec, {.batch = model.batch(),
-                     .on_host = touches_host_graph(plan, spec.name),
+                     .on_host = belongs_to_host_graph(plan, spec.name, is_input),
                      .channels_last = is_photo && plan.preprocessing->channels_last,
                      .is_input = is_input});
     if (!port.on_host()) port.set_shape_format(format);
@@ -75,7 +75,7 @@ class PackageRunner final : public vart::Runner {
   }
 
   int wait(int jobid, int timeout) override {
-    if (jobid == -1 && timeout < 0) return wait_for_all();
+    if (jobid == -1 && timeout == -1) return wait_for_all();
     const Model::Timeout limit =
         timeout < 0 ? Model::Timeout() : Model::Timeout(std::chrono::milliseconds(timeout));
     Outcome outcome;
@@ -212,7 +212,8 @@ class PackageRunner final : public vart::Runner {
   int reconfigure(const Change& change) {
     return status_of([&] {
       const std::unique_lock lock(settings_);
-      if (model_.in_flight() > 0) {
+      // A job counts until it is waited for, so that the answer does not depend on timing.
+      if (model_.in_flight() > 0 || uncollected_ > 0) {
         refuse(SYSTEM_ERROR_ACCESS, "jobs are in flight; wait for them before changing the runner");
       }
       change();
