@@ -69,16 +69,11 @@ static bool is_present(const amble_plugin_device* device, amble_plugin_error* er
   return found;
 }
 
-/* Without VNNI, OpenVINO's int8 kernels add pairs of products in 16 bits, which saturate on 8-bit
- * weights and lose whole detections. There the graph runs in float, with the same rounding steps.
- */
-static bool avoid_saturation(const amble_plugin_device* device, amble_plugin_error* error) {
-#ifdef __x86_64__
-  const bool exact = __builtin_cpu_supports("avx512vnni") || __builtin_cpu_supports("avxvnni");
-#else
-  const bool exact = true;
-#endif
-  if (exact || strcmp(device->name, "CPU") != 0) return true;
+/* OpenVINO's int8 rewriting loses whole detections: without VNNI its kernels saturate, and with
+ * VNNI it still harms a transformer. So the CPU runs the graph in float, with the same rounding
+ * steps, unless the user's options say otherwise. */
+static bool keep_float_kernels(const amble_plugin_device* device, amble_plugin_error* error) {
+  if (strcmp(device->name, "CPU") != 0) return true;
   return succeeded(ov_core_set_property(device->core, "CPU", "LP_TRANSFORMS_MODE", "NO"), error);
 }
 
@@ -94,7 +89,7 @@ static amble_plugin_device* open_device(const char* argument, const amble_plugin
   if (device == NULL) return refuse(error, "out of memory");
   memcpy(device->name, argument, name_size);
   bool ready = succeeded(ov_core_create(&device->core), error) && is_present(device, error) &&
-               avoid_saturation(device, error);
+               keep_float_kernels(device, error);
   for (size_t i = 0; ready && i < option_count; ++i) {
     ready = succeeded(
         ov_core_set_property(device->core, device->name, options[i].key, options[i].value), error);
