@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 
 #include "base/strings.h"
 
@@ -62,6 +63,13 @@ double DeviceDescription::number(const std::string& key, double fallback, double
   fail(ErrorCode::invalid_argument,
        "option '{}' of device '{}' is '{}'; give a number from {} to {}", key, name, digits, lowest,
        highest);
+}
+
+int DeviceDescription::threads() const {
+  const double count = number("threads", 1, 1, 256);
+  if (count == std::floor(count)) return static_cast<int>(count);
+  fail(ErrorCode::invalid_argument, "device '{}' cannot have {} threads; give a whole number", name,
+       count);
 }
 
 }  // namespace amble

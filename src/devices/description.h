@@ -18,6 +18,9 @@ struct DeviceDescription {
 
   /// The option as a number within the bounds, or `fallback` if it is absent.
   double number(const std::string& key, double fallback, double lowest, double highest) const;
+
+  /// The option `threads`, a whole number that is 1 if it is absent.
+  int threads() const;
 };
 
 /// A comma that no KEY= follows belongs to the text before it, so paths may hold commas.

@@ -15,11 +15,11 @@ struct BuiltIn {
   std::shared_ptr<Device> (*open)(const DeviceDescription&);
 };
 
-constexpr std::array<BuiltIn, 3> built_in = {{
+constexpr auto built_in = std::to_array<BuiltIn>({
     {"emulator", open_emulator},
     {"onnxruntime", open_onnxruntime},
     {"replay", open_replay},
-}};
+});
 
 std::filesystem::path find_plugin(const std::string& file) {
   const char* variable = std::getenv("AMBLE_DEVICE_PATH");
@@ -40,6 +40,10 @@ std::shared_ptr<Device> open_device(std::string_view description) {
   if (known != built_in.end()) return known->open(device);
   if (device.name.find('/') != std::string::npos) return open_plugin(device.name, device);
 
+  if (device.name.empty() || device.name.find_first_of(",=") != std::string::npos) {
+    fail(ErrorCode::invalid_argument,
+         "'{}' does not describe a device; write NAME[:ARGUMENT][,KEY=VALUE...]", description);
+  }
   const std::string file = text("libamble_device_{}.so", device.name);
   const std::filesystem::path library = find_plugin(file);
   if (!library.empty()) return open_plugin(library, device);

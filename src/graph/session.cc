@@ -242,6 +242,12 @@ Session::Session(const Graph& graph, const SessionOptions& options) {
   try {
     impl_ = std::make_unique<Impl>(graph, options);
   } catch (const Ort::Exception& error) {
+    if (!options.provider.starts_with("CPU") || !options.provider_library.empty()) {
+      fail(ErrorCode::device,
+           "provider '{}' cannot run the graph: {}; check its library and options, or compile for "
+           "a --target whose operators it has",
+           options.provider, cause_of(error));
+    }
     fail(ErrorCode::unsupported,
          "ONNX Runtime cannot load the graph: {}; export the model with standard operators, at "
          "opset {}",

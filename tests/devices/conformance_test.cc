@@ -216,6 +216,9 @@ TEST(Devices, DescriptionsKeepCommasAndColonsInPaths) {
 TEST(Devices, WrongDescriptionsSayWhatToUse) {
   EXPECT_ERROR(open_device("npu"), "no device 'npu'; use one of emulator, onnxruntime, replay");
   EXPECT_ERROR(open_device("emulator,thread=2"), "no option 'thread'; it has threads");
+  EXPECT_ERROR(open_device("emulator,threads=1.5"), "give a whole number");
+  EXPECT_ERROR(open_device("emulator,threads"), "write NAME[:ARGUMENT][,KEY=VALUE...]");
+  EXPECT_ERROR(open_device(""), "does not describe a device");
   EXPECT_ERROR(open_device("emulator:metis"), "takes no argument");
   EXPECT_ERROR(open_device("replay"), "replay:frames.bin");
   EXPECT_ERROR(open_device("replay:missing.bin"), "missing.bin");
@@ -224,6 +227,7 @@ TEST(Devices, WrongDescriptionsSayWhatToUse) {
   EXPECT_ERROR(open_device("onnxruntime"), "name an execution provider");
   EXPECT_ERROR(load_on("onnxruntime:Abacus"), "no provider 'Abacus'; use one of");
   EXPECT_ERROR(load_on("onnxruntime:Abacus,library=missing.so"), "missing.so");
+  EXPECT_ERROR(load_on("onnxruntime:Abacus,library=missing.so"), "check its library");
   EXPECT_ERROR(load_on("onnxruntime:CPU,speed=11"), "no option 'speed'");
 }
 

@@ -80,7 +80,7 @@ std::shared_ptr<Device> open_emulator(const DeviceDescription& description) {
          "for",
          description.argument);
   }
-  return std::make_shared<Emulator>(static_cast<int>(description.number("threads", 1, 1, 256)));
+  return std::make_shared<Emulator>(description.threads());
 }
 
 }  // namespace amble

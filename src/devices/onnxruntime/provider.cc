@@ -8,7 +8,7 @@ std::shared_ptr<Device> open_onnxruntime(const DeviceDescription& description) {
   if (description.argument.empty()) {
     fail(ErrorCode::invalid_argument, "name an execution provider, as in onnxruntime:CPU");
   }
-  SessionOptions options = {.threads = static_cast<int>(description.number("threads", 1, 1, 256)),
+  SessionOptions options = {.threads = description.threads(),
                             .provider = description.argument,
                             .provider_options = description.options};
   options.provider_options.erase("threads");

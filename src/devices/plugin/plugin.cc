@@ -28,6 +28,7 @@ struct Connection {
   [[noreturn]] void report(std::string_view action, const amble_plugin_error& error) const {
     std::string cause(error.message, strnlen(error.message, sizeof(error.message)));
     std::ranges::replace(cause, '\n', ' ');
+    cause.erase(cause.find_last_not_of(' ') + 1);
     fail(ErrorCode::device, "device '{}' cannot {}: {}", name, action,
          cause.empty() ? "it gives no cause" : cause);
   }
