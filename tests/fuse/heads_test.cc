@@ -184,6 +184,31 @@ TEST(Masks, AreMadeOnDemandAndOnlyInsideTheBox) {
   EXPECT_ERROR(decoder.make_mask(1, results), "no mask 1");
 }
 
+// Each head has one object, and a factor in its score that no single byte bounds.
+TEST(Gate, ScansTheOneFactorThatItCan) {
+  const char* share = "p = Softmax<axis = 1>(x) q = Sigmoid(o) scores = Mul(p, q)";
+  const char* peak = R"(p = Sigmoid(x) m = MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(p)
+                        e = Equal(p, m) q = Cast<to = 1>(e) scores = Mul(p, q))";
+  for (const char* nodes : {share, peak}) {
+    const Graph tail = tail_from(text(R"((float[1,5,4,6] x, float[1,1,4,6] o, float[1,4,4,6] b)
+        => (float[1,5,4,6] scores, float[1,4,4,6] boxes) {{ {} boxes = Abs(b) }})",
+                                      nodes));
+    std::vector<TensorSpec> tensors = float_inputs(tail);
+    for (TensorSpec& spec : tensors) spec = {spec.name, ElementType::int8, spec.shape, {{0.125f}}};
+    RawFrame frame = random_frame(tensors, -60, -40);
+    frame.set(0, 3 * 24 + 8, 40);
+    frame.set(1, 8, 40);
+    const Task task = {
+        .kind = TaskKind::detect, .boxes = "boxes[0, :, *, *]", .scores = "scores[0, :, *, *]"};
+    Decoder decoder = make_decoder(tail, tensors, task, fixture_size, Engine::fused);
+    const Results results = frame.decoded_by(decoder);
+    const float dense = elements<float>(dense_outputs(tail, frame)[0])[3 * 24 + 8];
+    EXPECT_THAT(results.classes, ::testing::ElementsAre(3));
+    EXPECT_THAT(results.scores, ::testing::ElementsAre(::testing::FloatNear(dense, 1e-6f)));
+    EXPECT_EQ(decoder.impl().executor()->detector()->work().survivors, 1);
+  }
+}
+
 TEST(Classify, SoftmaxOverManyClasses) {
   const Graph tail =
       tail_from("(float[1,1000,1,1] x) => (float[1,1000] y) { f = Flatten(x) y = Softmax(f) }");

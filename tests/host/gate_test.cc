@@ -54,6 +54,12 @@ Value random_expression(std::mt19937& random, Program& program, int channels, in
       return program.builder.constant(static_cast<float>(random() % 9) / 4 - 0.75f);
     return random_expression(random, program, channels, static_cast<int>(random() % depth));
   };
+  if (random() % 8 == 0) {
+    const Value part = operand(false);
+    const Value whole = program.builder.apply(Op::add, operand(true), part);
+    return program.builder.apply(Op::mul, program.builder.apply(Op::div, part, whole),
+                                 operand(false));
+  }
   constexpr std::array usual = {Op::mul, Op::max, Op::sigmoid, Op::min};
   const int first = static_cast<int>(Op::neg);
   const Op op = random() % 2 == 0

@@ -17,7 +17,7 @@ namespace {
 
 using ByteBounds = std::array<Bounds, 256>;
 
-// Past these sizes the bounds would cost much and say nothing, as for a softmax.
+// Past these sizes the bounds would cost much and say little.
 constexpr std::size_t most_operations = 64;
 constexpr std::size_t most_pivots = 4;
 
@@ -108,10 +108,26 @@ class ProbeFinder {
     return entry->second;
   }
 
+  // The terms of a chain of additions, or none if any may be negative.
+  const std::set<Value>& positive_terms(Value sum) {
+    const auto [entry, is_new] = positive_terms_.try_emplace(sum);
+    std::set<Value>& terms = entry->second;
+    if (!is_new) return terms;
+    for (; segment_.code[sum].op == Op::add; sum = segment_.code[sum].arguments[0]) {
+      terms.insert(segment_.code[sum].arguments[1]);
+    }
+    terms.insert(sum);
+    if (std::ranges::any_of(terms, [&](Value term) { return free_[term].lowest < 0; }))
+      terms.clear();
+    return terms;
+  }
+
   Bounds unconstrained(Value value) {
     const auto [op, arguments] = segment_.code[value];
     if (op == Op::constant) return Bounds::of(std::bit_cast<float>(arguments[0]));
     if (op == Op::reduced) return {};
+    const bool is_share = op == Op::div && positive_terms(arguments[1]).contains(arguments[0]);
+    if (is_share) return {0, 1, true};  // As each result of a softmax is.
     Bounds all = {INFINITY, -INFINITY, false};
     if (op == Op::table) {
       for (const float number : segment_.tables[arguments[0]]) all = hull(all, Bounds::of(number));
@@ -124,15 +140,15 @@ class ProbeFinder {
     return all;
   }
 
-  // One part of a sum or quotient can make up for nearly any value of the other, so a scan would
-  // pass almost every row.
+  // One part of a sum, quotient or comparison can make up for nearly any value of the other, so a
+  // scan of either would pass almost every row. Only its own bounds are of use.
   bool mixes_data(const Instruction& instruction) const {
     const auto is_data = [&](Value operand) {
       const Op op = segment_.code[operand].op;
       return op != Op::constant && op != Op::table;
     };
-    const Op op = instruction.op;
-    return (op == Op::add || op == Op::sub || op == Op::div) &&
+    constexpr std::array mixing = {Op::add, Op::sub, Op::div, Op::less, Op::less_equal, Op::equal};
+    return std::ranges::count(mixing, instruction.op) > 0 &&
            std::ranges::all_of(instruction.operands(), is_data);
   }
 
@@ -146,9 +162,8 @@ class ProbeFinder {
       const std::span<const Value> operands = segment_.code[value].operands();
       if (is_pivot_[value]) {
         cone.pivots.insert(value);
-      } else if (mixes_data(segment_.code[value])) {
-        return std::nullopt;
-      } else if (!operands.empty() && cone.operations.insert(value).second) {
+      } else if (!operands.empty() && !mixes_data(segment_.code[value]) &&
+                 cone.operations.insert(value).second) {
         pending.insert(pending.end(), operands.begin(), operands.end());
       }
       if (cone.operations.size() > most_operations || cone.pivots.size() > most_pivots) return {};
@@ -259,6 +274,7 @@ class ProbeFinder {
   const BoundSegment& segment_;
   std::vector<Bounds> free_;
   std::vector<bool> is_pivot_;
+  std::map<Value, std::set<Value>> positive_terms_;
   std::vector<Cone> cones_;
   std::map<std::tuple<int, ElementType, bool, float, float>, ByteBounds> byte_bounds_;
   std::map<std::pair<Formula, const ByteBounds*>, ByteTable> ceilings_;
