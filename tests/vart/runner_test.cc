@@ -245,6 +245,29 @@ TEST_F(Vart, AZeroPointRulesOutQuantizedData) {
   EXPECT_EQ(job.data[3][4], -2.5f);
 }
 
+// The device's layouts suit rank 4 even where the first axis is not the batch, but attention heads.
+TEST_F(Vart, NativeDataOfAnotherRankIsAPlainArrayOrRefused) {
+  const auto tensor = [](const char* name, const Shape& shape, const char* order) {
+    return TensorSpec{name,
+                      ElementType::int8,
+                      shape,
+                      {{1}, {0}},
+                      make_layout(ElementType::int8, shape, order, {})};
+  };
+  const Plan plan = {
+      .tensors = {tensor("x", {1, 3, 2, 2}, "nhwc"), tensor("plain", {2, 3, 2, 2}, "nchw"),
+                  tensor("heads", {2, 3, 2, 2}, "nhwc")},
+      .inputs = {"x"},
+      .outputs = {"plain", "heads"},
+      .stages = {{.name = "core", .inputs = {"x"}, .outputs = {"plain", "heads"}}}};
+  const auto device = make_device("mock", [](const Program&, auto, auto) {});
+  const auto runner = vart_compat::make_runner(plan, device, "NHWC", "NHWC");
+  EXPECT_EQ(runner->get_tensor("heads")->shape, (Numbers{1, 2, 3, 2, 2}));
+  EXPECT_EQ(runner->set_native_format(runner->get_tensor("plain"), 1), SUCCESS);
+  EXPECT_EQ(runner->set_native_format(runner->get_tensor("heads"), 1),
+            CONFIG_UNSUPPORTED_SNAPSHOT_LAYOUT);
+}
+
 TEST_F(Vart, PhysicalAddressesAreChecked) {
   const auto runner = open(true);
   auto* memory = static_cast<std::int8_t*>(runner->malloc_buffer(96, runner->get_nb_ddrs() - 1));

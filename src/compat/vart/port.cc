@@ -73,6 +73,19 @@ std::int64_t channel_group(const std::vector<RegionAxis>& axes, int element) {
   return padded;
 }
 
+// Whether the elements of a tensor of one region follow each other in row-major order.
+bool is_plain(const TensorSpec& spec) {
+  const std::vector<RegionAxis>& axes = spec.layout.regions[0].axes;
+  std::int64_t stride = element_size(spec.type);
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    const bool is_cut = axis->block != 0 && axis->block < axis->extent;
+    if (is_cut && axis->block_stride != axis->block * stride) return false;
+    if (axis->extent > 1 && axis->stride != stride) return false;
+    stride *= axis->extent;
+  }
+  return true;
+}
+
 }  // namespace
 
 Port::Port(const TensorSpec& spec, Traits traits)
@@ -128,6 +141,14 @@ void Port::require_usable_codes() const {
       q.scales.size() > 1 ? "a scale for each channel" : text("zero point {}", q.zero_points[0]));
 }
 
+void Port::require_usable_native_data() const {
+  require_usable_codes();
+  if (stored_.shape.size() == 4 || stored_.layout.regions.size() != 1 || is_plain(stored_)) return;
+  refuse(CONFIG_UNSUPPORTED_SNAPSHOT_LAYOUT,
+         "tensor '{}' has a layout that no native shape format describes; use native format 0",
+         stored_.name);
+}
+
 void Port::set_shape_format(const std::string& format) {
   require_on_device();
   if (format != "NHWC" && format != "NCHW" && format != "default") {
@@ -169,7 +190,7 @@ void Port::set_native_format(int format) {
   if (format < 0 || format > 2) {
     refuse(CONFIG_BAD_ARGUMENT, "the native format is {}; use 0, 1 or 2", format);
   }
-  if (format != 0) require_usable_codes();
+  if (format != 0) require_usable_native_data();
   native_format_ = static_cast<NativeFormat>(format);
 }
 

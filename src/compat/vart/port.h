@@ -36,8 +36,9 @@ class Port {
   void set_native_format(int format);
   void set_strides(const std::vector<std::uint32_t>& strides);
 
-  /// Throws unless the caller can make sense of the device's codes with `coeff` alone.
-  void require_usable_codes() const;
+  /// Throws unless the caller can make sense of the device's codes with `coeff` alone, and find
+  /// them with the native shape format. Callers read a rank other than 4 as a plain array.
+  void require_usable_native_data() const;
 
   /// Copies one sample between the caller's memory and the whole batch's buffer.
   void write(const std::byte* source, bool native, int sample, MutableBytes buffer) const;
@@ -45,6 +46,7 @@ class Port {
 
  private:
   void require_on_device() const;
+  void require_usable_codes() const;
   void pack_strides();
   void describe_caller_memory();
   std::size_t native_offset(int sample) const { return sample * descriptor_.native_size; }

@@ -24,7 +24,7 @@ Transfer::Transfer(const Side& side, const Memory& memory, std::span<const std::
     const vart::npu_tensor_t& tensor = port.descriptor();
     const bool addressed = physical || port.native_format() == NativeFormat::physical;
     Place place = {.native = addressed || port.native_format() == NativeFormat::pointer};
-    if (place.native) port.require_usable_codes();
+    if (place.native) port.require_usable_native_data();
     for (std::size_t i = n; i < entries.size(); i += side.ports.size()) {
       auto* pointer = std::bit_cast<std::byte*>(entries[i]);
       DeviceBuffer buffer = addressed ? memory.at_address(entries[i]) : memory.at_pointer(pointer);
