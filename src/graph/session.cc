@@ -142,6 +142,8 @@ Ort::Session open_session(const Graph& graph, const SessionOptions& options) {
   if (std::ranges::none_of(graph.nodes, lacks_weight_zero_point)) {
     settings.AddConfigEntry("session.x64quantprecision", "1");
   }
+  // This would round a layer's float weights to 8 bits if its input and output are rounded.
+  settings.AddConfigEntry("optimization.disable_specified_optimizers", "WeightBiasQuantization");
   choose_provider(options, settings);
   const auto traps = [&](const Node& node) { return may_trap(graph, node); };
   const std::string bytes = std::ranges::any_of(graph.nodes, traps)
