@@ -17,6 +17,9 @@ namespace {
 // leaves the rest to be searched again. So past either number of nodes, the search goes by runs.
 constexpr std::size_t longest_search = 5000;
 constexpr std::size_t most_searched = 100'000;
+// Each further region rounds values that the host would keep in float. If its layers alone do not
+// repay its call, it must gain as much as this many calls.
+constexpr double calls_to_repay_rounding = 4;
 
 // A list of host nodes, cut into those before, in and after one region.
 struct Split {
@@ -146,6 +149,12 @@ std::vector<std::vector<int>> runs_of(const Flow& flow, const Gains& gains,
   return runs;
 }
 
+double multiply_adds(const Flow& flow, const std::vector<int>& nodes) {
+  double total = 0;
+  for (const int index : nodes) total += flow.multiply_adds(flow.graph().nodes[index]);
+  return total;
+}
+
 // Takes regions out of the host's nodes, best first.
 class RegionSearch {
  public:
@@ -154,10 +163,12 @@ class RegionSearch {
 
   std::vector<std::vector<int>> run(const std::vector<int>& all) {
     add_host(stretches_.end(), all);
-    for (int taken = 0; !offers_.empty() && taken < target_.regions; ++taken) {
+    for (int taken = 0; !offers_.empty() && taken < target_.regions;) {
       const auto [split, stretch] = std::move(offers_.extract(offers_.begin()).mapped());
+      if (taken > 0 && !repays_rounding(split)) continue;
+      ++taken;
       // After the last region, there is nothing to search for.
-      searching_ = taken + 1 < target_.regions;
+      searching_ = taken < target_.regions;
       add_host(stretch, split.parts[0]);
       stretches_.insert(stretch, {split.parts[1], true});
       add_host(stretch, split.parts[2]);
@@ -178,6 +189,11 @@ class RegionSearch {
     bool on_device = false;
   };
   using Position = std::list<Stretch>::iterator;
+
+  bool repays_rounding(const Split& split) const {
+    return multiply_adds(flow_, split.parts[1]) > target_.call_cost ||
+           split.profit > calls_to_repay_rounding * target_.call_cost;
+  }
 
   void add_host(Position next, const std::vector<int>& nodes) {
     if (nodes.size() <= longest_search && searched_ <= most_searched) return offer(next, nodes);
@@ -202,12 +218,6 @@ class RegionSearch {
   std::size_t searched_ = 0;
   bool searching_ = true;
 };
-
-double multiply_adds(const Flow& flow, const std::vector<int>& nodes) {
-  double total = 0;
-  for (const int index : nodes) total += flow.multiply_adds(flow.graph().nodes[index]);
-  return total;
-}
 
 }  // namespace
 
