@@ -87,11 +87,11 @@ Calibration calibrate(const SourceModel& source, const Samples& samples,
   Graph exposed = source.graph;
   exposed.outputs = observed_values(source.graph, watched);
   if (exposed.outputs.empty()) return calibration;
-  const Session session(exposed);
+  const Session session = naming_model(source, [&] { return Session(exposed); });
   Feeder feeder(source);
   std::vector<Tensor> outputs;
   const auto observe = [&](const std::vector<Tensor>& inputs) {
-    session.run(inputs, outputs);
+    naming_model(source, [&] { session.run(inputs, outputs); });
     ++calibration.calls;
     std::map<std::string, const Tensor*> values;
     for (std::size_t i = 0; i < inputs.size(); ++i) values[exposed.inputs[i]] = &inputs[i];

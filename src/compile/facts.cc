@@ -186,7 +186,10 @@ std::vector<bool> attention_nodes(const Flow& flow) {
   };
   const auto belongs = [&](const Node& node) {
     const bool scales = is_any(node, {"Mul", "Div"}) && flow.operands(node).size() == 1;
-    return scales || is_product(node) || is_any(node, {"Reshape", "Softmax", "Split", "Transpose"});
+    const Node* reader = flow.only_reader(node.outputs[0]);
+    const bool biases = node.is("Add") && reader != nullptr && reader->is("Softmax");
+    return scales || biases || is_product(node) ||
+           is_any(node, {"Reshape", "Softmax", "Split", "Transpose"});
   };
   std::vector<bool> found(nodes.size());
   std::vector<bool> seen(nodes.size());

@@ -5,6 +5,12 @@
 #include "base/shape.h"
 
 namespace amble {
+namespace {
+
+// A product with so few weights is decoding, such as the mean of a distribution, and not a layer.
+constexpr std::int64_t most_decoding_weights = 32;
+
+}  // namespace
 
 bool moves(const Node& node) {
   return is_any(node,
@@ -90,6 +96,28 @@ bool Flow::in_swish(const Node& node) const {
            const Node* source = producer(value);
            return source != nullptr && source->is("Sigmoid") && in_swish(*source);
          });
+}
+
+bool is_layer(const Flow& flow, const Node& node) {
+  if (node.op.ends_with("Pool")) return true;
+  if (flow.multiply_adds(node) == 0) return false;
+  const Tensor* weights = flow.graph().constant(node.inputs[1]);
+  if (weights == nullptr || flow.elements(node.inputs[1]) > most_decoding_weights) return true;
+  // A filter over neighbours or a change of depth is a layer however small it is.
+  return !node.is("Conv") || flow.elements(node.inputs[1]) != weights->shape[1];
+}
+
+std::vector<bool> leads_to_layer(const Flow& flow) {
+  const std::vector<Node>& nodes = flow.graph().nodes;
+  std::vector<bool> leads(nodes.size());
+  for (int index = static_cast<int>(nodes.size()) - 1; index >= 0; --index) {
+    if (!leads[index] && !is_layer(flow, nodes[index])) continue;
+    leads[index] = true;
+    for (const std::string& value : nodes[index].reads()) {
+      if (flow.writer(value) >= 0) leads[flow.writer(value)] = true;
+    }
+  }
+  return leads;
 }
 
 }  // namespace amble

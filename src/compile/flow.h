@@ -54,4 +54,10 @@ class Flow {
   std::set<std::string> outputs_;
 };
 
+/// Whether the node is a pool, or a product that is more than a step of decoding.
+bool is_layer(const Flow& flow, const Node& node);
+
+/// For each node, whether it is a layer or feeds one, however indirectly.
+std::vector<bool> leads_to_layer(const Flow& flow);
+
 }  // namespace amble

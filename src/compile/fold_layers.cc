@@ -33,35 +33,50 @@ std::optional<Affine> normalization(const Graph& graph, const Node& node, std::s
   return affine;
 }
 
-std::optional<Affine> bias(const Graph& graph, const Node& add, const Shape& weights) {
-  const Tensor* term = graph.constant(add.inputs[1]);
-  if (term == nullptr) term = graph.constant(add.inputs[0]);
-  Shape per_channel(weights.size() - 1, 1);
-  per_channel[0] = weights[0];
-  if (term != nullptr && term->shape.size() == weights.size()) {
-    per_channel.insert(per_channel.begin(), 1);
-  }
-  if (term == nullptr || term->shape != per_channel) return std::nullopt;
-  return Affine{std::vector<double>(weights[0], 1), to_doubles(*term)};
+// The axis of the weights along which the output's channels lie.
+std::size_t channel_axis(const Node& conv) {
+  return conv.is("Conv") ? 0 : 1;
 }
 
-std::optional<Affine> affine_after(const Graph& graph, const Node& conv, const Node& next) {
+// The node's constant operand, if it has a value for each channel.
+std::optional<std::vector<double>> channel_terms(const Graph& graph, const Node& node,
+                                                 std::size_t rank, std::int64_t channels) {
+  const Tensor* term = graph.constant(node.inputs[1]);
+  if (term == nullptr) term = graph.constant(node.inputs[0]);
+  Shape per_channel(rank - 1, 1);
+  per_channel[0] = channels;
+  if (term != nullptr && term->shape.size() == rank) per_channel.insert(per_channel.begin(), 1);
+  if (term == nullptr || term->shape != per_channel) return std::nullopt;
+  return to_doubles(*term);
+}
+
+// `in_body` says whether a layer follows `next`.
+std::optional<Affine> affine_after(const Graph& graph, const Node& conv, const Node& next,
+                                   bool in_body) {
   const Tensor* weights = graph.constant(conv.inputs[1]);
   if (weights == nullptr || weights->shape.size() < 3 || weights->bytes.empty()) return {};
+  const std::int64_t channels = weights->shape[channel_axis(conv)];
   if (conv.has_input(2)) {
     const Tensor* own = graph.constant(conv.inputs[2]);
-    if (own == nullptr || own->shape != Shape{weights->shape[0]}) return {};
+    if (own == nullptr || own->shape != Shape{channels}) return {};
   }
-  if (next.is("BatchNormalization")) return normalization(graph, next, weights->shape[0]);
-  // Beside a bias of the layer's own, an Add may be an offset that belongs to the decoding.
-  return next.is("Add") && !conv.has_input(2) ? bias(graph, next, weights->shape) : std::nullopt;
+  if (next.is("BatchNormalization")) return normalization(graph, next, channels);
+  // After the last layer, all but its one bias may belong to the decoding.
+  const bool is_bias = next.is("Add") && !conv.has_input(2);
+  if (!is_bias && !(in_body && is_any(next, {"Add", "Mul"}))) return std::nullopt;
+  const auto terms = channel_terms(graph, next, weights->shape.size(), channels);
+  if (!terms) return std::nullopt;
+  if (next.is("Mul")) return Affine{*terms, std::vector<double>(channels)};
+  return Affine{std::vector<double>(channels, 1), *terms};
 }
 
 void apply(Graph& graph, NameSet& names, Node& conv, Affine affine) {
   const Tensor& weights = *graph.constant(conv.inputs[1]);
   std::vector<double> values = to_doubles(weights);
-  const std::size_t filter = values.size() / affine.factors.size();
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] *= affine.factors[i / filter];
+  const std::size_t stride = dense_strides(weights.shape)[channel_axis(conv)];
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i] *= affine.factors[i / stride % affine.factors.size()];
+  }
   if (conv.has_input(2)) {
     const std::vector<double> own = to_doubles(*graph.constant(conv.inputs[2]));
     for (std::size_t c = 0; c < own.size(); ++c) affine.offsets[c] += own[c] * affine.factors[c];
@@ -69,7 +84,8 @@ void apply(Graph& graph, NameSet& names, Node& conv, Affine affine) {
   conv.inputs = {conv.inputs[0], names.fresh(conv.inputs[1]),
                  names.fresh(conv.inputs[1] + "_bias")};
   graph.set_constant(conv.inputs[1], make_tensor(weights.type, weights.shape, values));
-  graph.set_constant(conv.inputs[2], make_tensor(weights.type, {weights.shape[0]}, affine.offsets));
+  graph.set_constant(conv.inputs[2],
+                     make_tensor(weights.type, {std::ssize(affine.offsets)}, affine.offsets));
 }
 
 }  // namespace
@@ -77,15 +93,19 @@ void apply(Graph& graph, NameSet& names, Node& conv, Affine affine) {
 void fold_into_convolutions(Graph& graph, const GivenScales& given) {
   const Graph before = graph;
   const Flow flow(before);
+  const std::vector<bool> in_body = leads_to_layer(flow);
   NameSet names(graph);
   for (Node& conv : graph.nodes) {
-    if (!conv.is("Conv") || given.weights.contains(conv.inputs[1])) continue;
+    const bool transposed =
+        conv.is("ConvTranspose") && conv.attribute<std::int64_t>("group", 1) == 1;
+    if (!(conv.is("Conv") || transposed) || given.weights.contains(conv.inputs[1])) continue;
     while (const Node* next = flow.only_reader(conv.outputs[0])) {
-      const std::optional<Affine> affine = affine_after(graph, conv, *next);
+      const auto index = static_cast<std::size_t>(next - before.nodes.data());
+      const std::optional<Affine> affine = affine_after(graph, conv, *next, in_body[index]);
       if (!affine || given.activations.contains(conv.outputs[0])) break;
       apply(graph, names, conv, *affine);
       conv.outputs = next->outputs;
-      graph.nodes[flow.writer(next->outputs[0])].outputs.clear();
+      graph.nodes[index].outputs.clear();
     }
   }
   remove_unused(graph);

@@ -5,8 +5,8 @@
 
 namespace amble {
 
-/// Folds a BatchNormalization, or the Add of a bias, into the Conv before it, as every NPU
-/// compiler does. Leaves alone what has a scale in `given`.
+/// Folds a BatchNormalization, or an Add or Mul by channel, into the convolution before it, as
+/// every NPU compiler does. Leaves alone what has a scale in `given`.
 void fold_into_convolutions(Graph& graph, const GivenScales& given);
 
 }  // namespace amble

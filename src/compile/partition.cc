@@ -16,8 +16,6 @@ constexpr double forced_gain = 1e13;
 // Rounding after the last layer goes straight into the results, with nothing to average it out.
 // So it must save more than this many bytes of transfer for each element that it rounds.
 constexpr double rounding_harm = 2;
-// A product with so few weights is decoding, such as the mean of a distribution, and not a layer.
-constexpr std::int64_t most_decoding_weights = 32;
 constexpr double host_share_to_warn = 0.1;
 // Barring a node may strand its neighbour, and so on, with a new split each time.
 constexpr int most_patient_rounds = 24;
@@ -28,15 +26,6 @@ enum class Role {
   postamble,  // No layer follows, so the fused decoder computes it for the few rows that matter.
 };
 
-bool is_layer(const Flow& flow, const Node& node) {
-  if (node.op.ends_with("Pool")) return true;
-  if (flow.multiply_adds(node) == 0) return false;
-  const Tensor* weights = flow.graph().constant(node.inputs[1]);
-  if (weights == nullptr || flow.elements(node.inputs[1]) > most_decoding_weights) return true;
-  // A filter over neighbours or a change of depth is a layer however small it is.
-  return !node.is("Conv") || flow.elements(node.inputs[1]) != weights->shape[1];
-}
-
 // An activation belongs to its layer if it only narrows the range that has to be quantized.
 bool ends_layer(const Flow& flow, const Node& node) {
   return is_any(node, {"Relu", "Clip", "LeakyRelu", "PRelu", "HardSwish"}) || flow.in_swish(node);
@@ -44,13 +33,9 @@ bool ends_layer(const Flow& flow, const Node& node) {
 
 std::vector<Role> find_roles(const Flow& flow, bool reads_photos) {
   const std::vector<Node>& nodes = flow.graph().nodes;
-  std::vector<Role> roles(nodes.size(), Role::postamble);
-  for (int index = static_cast<int>(nodes.size()) - 1; index >= 0; --index) {
-    if (is_layer(flow, nodes[index])) roles[index] = Role::body;
-    if (roles[index] != Role::body) continue;
-    for (const std::string& value : nodes[index].reads()) {
-      if (flow.writer(value) >= 0) roles[flow.writer(value)] = Role::body;
-    }
+  std::vector<Role> roles;
+  for (const bool in_body : leads_to_layer(flow)) {
+    roles.push_back(in_body ? Role::body : Role::postamble);
   }
   const auto follows = [&](const Node& node, Role role, bool or_photo) {
     return std::ranges::all_of(flow.operands(node), [&](const std::string& value) {
@@ -234,27 +219,39 @@ class Partitioner {
       const auto found = mixtures_.find(nodes_[index].outputs[0]);
       if (!result.on_device(index) || found == mixtures_.end()) continue;
       if (found->first != found->second.origin) continue;
-      result.warnings.push_back(
-          text("--cut does harm: {}; cut before that Concat", found->second.describe()));
+      result.warnings.push_back(text("--cut does harm: {}; cut before that {}",
+                                     found->second.describe(), nodes_[index].op));
     }
+  }
+
+  // A node that comes before every layer, such as an embedding, strands none of them.
+  std::string first_obstacle() const {
+    std::vector<bool> reached(nodes_.size());
+    for (std::size_t index = 0; index < nodes_.size(); ++index) {
+      const Node& node = nodes_[index];
+      const auto after_layer = [&](const std::string& value) {
+        return flow_.writer(value) >= 0 && reached[flow_.writer(value)];
+      };
+      reached[index] = is_layer(flow_, node) || std::ranges::any_of(node.reads(), after_layer);
+      if (!reached[index] || reasons_[index].empty() || roles_[index] != Role::body) continue;
+      return text("; the first obstacle is {}: {}", node.label(), reasons_[index]);
+    }
+    return {};
   }
 
   void weigh(Partition& result) const {
     double total = 0;
     double on_device = 0;
-    std::string blocker;
     for (int index = 0; index < std::ssize(nodes_); ++index) {
       total += flow_.multiply_adds(nodes_[index]);
       if (result.on_device(index)) on_device += flow_.multiply_adds(nodes_[index]);
-      if (!blocker.empty() || reasons_[index].empty() || roles_[index] != Role::body) continue;
-      blocker = text("; the first obstacle is {}: {}", nodes_[index].label(), reasons_[index]);
     }
     result.device_share = total > 0 ? on_device / total : 0;
     if (result.device_share >= 1 - host_share_to_warn) return;
     result.warnings.push_back(text(
         "{:.0f}% of the multiply-adds run on the host{}; `amble inspect MODEL.onnx --target` gives "
         "each node's reason",
-        100 * (1 - result.device_share), blocker));
+        100 * (1 - result.device_share), first_obstacle()));
   }
 
   const Flow& flow_;

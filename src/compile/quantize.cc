@@ -180,13 +180,18 @@ class WeightQuantizer {
   NameSet names_;
 };
 
-// Quantizers drop a Relu whose output has no codes below zero. A scale that has needs it back.
+// A model's own scale may clamp at zero. One that replaces it and does not needs a Relu.
 void restore_clamps(Graph& graph, const Scales& scales, const Scales& given) {
+  const Graph before = graph;
+  const Flow flow(before);
+  const auto clamps = [](const Node* node) {
+    return node != nullptr && is_any(*node, {"Relu", "Clip"});
+  };
   NameSet names(graph);
   for (Node node : std::exchange(graph.nodes, {})) {
     const std::string value = node.outputs[0];
-    const bool lost =
-        given.contains(value) && given.at(value).zero == 0 && scales.at(value).zero != 0;
+    const bool lost = !clamps(&node) && !clamps(flow.only_reader(value)) && given.contains(value) &&
+                      given.at(value).zero == 0 && scales.at(value).zero != 0;
     if (lost) node.outputs[0] = names.fresh(value + "_unclamped");
     graph.nodes.push_back(node);
     if (!lost) continue;

@@ -19,7 +19,7 @@ using Ranges = std::map<std::string, Range>;
 
 /// A value that holds parts of very different ranges, such as pixel coordinates and probabilities.
 struct Mixture {
-  std::string origin;  ///< The Concat's output, from which the value is moved.
+  std::string origin;  ///< Where the parts meet, and from where the value is moved.
   std::string narrow;  ///< The part that one scale would flatten.
   float narrow_width = 0;
   float step = 0;  ///< The size of a step, if 8 bits spanned the whole.

@@ -109,11 +109,11 @@ class ScaleChooser {
       if (scales_.contains(value)) continue;
       if (const std::optional<Scale> scale = choose(value)) scales_[value] = *scale;
     }
-    if (changed_ > 0) {
+    if (!changed_.empty()) {
       warn(
           "the target cannot use {} of the model's own scales, so they are rounded to its style; "
           "compiling the float model would lose less",
-          changed_);
+          changed_.size());
     }
     return scales_;
   }
@@ -130,7 +130,7 @@ class ScaleChooser {
     if (const auto given = source_.given.activations.find(value);
         given != source_.given.activations.end()) {
       const bool usable = usable_scale(given->second, style_);
-      changed_ += usable ? 0 : 1;
+      if (!usable) changed_.emplace(given->second.step, given->second.zero);
       return usable ? given->second : scale_for(given->second.range(), style_);
     }
     const Node* producer = flow_.producer(value);
@@ -189,7 +189,7 @@ class ScaleChooser {
   const QuantizationStyle& style_;
   std::set<std::string> logits_;
   Scales scales_;
-  int changed_ = 0;
+  std::set<std::pair<float, int>> changed_;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "base/shape.h"
 #include "compile/equalize.h"
 #include "compile/fold_layers.h"
+#include "compile/respell.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
 #include "package/json.h"
@@ -46,6 +47,16 @@ void refuse_dynamic_quantization(const Graph& graph, const std::filesystem::path
          "a static QDQ one",
          model.string(), node.label());
   }
+}
+
+void warn_of_integer_layers(const Graph& graph, const std::filesystem::path& model) {
+  const auto found = std::ranges::find_if(
+      graph.nodes, [](const Node& node) { return is_any(node, {"QLinearConv", "QLinearMatMul"}); });
+  if (found == graph.nodes.end()) return;
+  warn(
+      "'{}' is quantized with operators such as {}, which stay on the host; compile the float "
+      "model that it was made from, or a QDQ one",
+      model.string(), found->op);
 }
 
 // The model's inputs and outputs become buffers, which are narrower than a graph's values.
@@ -89,11 +100,13 @@ template <typename ReadTail>
 SourceModel prepare(const std::filesystem::path& model, const CompileOptions& options,
                     ReadTail read_tail) {
   SourceModel source{
+      .file = model,
       .original = read_graph(model, {.shapes = options.shapes, .constants = options.constants})};
   if (source.original.inputs.empty()) {
     fail(ErrorCode::bad_model, "'{}' has no input, so there is nothing to compile", model.string());
   }
   refuse_dynamic_quantization(source.original, model);
+  warn_of_integer_layers(source.original, model);
   widen_floats(source.original);
   source.preprocessing = photo_settings(source.original, options);
   const ReadOptions tail_options{.input_size = source.input_size(), .head = &source.original};
@@ -104,6 +117,7 @@ SourceModel prepare(const std::filesystem::path& model, const CompileOptions& op
   require_usable_ports(source.original, model);
   source.graph = source.original;
   source.given = take_scales(source.graph);
+  respell(source.graph, source.given);
   fold_into_convolutions(source.graph, source.given);
   drop_ruinous_scales(source);
   return source;

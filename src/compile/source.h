@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "amble/compile.h"
+#include "base/error.h"
 #include "compile/given_scales.h"
 #include "graph/graph.h"
 
@@ -13,6 +14,7 @@ namespace amble {
 
 /// A user's model, ready to be split.
 struct SourceModel {
+  std::filesystem::path file;
   Graph original;  ///< As it was read, with its tail.
   Graph graph;     ///< The same in float32, with its layers folded.
   GivenScales given;
@@ -32,6 +34,16 @@ SourceModel reread_source(const std::filesystem::path& model,
 
 /// Applies equalize_channels to the float graph, and adds the factors to the recipe.
 void equalize_source(SourceModel& source, const std::map<std::string, std::vector<float>>& factors);
+
+/// Calls `action`, and puts the name of the model's file in front of an Error that it throws.
+template <typename Action>
+auto naming_model(const SourceModel& source, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    fail(error.code(), "cannot use '{}': {}", source.file.string(), error.what());
+  }
+}
 
 /// Turns samples into the inputs of SourceModel::graph.
 class Feeder {

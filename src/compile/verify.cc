@@ -103,7 +103,8 @@ class Verifier {
         tested_(options.decoder ? *options.decoder : load_decoder(package)),
         dense_(load_decoder(package, {.engine = Engine::onnxruntime})) {
     // Float arithmetic cannot reproduce a quantized model's rounding, so the split leaves it out.
-    original_.add(source_.given.activations.empty() ? source_.original : source_.graph);
+    const Graph& whole = source_.given.activations.empty() ? source_.original : source_.graph;
+    naming_model(source_, [&] { original_.add(whole); });
     for (const std::string& name : plan_.inputs) require_value(name, plan_.tensor(name).shape);
     preamble_.add(cut_graph(source_.graph, source_.graph.inputs, plan_.inputs));
     for (const Stage& stage : plan_.stages) {
@@ -119,11 +120,12 @@ class Verifier {
     for (const std::vector<Tensor>& call : feeder_.calls(sample)) {
       Values inputs;
       for (std::size_t i = 0; i < call.size(); ++i) inputs[source_.graph.inputs[i]] = call[i];
+      const Values expected = naming_model(source_, [&] { return original_.run(inputs); });
       const Values fed = preamble_.run(inputs);
       if (sample.image.format != PixelFormat::unstated) check_preprocessing(sample.image, inputs);
       const Values exact = in_float_.run(fed);
       const Values rounded = quantized_.run(fed);
-      check_split(original_.run(inputs), exact);
+      check_split(expected, exact);
       for (auto& [name, noise] : noise_) {
         noise.add(exact.at(name), rounded.at(name), logits_.contains(name));
       }

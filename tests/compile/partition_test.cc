@@ -146,6 +146,25 @@ TEST(Partition, KeepsOnlyRegionsThatPay) {
                                           HasSubstr("transfers")));
 }
 
+TEST(Partition, TakesNoSecondRegionThatMostlyRounds) {
+  const Graph graph = model_from(R"(
+    g (float[1,32,32,32] x, float[32,32,3,3] w_a, float[2,32,1,1] w_b) => (float[] y) {
+      a = Conv<pads=[1,1,1,1]>(x, w_a)
+      odd = Sin(a)
+      b = Tanh(odd)
+      c = Tanh(b)
+      y = Conv(c, w_b)
+    })");
+  // The second region has 65,536 multiply-adds, and gains 196,608 after its transfers.
+  const auto split_at = [&](int call_cost) {
+    const Target target = own_target(
+        text(R"("call_cost": {}, "operators": [{{"ops": ["Conv", "Tanh"]}}])", call_cost));
+    return outline(graph, partition(Flow(graph), target, {}));
+  };
+  EXPECT_EQ(split_at(60'000), "[a] odd [y] y");
+  EXPECT_EQ(split_at(100'000), "[a] y");
+}
+
 TEST(Partition, NamesWhatStrandsWorkOnTheHost) {
   const Graph graph = model_from(blocked);
   const Partition stages = partition(Flow(graph), load_target("metis"), {});
@@ -155,6 +174,15 @@ TEST(Partition, NamesWhatStrandsWorkOnTheHost) {
       stages.warnings[0],
       HasSubstr("34% of the multiply-adds run on the host; the first obstacle is Sin 'odd'"));
   EXPECT_EQ(outline(graph, partition(Flow(graph), own_target(""), {})), "y");
+}
+
+TEST(Partition, BlamesNoNodeThatComesBeforeEveryLayer) {
+  const Graph graph = model_from(R"(g (float[1,8,8,8] x, float[8,8,3,3] w_a) => (float[] y) {
+      early = Sin(x)
+      y = Conv<dilations=[2,2]>(early, w_a)
+    })");
+  EXPECT_THAT(partition(Flow(graph), load_target("akida"), {}).warnings,
+              ElementsAre(HasSubstr("the first obstacle is Conv 'y'")));
 }
 
 TEST(Partition, NeverPartsAFusedActivationFromItsLayer) {

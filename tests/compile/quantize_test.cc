@@ -5,6 +5,7 @@
 #include "amble/verify.h"
 #include "base/element.h"
 #include "base/files.h"
+#include "base/strings.h"
 #include "compile/compare_results.h"
 #include "compile/compiler.h"
 #include "compile/device_graph.h"
@@ -12,6 +13,7 @@
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
 #include "graph/onnx_rules.h"
+#include "graph/session.h"
 #include "models.h"
 #include "package/package_format.h"
 #include "support/errors.h"
@@ -72,6 +74,76 @@ TEST_F(Compile, FoldsNormalizationAndBiasesExactly) {
   const SourceModel source = read_source(save(graph), {});
   EXPECT_EQ(source.graph.nodes.size(), graph.nodes.size() - 2);
   EXPECT_LT(error_of(graph, {.parts = {{.graph = source.graph}}}), 1e-5);
+}
+
+TEST_F(Compile, GivesEachLayerOneSpelling) {
+  const std::string ramp = "s = Add(x, three) r = Clip(s, zero, six) ";
+  const std::string centred = "m = ReduceMean(x, last) d = Sub(x, m) p = Pow(d, two) ";
+  // From x to v, which a layer reads, and the operators that are left of that.
+  const std::vector<std::pair<std::string, std::string>> spellings = {
+      {"i = Identity(x) d, mask = Dropout(i) v = Sum(d, x)", "Add"},
+      {"v = Div(x, six)", "Mul"},
+      {ramp + "v = Div(r, six)", "HardSigmoid"},
+      {ramp + "p = Mul(x, r) v = Div(p, six)", "HardSwish"},
+      {ramp + "g = Div(r, six) v = Mul(g, x)", "HardSwish"},
+      {ramp + "p = Mul(x, r) v = Div(p, three)", "Add Clip Mul Mul"},
+      {"g = HardSigmoid<alpha=0.16666667>(x) v = Mul(x, g)", "HardSwish"},
+      {"g = HardSigmoid(x) v = Mul(x, g)", "HardSigmoid Mul"},
+      {"m = ReduceMean(x, plane) s = Shape(x) e = Expand(m, s) v = Mul(x, e)",
+       "GlobalAveragePool Mul"},
+      {"m = ReduceMean<keepdims=0>(x, plane) p = MatMul(m, w_d) q = Add(w_b, p) v = Unsqueeze(q, "
+       "plane)",
+       "GlobalAveragePool Flatten Gemm Unsqueeze"},
+      {"m = GlobalMaxPool(x) s = Squeeze(m, plane) p = MatMul(s, w_d) v = Unsqueeze(p, plane)",
+       "GlobalMaxPool Flatten Gemm Unsqueeze"},
+      {centred + "q = ReduceMean(p, last) e = Add(q, two) r = Sqrt(e) v = Div(d, r)",
+       "LayerNormalization"},
+      {centred + "q = ReduceMean(p, last) e = Add(q, two) r = Sqrt(e) v = Div(x, r)",
+       "ReduceMean Sub Pow ReduceMean Add Sqrt Div"},
+      {"c = Conv(x, w_k, w_b) m = Mul(c, w_c) v = Add(m, w_c)", "Conv"},
+      {"c = ConvTranspose(x, w_k) m = Mul(c, w_c) v = Add(m, w_c)", "ConvTranspose"},
+      {R"(v = Conv<auto_pad="SAME_UPPER", strides=[2,2]>(x, w_k))", "Conv"},
+      {R"(v = Conv<auto_pad="SAME_LOWER", strides=[2,2]>(x, w_k))", "Conv"},
+      {R"(v = AveragePool<auto_pad="SAME_UPPER", kernel_shape=[2,3]>(x))", "AveragePool"},
+  };
+  for (const auto& [body, expected] : spellings) {
+    const Graph graph = model_from(R"(
+      g (float[1,4,6,7] x, float[4,4,3,3] w_k, float[4,4] w_d, float[4] w_b, float[4,1,1] w_c, float[2,4,1,1] w_y) => (float[] y)
+      <float zero = {0}, float two = {2}, float three = {3}, float six = {6}, int64[2] plane = {3,2}, int64[1] last = {-1}>
+      {)" + body + " y = Conv(v, w_y) }");
+    const Graph spelled = read_source(save(graph), {}).graph;
+    check_graph(spelled);
+    std::vector<std::string> ops;
+    for (const Node& node : spelled.nodes) {
+      ops.push_back(node.op);
+      EXPECT_FALSE(node.attributes.contains("auto_pad")) << body;
+    }
+    EXPECT_EQ(join(ops, " "), expected + " Conv") << body;
+    EXPECT_LT(error_of(graph, {.parts = {{.graph = spelled}}}), 1e-5) << body;
+  }
+}
+
+TEST_F(Compile, KeepsAnAttentionMaskInFloat) {
+  const Graph graph = model_from(R"(
+    g (float[1,4,64] x, float[64,64] w_a) => (float[] y) <float[4] mask = {0,0,0,-10000}> {
+      q = MatMul(x, w_a)
+      k = Transpose<perm=[0,2,1]>(x)
+      logits = MatMul(q, k)
+      masked = Add(logits, mask)
+      weights = Softmax(masked)
+      y = MatMul(weights, x)
+    })");
+  write_file(scratch / "own.json", test::profile(R"("call_cost": 0, "byte_cost": 0,
+      "operators": [{"ops": ["MatMul", "Transpose", "Add", "Softmax"]}])"));
+  const Compiled compiled = parts_of(graph, scratch / "own.json");
+  EXPECT_TRUE(compiled.parts[0].on_device);
+  EXPECT_LT(error_of(graph, compiled), 0.05);
+}
+
+TEST_F(Compile, NamesTheModelThatOnnxRuntimeCannotRun) {
+  const Graph graph = model_from(R"(g (float[1,4] x) => (float[] y) <float far = {1000}> {
+    scaled = Mul(x, far) places = Cast<to=7>(scaled) y = Gather<axis=1>(x, places) })");
+  EXPECT_ERROR(parts_of(graph), "model.onnx': ONNX Runtime cannot run the graph");
 }
 
 TEST_F(Compile, QuantizesEveryLayerInTheTargetsStyle) {
@@ -184,6 +256,40 @@ TEST_F(Compile, KeepsAClampThatAForeignScaleImplied) {
   const Graph graph = cut_graph(model_from(quantized), {"x"}, {"cd"});
   EXPECT_LT(error_of(graph, parts_of(graph, "versal", 0)), 0.03);
   EXPECT_THAT(messages.text(), HasSubstr("cannot use 2 of the model's own scales"));
+}
+
+TEST_F(Compile, GivesAFloatCoreTheActivationsThatItsScalesImplied) {
+  // With the zero point 0, the codes span 0 to 5.1 or 0 to 6.
+  for (const auto& [step, highest] : {std::pair{0.02, 8.0}, {6.0 / 255, 6.0}}) {
+    const Graph graph = model_from(text(R"(g (float[1,2,1,2] x) => (float[] y)
+        <float[2,2,1,1] w = {{1,0,0,1}}, float s = {{{}}}, uint8 z = {{0}}> {{
+      c = Conv(x, w) q = QuantizeLinear(c, s, z) d = DequantizeLinear(q, s, z) y = Conv(d, w) }})",
+                                        step));
+    write_parts(save(graph), scratch / "parts", {.task = Task{}});
+    Tensor input = make_tensor(ElementType::float32, {1, 2, 1, 2}, {-3, 0, 2, 8});
+    input.name = "x";
+    const Graph core = read_graph(scratch / "parts" / "core.onnx");
+    EXPECT_THAT(to_doubles(run_parts({{.graph = core}}, {input})[0]),
+                ElementsAre(0, 0, 2, highest));
+  }
+}
+
+TEST(Session, KeepsFloatWeightsBetweenRoundedValues) {
+  // In 8 bits, the weight 0.25 would be 0 beside the 100.
+  const Graph graph = model_from(R"(g (uint8[1,2,1,1] x) => (uint8[1,1,1,1] y)
+      <float[1,2,1,1] w = {100,0.25}, float s = {1}, uint8 z = {0}>
+      { d = DequantizeLinear(x, s, z) c = Conv(d, w) y = QuantizeLinear(c, s, z) })");
+  std::vector<Tensor> outputs;
+  Session(graph).run(std::array{make_tensor(ElementType::uint8, {1, 2, 1, 1}, {1, 200})}, outputs);
+  EXPECT_THAT(to_doubles(outputs.at(0)), ElementsAre(150));
+}
+
+TEST_F(Compile, SaysThatIntegerOperatorsStayOnTheHost) {
+  read_source(save(model_from(R"(g (uint8[1,2] x) => (uint8[1,1] y)
+      <uint8[2,1] w = {1,2}, float s = {0.5}, uint8 z = {0}>
+      { y = QLinearMatMul(x, s, z, w, s, z, s, z) })")),
+              {});
+  EXPECT_THAT(messages.text(), HasSubstr("such as QLinearMatMul, which stay on the host"));
 }
 
 TEST_F(Compile, RefusesWhatItCannotQuantize) {
