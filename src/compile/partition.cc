@@ -116,7 +116,9 @@ class Partitioner {
     for (const std::string& value : cut_) {
       if (flow_.writer(value) < 0) {
         fail(ErrorCode::invalid_argument,
-             "--cut names '{}', which no node computes; give the name of a node's output", value);
+             "--cut names '{}', which no node computes once layers are folded; give the name of a "
+             "node's output, at the end of its layer",
+             value);
       }
       before_cut_[flow_.writer(value)] = true;
     }

@@ -1,6 +1,7 @@
 #include "compile/source.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
@@ -158,6 +159,14 @@ CompileOptions parse_options(std::string_view source) {
   return options;
 }
 
+// One NaN spreads through a network, and leaves nothing to take ranges from.
+void require_numbers(const Tensor& sample, const std::string& name) {
+  if (sample.type != ElementType::float32) return;
+  if (std::ranges::none_of(elements<float>(sample), [](float x) { return std::isnan(x); })) return;
+  fail(ErrorCode::invalid_argument, "a sample for input '{}' holds NaN; leave that sample out",
+       name);
+}
+
 // Cuts a tensor into the inputs of one call each.
 std::vector<Tensor> fitted(const Tensor& given, const std::string& name, const ValueType& wanted) {
   const std::int64_t each = element_count(wanted.shape);
@@ -177,6 +186,7 @@ std::vector<Tensor> fitted(const Tensor& given, const std::string& name, const V
   for (auto start = given.bytes.begin(); start != given.bytes.end(); start += size) {
     Tensor one{name, given.type, wanted.shape, {start, start + size}};
     if (one.type != wanted.type) one = make_tensor(wanted.type, wanted.shape, to_doubles(one));
+    require_numbers(one, name);
     calls.push_back(std::move(one));
   }
   return calls;

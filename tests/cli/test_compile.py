@@ -160,6 +160,8 @@ def test_calibrates_on_numpy_files_in_any_arrangement(amble, tmp_path):
     amble("verify", tmp_path / "a.amble", "--against", model, tmp_path / "each")
     np.save(tmp_path / "one.npy", a)
     assert "--constant b=" in amble.error(*command, tmp_path / "one.npy")
+    np.savez(tmp_path / "nan.npz", a=a, b=np.where(b > 0, b, np.nan))
+    assert "input 'b' holds NaN" in amble.error(*command, tmp_path / "nan.npz")
     (tmp_path / "short.npy").write_bytes((tmp_path / "one.npy").read_bytes()[:-3])
     assert "cut short" in amble.error(*command, tmp_path / "short.npy")
 
