@@ -69,7 +69,7 @@ struct Band {
 // source is labelled first, and scores are resized only where its labels disagree.
 class LabelResizer::Impl {
  public:
-  Impl(int classes, Size source, std::vector<Tap> columns, const std::vector<Tap>& rows)
+  Impl(int classes, Size source, const std::vector<Tap>& columns, const std::vector<Tap>& rows)
       : classes_(classes),
         source_(source),
         width_(std::ssize(columns)),
@@ -79,8 +79,6 @@ class LabelResizer::Impl {
         survivors_(classes) {
     ensure(classes > 0 && classes <= 0xffff);
     for (const Tap& row : rows) add_row(simplified(row, source.height));
-    copies_columns_ = std::ranges::all_of(columns, is_whole);
-    columns_ = std::move(columns);
     disputed_.reserve(groups_.size());
   }
 
@@ -109,8 +107,6 @@ class LabelResizer::Impl {
   }
 
  private:
-  static bool is_whole(const Tap& tap) { return tap.weight == 0; }
-
   std::size_t row_start(int row) const { return static_cast<std::size_t>(row) * source_.width; }
 
   void add_row(Tap tap) {
@@ -126,10 +122,6 @@ class LabelResizer::Impl {
     const std::uint16_t* upper = &source_labels_[row_start(band.upper)];
     const std::uint16_t* lower = &source_labels_[row_start(band.lower)];
     disputed_.clear();
-    if (copies_columns_ && upper == lower) {
-      for (const Tap& tap : columns_) *row++ = upper[tap.first];
-      return;
-    }
     for (const ColumnGroup& group : groups_) {
       const std::uint16_t label = upper[group.lowest];
       int differences = 0;
@@ -148,8 +140,6 @@ class LabelResizer::Impl {
   Size source_;
   std::int64_t width_;
   std::vector<ColumnGroup> groups_;
-  std::vector<Tap> columns_;
-  bool copies_columns_ = false;
   std::vector<Band> bands_;
   std::vector<float> weights_;
   std::vector<std::uint16_t> source_labels_;
@@ -158,9 +148,9 @@ class LabelResizer::Impl {
   std::vector<std::int32_t> survivors_;
 };
 
-LabelResizer::LabelResizer(int classes, Size source, std::vector<Tap> columns,
+LabelResizer::LabelResizer(int classes, Size source, const std::vector<Tap>& columns,
                            const std::vector<Tap>& rows)
-    : impl_(std::make_unique<Impl>(classes, source, std::move(columns), rows)) {}
+    : impl_(std::make_unique<Impl>(classes, source, columns, rows)) {}
 
 LabelResizer::~LabelResizer() = default;
 

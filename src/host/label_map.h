@@ -23,7 +23,8 @@ class LabelResizer {
  public:
   /// The result has a column for each of `columns` and a row for each of `rows`. Taps lie inside
   /// `source` and have weights from 0 to 1. They may enlarge or shrink by any factor.
-  LabelResizer(int classes, Size source, std::vector<Tap> columns, const std::vector<Tap>& rows);
+  LabelResizer(int classes, Size source, const std::vector<Tap>& columns,
+               const std::vector<Tap>& rows);
   ~LabelResizer();
 
   /// `scores` is [class][y][x], and each class may end in the same number of unused floats. Ties

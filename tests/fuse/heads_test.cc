@@ -184,6 +184,12 @@ TEST(Masks, AreMadeOnDemandAndOnlyInsideTheBox) {
   EXPECT_ERROR(decoder.make_mask(1, results), "no mask 1");
 }
 
+std::vector<TensorSpec> int8_inputs(const Graph& tail) {
+  std::vector<TensorSpec> tensors = float_inputs(tail);
+  for (TensorSpec& spec : tensors) spec = {spec.name, ElementType::int8, spec.shape, {{0.125f}}};
+  return tensors;
+}
+
 // Each head has one object, and a factor in its score that no single byte bounds.
 TEST(Gate, ScansTheOneFactorThatItCan) {
   const char* share = "p = Softmax<axis = 1>(x) q = Sigmoid(o) scores = Mul(p, q)";
@@ -193,20 +199,32 @@ TEST(Gate, ScansTheOneFactorThatItCan) {
     const Graph tail = tail_from(text(R"((float[1,5,4,6] x, float[1,1,4,6] o, float[1,4,4,6] b)
         => (float[1,5,4,6] scores, float[1,4,4,6] boxes) {{ {} boxes = Abs(b) }})",
                                       nodes));
-    std::vector<TensorSpec> tensors = float_inputs(tail);
-    for (TensorSpec& spec : tensors) spec = {spec.name, ElementType::int8, spec.shape, {{0.125f}}};
-    RawFrame frame = random_frame(tensors, -60, -40);
+    RawFrame frame = random_frame(int8_inputs(tail), -60, -40);
     frame.set(0, 3 * 24 + 8, 40);
     frame.set(1, 8, 40);
     const Task task = {
         .kind = TaskKind::detect, .boxes = "boxes[0, :, *, *]", .scores = "scores[0, :, *, *]"};
-    Decoder decoder = make_decoder(tail, tensors, task, fixture_size, Engine::fused);
+    Decoder decoder = make_decoder(tail, frame.tensors(), task, fixture_size, Engine::fused);
     const Results results = frame.decoded_by(decoder);
     const float dense = elements<float>(dense_outputs(tail, frame)[0])[3 * 24 + 8];
     EXPECT_THAT(results.classes, ::testing::ElementsAre(3));
     EXPECT_THAT(results.scores, ::testing::ElementsAre(::testing::FloatNear(dense, 1e-6f)));
     EXPECT_EQ(decoder.impl().executor()->detector()->work().survivors, 1);
   }
+}
+
+TEST(Gate, LooksThroughAMaximumOverTheClasses) {
+  const Graph tail = tail_from(R"((float[1,9,4,6] x, float[1,1,4,6] o, float[1,4,4,6] b)
+      => (float[1,1,4,6] best, float[1,4,4,6] boxes) { axes = Constant<value_ints = [1]>()
+      p = Sigmoid(x) q = Sigmoid(o) all = Mul(p, q) best = ReduceMax(all, axes) boxes = Abs(b) })");
+  RawFrame frame = random_frame(int8_inputs(tail), -60, -40);
+  frame.set(0, 7 * 24 + 8, 0);
+  frame.set(1, 8, 0);
+  const Task task = {
+      .kind = TaskKind::detect, .boxes = "boxes[0, :, *, *]", .scores = "best[0, :, *, *]"};
+  Decoder decoder = make_decoder(tail, frame.tensors(), task, fixture_size, Engine::fused);
+  EXPECT_THAT(frame.decoded_by(decoder, {.conf = 0.2f}).scores, ::testing::ElementsAre(0.25f));
+  EXPECT_EQ(decoder.impl().executor()->detector()->work().survivors, 1);
 }
 
 TEST(Classify, SoftmaxOverManyClasses) {
@@ -257,6 +275,23 @@ TEST(Segment, InterpolatesBeforeItChooses) {
           ::testing::ElementsAre(Results::no_class, 0, 0, 0, 0, 0, 0, 1, 1, Results::no_class));
     }
   }
+}
+
+TEST(Segment, WithNothingToBlendEachPixelTakesItsBestClass) {
+  const Graph tail = tail_from(R"((float[1,5,7,9] a, float[1,5,7,4] b) => (float[1,5,14,26] y) {
+      x = Concat<axis = 3>(a, b) size = Constant<value_ints = [1, 5, 14, 26]>()
+      y = Resize<mode = "nearest">(x, , , size) })");
+  const RawFrame frame = random_frame(int8_inputs(tail), -3, 3);
+  const Tensor dense = dense_outputs(tail, frame)[0];
+  constexpr int pixels = 14 * 26;
+  std::vector<std::uint16_t> expected(pixels);
+  for (int i = 0; i < 5 * pixels; ++i) {
+    std::uint16_t& best = expected[i % pixels];
+    const std::span<const float> scores = elements<float>(dense);
+    if (scores[i] > scores[best * pixels + i % pixels]) best = i / pixels;
+  }
+  Decoder decoder = make_decoder(tail, frame.tensors(), infer_task(tail), {26, 14}, Engine::fused);
+  EXPECT_EQ(frame.decoded_by(decoder).class_map, expected);
 }
 
 TEST(Segment, NamesTheLimitOnClasses) {

@@ -57,7 +57,7 @@ class ProbeFinder {
   }
 
   std::vector<ProbeSet> find() {
-    for (const Value score : segment_.columns[Role::scores]) {
+    for (const Value score : rival_scores()) {
       std::optional<Cone> cone = cone_of(score);
       if (!cone) return {};
       cones_.push_back(std::move(*cone));
@@ -140,16 +140,34 @@ class ProbeFinder {
     return all;
   }
 
+  bool reads_only_data(const Instruction& instruction) const {
+    return std::ranges::all_of(instruction.operands(), [&](Value operand) {
+      const Op op = segment_.code[operand].op;
+      return op != Op::constant && op != Op::table;
+    });
+  }
+
+  // A graph that takes the maximum of its classes' scores passes a row only if one of them does.
+  std::set<Value> rival_scores() const {
+    const std::vector<Value>& columns = segment_.columns[Role::scores];
+    std::set<Value> rivals;
+    for (std::set<Value> pending(columns.begin(), columns.end()); !pending.empty();) {
+      const Value value = pending.extract(*pending.rbegin()).value();
+      const Instruction& instruction = segment_.code[value];
+      if (instruction.op == Op::max && !is_pivot_[value] && reads_only_data(instruction)) {
+        pending.insert(instruction.operands().begin(), instruction.operands().end());
+      } else {
+        rivals.insert(value);
+      }
+    }
+    return rivals;
+  }
+
   // One part of a sum, quotient or comparison can make up for nearly any value of the other, so a
   // scan of either would pass almost every row. Only its own bounds are of use.
   bool mixes_data(const Instruction& instruction) const {
-    const auto is_data = [&](Value operand) {
-      const Op op = segment_.code[operand].op;
-      return op != Op::constant && op != Op::table;
-    };
     constexpr std::array mixing = {Op::add, Op::sub, Op::div, Op::less, Op::less_equal, Op::equal};
-    return std::ranges::count(mixing, instruction.op) > 0 &&
-           std::ranges::all_of(instruction.operands(), is_data);
+    return std::ranges::count(mixing, instruction.op) > 0 && reads_only_data(instruction);
   }
 
   std::optional<Cone> cone_of(Value score) const {

@@ -6,6 +6,18 @@
 #include "base/shape.h"
 
 namespace amble {
+namespace {
+
+// Runs as many rows from `first` on as there are lanes for, and returns their number.
+int run_batch(Routine& routine, const Frame& frame, std::int32_t first, std::int32_t rows) {
+  std::array<std::int32_t, lane_count> batch;
+  std::iota(batch.begin(), batch.end(), first);
+  const int count = std::min(lane_count, rows - first);
+  routine.run(frame, std::span(batch).first(count));
+  return count;
+}
+
+}  // namespace
 
 SheetReader::SheetReader(const Sheet& sheet, std::span<const Source> sources)
     : size_(static_cast<std::size_t>(sheet.rows) * sheet.width(Role::scores)),
@@ -34,15 +46,12 @@ std::span<const float> SheetReader::read(const Frame& frame) {
 }
 
 void SheetReader::read(const Frame& frame, float* values) {
-  std::array<std::int32_t, lane_count> batch;
   std::array<std::int32_t, lane_count> places;
   for (auto& [segment, routine] : parts_) {
     const auto rows = static_cast<std::int32_t>(segment->rows.size());
     const std::int32_t block = column_stride_ * routine.width();
     for (std::int32_t first = 0; first < rows; first += lane_count) {
-      const int count = std::min(lane_count, rows - first);
-      std::iota(batch.begin(), batch.end(), first);
-      routine.run(frame, std::span(batch).first(count));
+      const int count = run_batch(routine, frame, first, rows);
       const auto place_of = [&](int lane) {
         const std::int32_t row = segment->rows[first + lane];
         return row / column_stride_ * block + row % column_stride_;
@@ -58,6 +67,22 @@ void SheetReader::read(const Frame& frame, float* values) {
         }
         for (int lane = 0; lane < count; ++lane) out[places[lane]] = computed[lane];
       }
+    }
+  }
+}
+
+void SheetReader::read_best_columns(const Frame& frame, std::span<std::uint16_t> best) {
+  std::array<float, lane_count> highest;
+  std::array<std::int32_t, lane_count> winners;
+  for (auto& [segment, routine] : parts_) {
+    columns_.resize(routine.width());
+    for (int column = 0; column < routine.width(); ++column)
+      columns_[column] = routine.column(column);
+    const auto rows = static_cast<std::int32_t>(segment->rows.size());
+    for (std::int32_t first = 0; first < rows; first += lane_count) {
+      const int count = run_batch(routine, frame, first, rows);
+      best_columns(columns_, nullptr, count, 0, highest.data(), winners.data());
+      for (int lane = 0; lane < count; ++lane) best[segment->rows[first + lane]] = winners[lane];
     }
   }
 }

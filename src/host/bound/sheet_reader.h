@@ -24,6 +24,9 @@ class SheetReader {
   /// Writes the values into `values`, which has room for size() of them.
   void read(const Frame& frame, float* values);
 
+  /// Writes each row's first column with the highest value, ignoring NaN, and keeps no value.
+  void read_best_columns(const Frame& frame, std::span<std::uint16_t> best);
+
   std::size_t size() const { return size_; }
 
  private:
@@ -36,6 +39,7 @@ class SheetReader {
   std::size_t size_;
   std::int32_t column_stride_;  // The distance between the columns of a row.
   std::vector<float> values_;
+  std::vector<const float*> columns_;
 };
 
 }  // namespace amble

@@ -21,6 +21,10 @@ std::vector<Tap> taps_in_frame(const std::vector<Tap>& graph_taps, const AxisMap
   return taps;
 }
 
+bool any_weight(const std::vector<Tap>& taps) {
+  return std::ranges::any_of(taps, [](const Tap& tap) { return tap.weight != 0; });
+}
+
 // The frame's pixels whose centres the network saw, with the end not included.
 std::pair<int, int> seen_pixels(const AxisMapping& axis, int input_size, int frame_size) {
   const auto first_from = [&](int edge) {
@@ -55,7 +59,8 @@ Segmenter::Segmenter(const RowProgram& program, std::span<const Source> sources)
       shape_(program.tensors[0].shape),
       holds_labels_(program.holds_labels),
       graph_columns_(program.column_taps),
-      graph_rows_(program.row_taps) {
+      graph_rows_(program.row_taps),
+      blends_(!holds_labels_ && (any_weight(graph_columns_) || any_weight(graph_rows_))) {
   // Planes whose size is a power of two would all fall into the same sets of the cache.
   constexpr std::int32_t plane_gap = 80;
   values_.space_columns(plane_gap);
@@ -71,24 +76,39 @@ Size Segmenter::size() const {
 }
 
 void Segmenter::aim(const FrameMapping& mapping) {
-  if (mapping == mapping_ && (holds_labels_ || resizer_.kernel)) return;
+  if (mapping == mapping_ && (!blends_ || resizer_.kernel)) return;
   columns_ = taps_in_frame(graph_columns_, mapping.x, mapping.input.width, mapping.frame.width);
   rows_ = taps_in_frame(graph_rows_, mapping.y, mapping.input.height, mapping.frame.height);
-  if (!holds_labels_) {
+  if (blends_) {
     const Size source = {static_cast<int>(shape_[2]), static_cast<int>(shape_[1])};
     resizer_.kernel = std::make_unique<LabelResizer>(shape_[0], source, columns_, rows_);
   }
   mapping_ = mapping;
 }
 
-void Segmenter::copy_labels(std::span<const float> labels, Results& results) const {
-  std::uint16_t* out = results.class_map.data();
-  for (const Tap& row : rows_) {
-    for (const Tap& column : columns_) {
-      const float label = labels[row.first * shape_[2] + column.first];
-      const bool valid = label >= 0 && label < Results::no_class;
-      *out++ = valid ? static_cast<std::uint16_t>(label) : Results::no_class;
+void Segmenter::label_source(const Frame& frame) {
+  source_labels_.resize(shape_[1] * shape_[2]);
+  if (!holds_labels_) {
+    values_.read_best_columns(frame, source_labels_);
+    return;
+  }
+  const std::span<const float> labels = values_.read(frame).first(source_labels_.size());
+  std::ranges::transform(labels, source_labels_.begin(), [](float label) {
+    const bool valid = label >= 0 && label < Results::no_class;
+    return valid ? static_cast<std::uint16_t>(label) : Results::no_class;
+  });
+}
+
+void Segmenter::copy_labels(Results& results) const {
+  const std::size_t width = columns_.size();
+  for (std::size_t y = 0; y < rows_.size(); ++y) {
+    std::uint16_t* out = &results.class_map[y * width];
+    if (y > 0 && rows_[y].first == rows_[y - 1].first) {
+      std::copy_n(out - width, width, out);
+      continue;
     }
+    const std::uint16_t* source = &source_labels_[rows_[y].first * shape_[2]];
+    for (const Tap& column : columns_) *out++ = source[column.first];
   }
 }
 
@@ -108,11 +128,11 @@ void Segmenter::clear_unseen(Results& results) const {
 void Segmenter::segment(const Frame& frame, const FrameMapping& mapping, Results& results) {
   aim(mapping);
   results.class_map.resize(columns_.size() * rows_.size());
-  const std::span<const float> values = values_.read(frame);
-  if (holds_labels_) {
-    copy_labels(values, results);
+  if (blends_) {
+    resizer_.kernel->run(values_.read(frame), results.class_map);
   } else {
-    resizer_.kernel->run(values, results.class_map);
+    label_source(frame);
+    copy_labels(results);
   }
   clear_unseen(results);
 }

@@ -43,7 +43,8 @@ class Segmenter {
   };
 
   void aim(const FrameMapping& mapping);
-  void copy_labels(std::span<const float> labels, Results& results) const;
+  void label_source(const Frame& frame);
+  void copy_labels(Results& results) const;
   void clear_unseen(Results& results) const;
 
   SheetReader values_;
@@ -51,6 +52,8 @@ class Segmenter {
   bool holds_labels_;
   std::vector<Tap> graph_columns_;
   std::vector<Tap> graph_rows_;
+  bool blends_;  // If not, labels are found at the source's size and then copied.
+  std::vector<std::uint16_t> source_labels_;
   FrameMapping mapping_;
   std::vector<Tap> columns_;
   std::vector<Tap> rows_;
