@@ -11,18 +11,21 @@
 namespace amble {
 namespace {
 
-// Keeps `depth` jobs in flight, and returns the seconds that the device worked.
+// Keeps `depth` jobs in flight, and returns the share of the time in which the device worked, from
+// the start of its first call to the end of its last.
 double keep_in_flight(benchmark::State& state, Model& model, const Request& request, int depth) {
   Outcome outcome;
   std::chrono::duration<double> device_time{};
+  std::optional<std::chrono::steady_clock::time_point> start;
   for (int i = 1; i < depth; ++i) model.submit(request);
   while (state.KeepRunning()) {
     model.submit(request);
     model.wait_any(outcome);
     if (outcome.error) throw Error(*outcome.error);
+    if (!start) start = outcome.times[1].begin;
     device_time += outcome.times[1].end - outcome.times[1].begin;
   }
-  return device_time.count();
+  return device_time / (outcome.times[1].end - *start);
 }
 
 // 1080p frames through the yolov8n case. A depth of 1 is a synchronous loop.
@@ -33,9 +36,7 @@ void replay_at_1200us(benchmark::State& state, int depth) {
   Model model = load_model(folder, device, {.queue_depth = depth});
   const std::vector<std::uint8_t> pixels(1920 * 1080 * 3, 90);
   const Request request = {.images = {{PixelFormat::bgr, {1920, 1080}, {pixels.data()}}}};
-  const double busy = keep_in_flight(state, model, request, depth);
-  // As rates, the counters are divided by the elapsed time.
-  state.counters["busy_percent"] = {100 * busy, benchmark::Counter::kIsRate};
+  state.counters["busy_percent"] = 100 * keep_in_flight(state, model, request, depth);
   state.counters["frames"] = {static_cast<double>(state.iterations()), benchmark::Counter::kIsRate};
 }
 

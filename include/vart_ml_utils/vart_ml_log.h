@@ -11,5 +11,6 @@ enum vart_ml_log_level { LOG_DBG, LOG_INFO, LOG_WARN, LOG_ERR };
 /// not at all.
 AMBLE_API void vart_ml_log(vart_ml_log_level level, const char* format, ...);
 
-/// Prints the error's name and the message to standard error, and returns `id`.
+/// Prints the error's name and the message to standard error, and returns `id`. If this thread's
+/// last failure had that id, its cause comes first.
 AMBLE_API int vart_ml_log_err_msg(int id, const char* format, ...);

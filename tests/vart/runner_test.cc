@@ -235,9 +235,11 @@ TEST_F(Vart, StridesLeaveTheirGapsAlone) {
 TEST_F(Vart, AZeroPointRulesOutQuantizedData) {
   const auto runner = open(true, "NHWC", {}, -7);
   EXPECT_EQ(runner->get_tensor("a")->coeff, 0);
-  testing::internal::CaptureStderr();
+  const test::Messages messages;
   EXPECT_EQ(runner->set_input_data_types(DataType::INT8), CONFIG_INVALID_QUANTIZATION_TYPE);
-  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("--target versal"));
+  EXPECT_THAT(messages.text(), testing::HasSubstr("--target versal"));
+  EXPECT_THAT(exception_message(CONFIG_INVALID_QUANTIZATION_TYPE),
+              testing::HasSubstr("--target versal"));
   EXPECT_EQ(runner->set_input_native_formats(1), CONFIG_INVALID_QUANTIZATION_TYPE);
   OneSample job;
   job.data[1][4] = 2.5f;
@@ -287,9 +289,9 @@ TEST_F(Vart, PhysicalAddressesAreChecked) {
   runner->free_buffer(memory);
   EXPECT_EQ(runner->execute_async(in.data(), out.data()).second, BAD_ADDRESS);
   EXPECT_EQ(runner->malloc_buffer(1, runner->get_nb_ddrs()), nullptr);
-  testing::internal::CaptureStderr();
+  const test::Messages messages;
   EXPECT_EQ(runner->malloc_buffer(std::uint64_t{1} << 40), nullptr);
-  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::StartsWith("DEVICE_DDR_MALLOC"));
+  EXPECT_THAT(messages.text(), testing::StartsWith("DEVICE_DDR_MALLOC"));
 }
 
 TEST_F(Vart, ASampleIsGivenWholeOrNotAtAll) {
@@ -366,7 +368,7 @@ TEST_F(Vart, Helpers) {
   EXPECT_EQ(XRT_INTERRUPT_ERROR, 87);
   EXPECT_STREQ(get_error_names(23), "CONFIG_BAD_ARGUMENT");
   EXPECT_STREQ(get_error_names(-1), "UNKNOWN_ERROR");
-  EXPECT_EQ(exception_message(85), "bad address (error 85)");
+  EXPECT_THAT(exception_message(85), testing::StartsWith("bad address (error 85)"));
   write_file(scratch / "five", "12345");
   std::vector<float> floats;
   EXPECT_EQ(readBinFile(scratch / "five", floats), FILE_ACCESS_READ_FAILURE);

@@ -15,6 +15,16 @@ namespace {
 constexpr std::array error_names = {AMBLE_VART_ERRORS(AMBLE_VART_NAME) "UNKNOWN_ERROR"};
 #undef AMBLE_VART_NAME
 
+struct Failure {
+  int id = vart_ml_error::SUCCESS;
+  std::string cause;
+};
+thread_local Failure last_failure;
+
+bool knows_cause(int id) {
+  return id != vart_ml_error::SUCCESS && id == last_failure.id;
+}
+
 std::size_t index_of(int id) {
   return std::min(static_cast<std::size_t>(id), error_names.size() - 1);
 }
@@ -56,7 +66,9 @@ int id_of(const std::exception& error) {
 }  // namespace
 
 int amble::vart_compat::report(const std::exception& error) {
-  return vart_ml_log_err_msg(id_of(error), "%s\n", error.what());
+  last_failure = {id_of(error), error.what()};
+  warn("{}: {}", vart_ml_error::get_error_names(last_failure.id), last_failure.cause);
+  return last_failure.id;
 }
 
 const char* vart_ml_error::get_error_names(int id) {
@@ -75,7 +87,8 @@ const char* vart_ml_error::get_error_messages(int id) {
 }
 
 std::string vart_ml_error::exception_message(int id) {
-  return amble::text("{} (error {})", get_error_messages(id), id);
+  const std::string message = amble::text("{} (error {})", get_error_messages(id), id);
+  return knows_cause(id) ? message + ": " + last_failure.cause : message;
 }
 
 void vart_ml_log(vart_ml_log_level level, const char* format, ...) {
@@ -89,6 +102,7 @@ void vart_ml_log(vart_ml_log_level level, const char* format, ...) {
 int vart_ml_log_err_msg(int id, const char* format, ...) {
   va_list arguments;
   va_start(arguments, format);
+  if (knows_cause(id)) std::fprintf(stderr, "%s\n", last_failure.cause.c_str());
   std::fprintf(stderr, "%s: ", vart_ml_error::get_error_names(id));
   std::vfprintf(stderr, format, arguments);
   va_end(arguments);

@@ -26,7 +26,7 @@ template <typename... Args>
   throw Refusal(id, text(format, std::forward<Args>(args)...));
 }
 
-/// Logs the error, since a code alone does not give the cause, and returns its code.
+/// Returns the error's code. Its cause goes to the message handler and to exception_message.
 int report(const std::exception& error);
 
 /// Runs `action` and returns SUCCESS, or the code of what it throws.
