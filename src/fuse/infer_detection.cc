@@ -42,8 +42,9 @@ Outputs sort_outputs(const Graph& tail) {
   Outputs outputs;
   for (const Port& port : ports_of(tail, tail.outputs)) {
     const std::size_t rank = have_fixed_shapes({port}) ? port.shape.size() : 0;
-    if (rank == 2 || rank == 3)
+    if (rank == 2 || rank == 3) {
       outputs.tables.push_back({port, rank == 2 || port.shape[1] >= port.shape[2]});
+    }
     if (rank == 4) outputs.images.push_back(port);
     if (rank < 2 || rank > 4) outputs.others = true;
   }
@@ -71,8 +72,9 @@ Task chosen_rows(const Table& table) {
 
 // Gives the columns from `first` on to masks, if the outputs have prototypes for just so many.
 bool add_masks(const Outputs& outputs, const Table& table, int first, Task& task) {
-  if (outputs.images.size() != 1 || outputs.images[0].shape[1] != table.columns() - first)
+  if (outputs.images.size() != 1 || outputs.images[0].shape[1] != table.columns() - first) {
     return false;
+  }
   task.mask_coefficients = table.select(first, table.columns());
   task.mask_prototypes = outputs.images[0].name;
   return true;
@@ -140,8 +142,9 @@ FirstScore read_first_score(std::span<const ColumnFacts> boxes, std::span<const 
                             std::size_t labels, bool interleaved) {
   if (scores.size() == 1 || labels == scores.size()) return FirstScore::is_a_class;
   if (scores[0].softmax) return FirstScore::is_background;
-  if (labels + 1 == scores.size() || scores[0].inputs != scores[1].inputs)
+  if (labels + 1 == scores.size() || scores[0].inputs != scores[1].inputs) {
     return FirstScore::is_objectness;
+  }
   // One tensor with a plain number for each side of the box is what heads with anchors make.
   const bool with_boxes =
       scores[0].inputs == boxes[0].inputs && boxes[0].loads < ColumnFacts::many_loads;
@@ -181,8 +184,9 @@ std::optional<Task> read_dense_head(const Graph& tail, const Outputs& outputs, c
   if (outputs.images.size() == 1) {
     count = std::min<int>(count, std::ssize(facts) - outputs.images[0].shape[1]);
   }
-  if (count <= 0 || !read_rest(outputs, scores, first + count, facts.subspan(count), task))
+  if (count <= 0 || !read_rest(outputs, scores, first + count, facts.subspan(count), task)) {
     return {};
+  }
 
   const auto shape_of = [&](int input) { return found->program.inputs[input].shape; };
   const auto holds_several = [&](int input) {
@@ -216,13 +220,16 @@ std::optional<Task> read_chosen_rows(const Graph& tail, const Outputs& outputs,
   return complete ? std::optional(task) : std::nullopt;
 }
 
-// Three outputs of chosen rows: corners, scores, and classes as integers.
-std::optional<Task> read_three_lists(const std::vector<Table>& tables) {
+}  // namespace
+
+std::optional<Task> three_lists(const std::vector<Port>& outputs) {
+  if (outputs.size() != 3) return std::nullopt;
   Task task = {.kind = TaskKind::detect, .box_format = BoxFormat::xyxy, .nms = false};
-  for (const Table& table : tables) {
-    const Table list = {table.port};
-    if (list.rows() != tables[0].port.shape[1]) return std::nullopt;
-    const bool integers = !is_floating(list.port.type);
+  for (const Port& output : outputs) {
+    if (output.shape.size() != 2 && output.shape.size() != 3) return std::nullopt;
+    const Table list = {output};
+    if (list.rows() != outputs[0].shape[1]) return std::nullopt;
+    const bool integers = !is_floating(output.type);
     if (list.columns() == 4 && !integers) task.boxes = list.select(0, 4);
     if (list.columns() == 1) (integers ? task.classes : task.scores) = list.select(0, 1);
   }
@@ -230,14 +237,13 @@ std::optional<Task> read_three_lists(const std::vector<Table>& tables) {
   return task;
 }
 
-}  // namespace
-
 std::optional<Task> stated_detection(const Graph& tail) {
   const std::string kind = stated(tail, "task");
   const auto classes = static_cast<int>(metadata_labels(tail).size());
   const Outputs outputs = sort_outputs(tail);
-  if (classes == 0 || outputs.tables.size() != 1 || outputs.tables[0].port.shape.size() != 3)
+  if (classes == 0 || outputs.tables.size() != 1 || outputs.tables[0].port.shape.size() != 3) {
     return {};
+  }
   const bool chosen = stated(tail, "end2end") == "True" || has_top_k(tail);
   const Table table = {outputs.tables[0].port, chosen};
   const int first = chosen ? 6 : 4 + classes;
@@ -264,7 +270,7 @@ std::optional<Task> traced_detection(const Graph& tail, const std::vector<Tensor
   const Outputs outputs = sort_outputs(tail);
   const std::vector<Table>& tables = outputs.tables;
   if (outputs.others) return std::nullopt;
-  if (tables.size() == 3 && has_top_k(tail)) return read_three_lists(tables);
+  if (tables.size() == 3 && has_top_k(tail)) return three_lists(ports_of(tail, tail.outputs));
   if (tables.size() == 1 && has_top_k(tail)) {
     if (std::optional<Task> task = read_chosen_rows(tail, outputs, tensors)) return task;
   }
@@ -274,8 +280,9 @@ std::optional<Task> traced_detection(const Graph& tail, const std::vector<Tensor
   if (tables.size() != 2 || tables[0].rows() != tables[1].rows()) return std::nullopt;
   for (const int boxes : {0, 1}) {
     if (tables[boxes].columns() != 4) continue;
-    if (auto task = read_dense_head(tail, outputs, tables[boxes], tables[1 - boxes], 0, tensors))
+    if (auto task = read_dense_head(tail, outputs, tables[boxes], tables[1 - boxes], 0, tensors)) {
       return task;
+    }
   }
   return std::nullopt;
 }

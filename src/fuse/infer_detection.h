@@ -5,8 +5,12 @@
 
 #include "amble/task.h"
 #include "graph/graph.h"
+#include "host/program/row_program.h"
 
 namespace amble {
+
+/// The task for three outputs of chosen rows: corners, scores, and classes as integers.
+std::optional<Task> three_lists(const std::vector<Port>& outputs);
 
 /// The detect task that the tail's metadata states, if it states one that fits the outputs.
 std::optional<Task> stated_detection(const Graph& tail);

@@ -51,6 +51,10 @@ std::string on_one_line(const Task& task) {
 }
 
 Task starter_task(const std::vector<Port>& outputs) {
+  if (const std::optional<Task> task = three_lists(outputs)) return *task;
+  if (outputs.size() == 1 && outputs[0].shape.size() == 4 && outputs[0].shape[1] > 1) {
+    return {.kind = TaskKind::segment, .scores = outputs[0].name};
+  }
   for (const Port& output : outputs) {
     if (output.shape.size() != 3) continue;
     const bool rows_first = output.shape[1] >= output.shape[2];

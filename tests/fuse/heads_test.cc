@@ -63,9 +63,10 @@ void expect_chosen_rows(const Graph& tail, Engine engine) {
   for (const float conf : {0.1f, 0.84f, 0.99f}) {
     Reference reference;
     for (auto row = elements<float>(dense); !row.empty(); row = row.subspan(6)) {
-      if (row[4] > conf)
+      if (row[4] > conf) {
         reference.detections.push_back(
             {{{row[0], row[1], row[2], row[3]}}, row[4], static_cast<int>(row[5])});
+      }
     }
     std::ranges::stable_sort(reference.detections, std::greater(), &ReferenceDetection::score);
     expect_detections(frame.decoded_by(decoder, {.conf = conf}), reference);
@@ -121,8 +122,9 @@ double mask_logit(const Tensor& prototypes, const std::vector<float>& weights, d
     double sum = 0;
     const int pixel =
         std::clamp(static_cast<int>(row), 0, 15) * 24 + std::clamp(static_cast<int>(column), 0, 23);
-    for (int k = 0; k < 6; ++k)
+    for (int k = 0; k < 6; ++k) {
       sum += weights[k] * elements<float>(prototypes)[k * 16 * 24 + pixel];
+    }
     return sum;
   };
   const double u = x / 4 - 0.5;
@@ -311,8 +313,9 @@ TEST(Batch, EachSampleIsDecodedWhetherOrNotTheTailIsBatched) {
       Decoder decoder =
           make_decoder(tail, frame.tensors(), {.kind = TaskKind::classify}, {}, engine);
       ASSERT_EQ(decoder.batch(), 3);
-      for (int sample = 0; sample < 3; ++sample)
+      for (int sample = 0; sample < 3; ++sample) {
         EXPECT_EQ(frame.decoded_by(decoder, {.sample = sample}).classes[0], 3 - sample);
+      }
       EXPECT_ERROR(frame.decoded_by(decoder, {.sample = 3}), "no sample 3");
     }
   }
@@ -347,9 +350,19 @@ TEST(Inference, TellsProbabilitiesByTheirQuantizedRange) {
       infer_task(tail),
       R"('out' (1x9x126); write it to a file for --task, starting from {"task": "detect")");
   std::vector<TensorSpec> tensors = float_inputs(tail);
-  for (std::size_t i = 1; i < 6; i += 2)
+  for (std::size_t i = 1; i < 6; i += 2) {
     tensors[i] = {tensors[i].name, ElementType::uint8, tensors[i].shape, {{1 / 255.0f}}};
+  }
   EXPECT_EQ(infer_task(tail, tensors).scores, "out[0, 4:9, *]");
+}
+
+TEST(Inference, SuggestsATaskThatFitsWhereItCannotTell) {
+  const Graph image = tail_from("(float[1,3,4,4] x) => (float[1,3,4,4] y) { y = Neg(x) }");
+  EXPECT_ERROR(infer_task(image), R"(starting from {"task": "segment", "scores": "y")");
+  const Graph lists = tail_from(R"((float[1,9,4] a, float[1,9] b)
+      => (float[1,9,4] boxes, int64[1,9] labels, float[1,9] best)
+      { boxes = Abs(a) labels = Cast<to = 7>(b) best = Neg(b) })");
+  EXPECT_ERROR(infer_task(lists), R"("scores": "best[0, *]")");
 }
 
 TEST(Inference, ReadsMetadata) {
