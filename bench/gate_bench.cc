@@ -14,8 +14,9 @@ namespace {
 
 std::vector<float> channel_maxima(const std::vector<float>& values, std::size_t cells) {
   std::vector<float> maxima(values.begin(), values.begin() + static_cast<std::ptrdiff_t>(cells));
-  for (std::size_t i = 0; i < values.size(); ++i)
+  for (std::size_t i = 0; i < values.size(); ++i) {
     maxima[i % cells] = std::max(maxima[i % cells], values[i]);
+  }
   return maxima;
 }
 
@@ -38,8 +39,9 @@ void gate_on_device(benchmark::State& state, const char* target_name, Cache cach
     }
   }
   const Target target = load_target(target_name);
-  for (TensorSpec& spec : tensors)
+  for (TensorSpec& spec : tensors) {
     spec.layout = native_layout(target.output_layouts, spec.type, spec.shape);
+  }
 
   const auto frames = std::make_shared<const Frames>(values, tensors, cache);
   const auto decoder = [&](const std::vector<GateHint>& used) {

@@ -33,8 +33,9 @@ class StageByStage {
   explicit StageByStage(const OpenPlan& model) : plan_(*model.unfolded) {
     const auto mla = std::ranges::find(plan_.stages, StageKind::device, &Stage::kind);
     stages_.assign(mla + 1, plan_.stages.end() - 1);
-    for (const TensorSpec& tensor : plan_.tensors)
+    for (const TensorSpec& tensor : plan_.tensors) {
       buffers_[tensor.name].resize(buffer_size(tensor));
+    }
     for (const std::string& name : plan_.stages.back().inputs) {
       tensors_.push_back(channels_first(plan_.tensor(name)));
       outputs_.emplace_back(buffers_[name]);
@@ -67,8 +68,9 @@ void mpk(benchmark::State& state, const std::string& form) {
   if (state.skipped()) return;
   const std::filesystem::path shared = test::shared_dir();
   LoadOptions options{.source = shared / "models/yolov8n.onnx"};
-  for (const char* head : {"class_prob_0", "class_prob_1", "class_prob_2"})
+  for (const char* head : {"class_prob_0", "class_prob_1", "class_prob_2"}) {
     options.bind[head] = "probabilities";
+  }
   const OpenPlan model = open_plan(shared / "mpk" / ("yolov8n_" + form + "_mpk.json"), options);
   const std::vector<TensorSpec> heads = model.plan.decoder_tensors();
   const auto frames = std::make_shared<const Frames>(mla_frames(folder, heads), heads, Cache::warm);

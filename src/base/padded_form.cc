@@ -22,8 +22,9 @@ std::optional<PaddedForm> padded_form(const TensorSpec& spec) {
   for (const int index : form.axes) {
     const RegionAxis& axis = axes[index];
     const std::int64_t stride = axis.stride == 0 ? span : axis.stride;
-    if (axis.block != 0 || axis.phase != 0 || stride == 0 || span % stride != 0)
+    if (axis.block != 0 || axis.phase != 0 || stride == 0 || span % stride != 0) {
       return std::nullopt;
+    }
     const Padding padding{start / stride, span / stride - start / stride - axis.extent};
     if (padding.after < 0) return std::nullopt;
     form.shape.push_back(span / stride);

@@ -4,8 +4,9 @@ namespace amble {
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
   std::string joined;
-  for (std::size_t i = 0; i < parts.size(); ++i)
+  for (std::size_t i = 0; i < parts.size(); ++i) {
     joined.append(i > 0 ? separator : "").append(parts[i]);
+  }
   return joined;
 }
 

@@ -10,8 +10,9 @@ namespace {
 
 std::string declaration(ElementType type, const Shape& shape, std::string_view name) {
   std::vector<std::string> extents;
-  for (const std::int64_t extent : shape)
+  for (const std::int64_t extent : shape) {
     extents.push_back(extent < 0 ? "?" : std::to_string(extent));
+  }
   std::string_view spelling = type_name(type);
   if (type == ElementType::float32) spelling = "float";
   if (type == ElementType::float64) spelling = "double";
@@ -57,8 +58,9 @@ std::string tail_template(const Graph& graph, Size input_size) {
   lines.emplace_back("  # The x and y of each row's cell [N,2], and its stride [N,1]:");
   lines.push_back(
       text("  # cell, stride = amble.Grid<strides = [{}]>()", likely_strides(ports, input_size)));
-  for (std::size_t i = 0; i < ports.size(); ++i)
+  for (std::size_t i = 0; i < ports.size(); ++i) {
     lines.push_back(text("  decoded{0} = Identity(head{0})", i));
+  }
   lines.emplace_back("}");
   return join(lines, "\n");
 }

@@ -146,8 +146,9 @@ TracedTail trace_tail(const Graph& tail, const Task& task) {
   }
   std::set<const Node*> dense = network_layers(tail);
   const std::size_t most_dense = dense.size() + most_dense_nodes;
-  if (!dense.empty())
+  if (!dense.empty()) {
     traced.obstacle = text("{}: it is a layer of the network", (*dense.rbegin())->label());
+  }
   while (!traced.program) {
     try {
       traced.program = trace_program(tail, task, dense);

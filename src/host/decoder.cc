@@ -60,8 +60,9 @@ Decoder::Impl::Impl(DecoderParts parts)
   samples_.resize(tensors_.size());
   pointers_.resize(tensors_.size());
   if (parts.program) bind_program(*parts.program, parts.hints);
-  if (task_reads_dense_ && !dense_ports_.empty())
+  if (task_reads_dense_ && !dense_ports_.empty()) {
     bind_program(direct_program(task_, dense_ports_), {});
+  }
   for (const TensorSpec& tensor : tensors_) {
     const bool batched = batch_ > 1 && !tensor.shape.empty() && tensor.shape[0] == batch_;
     sample_strides_.push_back(batched ? sample_stride(tensor) : 0);

@@ -75,8 +75,9 @@ TensorSpec first_sample(const TensorSpec& tensor) {
 
 // Undoes a move of the channel axis to the end, or from the end.
 TensorSpec in_input_order(const TensorSpec& tensor, const Shape& shape) {
-  if (tensor.shape == shape || tensor.shape.size() != shape.size() || shape.size() < 3)
+  if (tensor.shape == shape || tensor.shape.size() != shape.size() || shape.size() < 3) {
     return tensor;
+  }
   for (const bool channels_are_last : {true, false}) {
     std::vector<int> order(shape.size());
     std::iota(order.begin(), order.end(), 0);

@@ -42,8 +42,9 @@ std::vector<ChannelSource> channel_sources(const Preprocessing& settings) {
   }
   const auto below = [](int value, int end) { return value >= 0 && value < end; };
   for (const ChannelSource& c : channels) {
-    if (below(c.color, colors) && below(c.dy, settings.step) && below(c.dx, settings.step))
+    if (below(c.color, colors) && below(c.dy, settings.step) && below(c.dx, settings.step)) {
       continue;
+    }
     fail(ErrorCode::invalid_argument,
          "a channel of the preprocessing reads colour {} at offset ({}, {}), but there are {} "
          "colours and the step is {}",

@@ -80,8 +80,9 @@ HWY_INLINE std::uint32_t lanes_at(std::span<const ScanChunk> chunks,
   std::uint32_t lanes = 0;
   for (int lane = 0; lane < scan_width; lane += width) {
     Vector hits = hn::Zero(d);
-    for (const ScanChunk& chunk : chunks)
+    for (const ScanChunk& chunk : chunks) {
       hits = hn::Or(hits, chunk_hits<Kind>(chunk, lane, places));
+    }
     lanes |= hn::BitsFromMask(d, hn::Ne(hits, hn::Zero(d))) << lane;
   }
   return lanes;

@@ -54,8 +54,9 @@ int main(int argc, char** argv) {
   amble::Results results;
   std::cout.precision(9);
   for (int frame = 0; frames.peek() != EOF; ++frame) {
-    for (auto& buffer : buffers)
+    for (auto& buffer : buffers) {
       frames.read(reinterpret_cast<char*>(buffer.data()), std::ssize(buffer));
+    }
     decoder.decode(views, results, {.conf = std::stof(argv[3]), .iou = std::stof(argv[4])});
     std::cout << R"({"frame": )" << frame << R"(, "detections": [)";
     for (std::size_t i = 0; i < results.scores.size(); ++i) {

@@ -43,8 +43,9 @@ static void close_device(amble_plugin_device* device) {
 
 static amble_plugin_instance* load(amble_plugin_device* device, amble_plugin_program* program,
                                    amble_plugin_error* error) {
-  if (strcmp(program->format, "negate") != 0)
+  if (strcmp(program->format, "negate") != 0) {
     return refuse(error, "not one of this vendor's programs");
+  }
   const int64_t* shape = program->inputs[0].shape;
   const int64_t padding = (channel_group - shape[1] % channel_group) % channel_group;
   const amble_plugin_storage storage = {

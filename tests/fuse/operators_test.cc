@@ -138,8 +138,9 @@ TEST(Operators, Movement) {
   expect_fused(ints("s", "-2, 1") + ints("e", "-100, 99") + ints("x", "3, 1") + ints("t", "-3, 2") +
                "y = Slice(a, s, e, x, t)");
   expect_fused(ints("s", "3, 7") + "p, y = Split<axis = -1>(a, s)");
-  for (const int axis : {0, 1, 2, 3})
+  for (const int axis : {0, 1, 2, 3}) {
     expect_fused(text("e = Exp(b) y = Concat<axis = {}>(a, e, a)", axis));
+  }
   expect_fused(ints("s", "2, 1, 3, 5") + "y = Expand(v, s)");
   expect_fused(ints("s", "1, 2, 3, 1") + "y = Tile(a, s)");
   for (const char* mode : {"constant", "edge", "reflect", "wrap"}) {

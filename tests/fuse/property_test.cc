@@ -78,8 +78,9 @@ class RandomCase {
       const Quantization& q = specs[i].quantization;
       for (std::int64_t element = 0; element < element_count(specs[i].shape); ++element) {
         double value = below(30) == 0 ? below(9) * 0.4 : between(-6, -1);
-        if (q.scales.empty() && special_values_ && below(60) == 0)
+        if (q.scales.empty() && special_values_ && below(60) == 0) {
           value = std::array{NAN, INFINITY, -INFINITY}[below(3)];
+        }
         result.set(i, element, q.scales.empty() ? value : value / q.scales[0] + q.zero_points[0]);
       }
     }

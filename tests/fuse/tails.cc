@@ -25,8 +25,9 @@ std::vector<Tensor> dense_outputs(const Graph& tail, const RawFrame& frame) {
 std::vector<TensorSpec> float_inputs(const Graph& tail) {
   std::vector<TensorSpec> tensors;
   tensors.reserve(tail.inputs.size());
-  for (const std::string& name : tail.inputs)
+  for (const std::string& name : tail.inputs) {
     tensors.push_back({.name = name, .shape = tail.types.at(name).shape});
+  }
   return tensors;
 }
 
@@ -36,8 +37,9 @@ RawFrame random_frame(const std::vector<TensorSpec>& tensors, double lowest, dou
   std::mt19937 random(seed);
   std::uniform_real_distribution<double> spread(lowest, highest);
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    for (std::int64_t e = 0; e < element_count(tensors[i].shape); ++e)
+    for (std::int64_t e = 0; e < element_count(tensors[i].shape); ++e) {
       frame.set(i, e, spread(random));
+    }
   }
   return frame;
 }

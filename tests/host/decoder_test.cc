@@ -97,8 +97,9 @@ TEST(Decoder, OptionsChangeFromCallToCall) {
 TEST(Decoder, TheBestClassIsChosenByScoreAndNotByCode) {
   Builder builder;
   ByRole<std::vector<Value>> columns;
-  for (int c = 0; c < 20; ++c)
+  for (int c = 0; c < 20; ++c) {
     columns[Role::scores].push_back(builder.apply(Op::sigmoid, builder.load(0, {0, c})));
+  }
   columns[Role::boxes].assign(4, builder.constant(1));
   const RowProgram program = {.task = TaskKind::detect,
                               .inputs = {{"t", {1, 20}}},
@@ -132,9 +133,10 @@ TEST(Decoder, AllocatesNothingAfterWarmUp) {
     const std::array buffers = {frames[0].buffers(), frames[1].buffers()};
     Results results;
     const auto decode_frames = [&](int count) {
-      for (int i = 0; i < count; ++i)
+      for (int i = 0; i < count; ++i) {
         decoder.decode(buffers[i % 2], results,
                        {.conf = i % 3 == 0 ? 0.5f : 0.98f, .source = {192, 100}});
+      }
     };
     decode_frames(12);
     const std::size_t warm = allocations;

@@ -50,8 +50,9 @@ class Program {
 Value random_expression(std::mt19937& random, Program& program, int channels, int depth) {
   if (depth == 0) return program.channel(static_cast<int>(random() % channels));
   const auto operand = [&](bool may_be_fixed) {
-    if (may_be_fixed && random() % 2 == 0)
+    if (may_be_fixed && random() % 2 == 0) {
       return program.builder.constant(static_cast<float>(random() % 9) / 4 - 0.75f);
+    }
     return random_expression(random, program, channels, static_cast<int>(random() % depth));
   };
   if (random() % 8 == 0) {
@@ -80,8 +81,9 @@ TEST(Gate, NeverDropsARowThatPasses) {
       const int channels = 1 + static_cast<int>(random() % 40);
       TensorSpec spec = {"t", static_cast<ElementType>(random() % 8), {1, channels, 5, 11}};
       const double span = code_range(spec.type).highest - code_range(spec.type).lowest;
-      if (!is_floating(spec.type))
+      if (!is_floating(spec.type)) {
         spec.quantization = {{static_cast<float>(12 / span)}, {static_cast<int>(random() % 200)}};
+      }
       spec = test::in_device_layout(spec, random());
       const test::RawFrame raw({spec}, seed);
       const std::byte* bytes = raw.buffers()[0].data();
@@ -89,8 +91,9 @@ TEST(Gate, NeverDropsARowThatPasses) {
 
       Program program(spec);
       ByRole<std::vector<Value>> columns;
-      for (unsigned i = random() % 3; i < 3; ++i)
+      for (unsigned i = random() % 3; i < 3; ++i) {
         columns[Role::scores].push_back(random_expression(random, program, channels, 3));
+      }
       const Value factor = random() % 3 == 0 ? random_expression(random, program, channels, 1)
                                              : program.builder.constant(1);
       if (!program.builder.as_constant(factor)) columns[Role::objectness] = {factor};

@@ -40,8 +40,9 @@ Reference passing(const std::vector<DenseRow>& rows, const DecodeOptions& option
           label < std::ssize(options.class_conf) ? options.class_conf[label] : options.conf;
       result.borderline |= std::abs(score - conf) < 1e-6;
       if (!(score > conf)) continue;
-      for (const double rival : row.scores)
+      for (const double rival : row.scores) {
         result.borderline |= nearly_tied(rival, row.scores[label]);
+      }
       if (!options.classes.empty() && std::ranges::count(options.classes, label) == 0) continue;
       result.detections.push_back({row, score, label});
     }

@@ -151,8 +151,9 @@ class DetectionTracer {
   // `use` numbers the kind of value. Only one function for all rows keeps their order.
   std::set<Value> cores_of(Tracer& tracer, Value value, int use) {
     Rising rising = as_rising(tracer.builder(), value);
-    if (functions_.try_emplace(use, rising.function).first->second != rising.function)
+    if (functions_.try_emplace(use, rising.function).first->second != rising.function) {
       refuse_order();
+    }
     return std::move(rising.cores);
   }
 

@@ -23,8 +23,9 @@ std::optional<Index> known_position(const Site& site, Value chosen, std::int64_t
 
 // The element of the first input at `coordinates`, with `chosen` as the one along `axis`.
 Value pick(const Site& site, Coordinates coordinates, std::size_t axis, Value chosen) {
-  if (coordinates.size() != site.input_shape(0).size())
+  if (coordinates.size() != site.input_shape(0).size()) {
     site.block("its shapes do not fit together");
+  }
   const std::int64_t extent = site.input_shape(0)[axis];
   if (const std::optional<Index> position = known_position(site, chosen, extent)) {
     coordinates[axis] = *position;
@@ -84,8 +85,9 @@ Pattern scattered_slices(const Site& site, const Shape& slices) {
     std::int64_t slice = 0;
     for (std::size_t axis = 0; axis < slices.size(); ++axis) {
       const std::int64_t target = targets[update * slices.size() + axis];
-      if (target < -slices[axis] || target >= slices[axis])
+      if (target < -slices[axis] || target >= slices[axis]) {
         site.block("an index lies outside its input");
+      }
       slice += (target < 0 ? target + slices[axis] : target) * strides[axis];
     }
     updates[slice] = static_cast<std::int32_t>(update);
@@ -101,8 +103,9 @@ Value scatter_nd(const Site& site) {
   if (depth < 1 || depth > std::ssize(shape)) site.block("its shapes do not fit together");
   const std::int64_t slice_size = element_count(Shape(shape.begin() + depth, shape.end()));
   Pattern& updates = site.tracer.context().scattered[&site.node];
-  if (updates.empty())
+  if (updates.empty()) {
     updates = scattered_slices(site, Shape(shape.begin(), shape.begin() + depth));
+  }
 
   IndexSpace& indices = site.indices();
   const auto [slice, within] = indices.divided(site.element, slice_size);

@@ -20,8 +20,9 @@ void require_small(const Site& site, std::int64_t terms) {
                                         context.info(site.node.inputs[0]).constant != nullptr
                                             ? element_count(site.input_shape(0))
                                             : most_weights + 1);
-  if (terms == 0 || terms > most_terms || weights > most_weights)
+  if (terms == 0 || terms > most_terms || weights > most_weights) {
     site.block("it is too large to unroll");
+  }
 }
 
 // The sum of the products. A divisor that all first parts share, as after a softmax, is taken out.
@@ -37,8 +38,9 @@ Value dot(const Site& site, Terms terms) {
     for (auto& term : terms) term.first = code[term.first].arguments[0];
   }
   Value sum = site.apply(Op::mul, terms[0].first, terms[0].second);
-  for (const auto& [x, weight] : std::span(terms).subspan(1))
+  for (const auto& [x, weight] : std::span(terms).subspan(1)) {
     sum = site.apply(Op::mul_add, x, weight, sum);
+  }
   return shared ? site.apply(Op::div, sum, divisor) : sum;
 }
 
@@ -93,8 +95,9 @@ class Window {
  public:
   Window(const Site& site, Shape kernel) : site_(site), kernel_(std::move(kernel)) {
     const auto auto_pad = site.node.attribute<std::string>("auto_pad", "NOTSET");
-    if (auto_pad != "NOTSET" && auto_pad != "VALID" && size() > 1)
+    if (auto_pad != "NOTSET" && auto_pad != "VALID" && size() > 1) {
       site.block("it pads automatically");
+    }
     if (size() > most_terms) site.block("it is too large to unroll");
   }
 

@@ -29,8 +29,9 @@ class Group {
   Value fold(Op op, const std::function<Value(const Site&, Value)>& term) const {
     const auto offsets = [&] {
       Pattern all(size());
-      for (std::int64_t i = 0; i < std::ssize(all); ++i)
+      for (std::int64_t i = 0; i < std::ssize(all); ++i) {
         all[i] = static_cast<std::int32_t>(offset(i));
+      }
       return all;
     };
     return site_.tracer.fold(site_.node, op, first_, offsets, [&](Tracer& tracer, Index element) {

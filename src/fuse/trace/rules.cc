@@ -30,8 +30,9 @@ Value Site::input_at(std::size_t input, const Coordinates& coordinates) const {
 Coordinates broadcast_from(const Coordinates& coordinates, const Shape& shape) {
   Coordinates result(shape.size());
   for (std::size_t back = 1; back <= std::min(shape.size(), coordinates.size()); ++back) {
-    if (shape[shape.size() - back] > 1)
+    if (shape[shape.size() - back] > 1) {
       result[shape.size() - back] = coordinates[coordinates.size() - back];
+    }
   }
   return result;
 }

@@ -165,8 +165,9 @@ Value Tracer::fold(const Node& node, Op op, Index first, const std::function<Pat
     }
     return folds_[key] = builder_.reduced(context_.reduction_numbers[shared_key]);
   }
-  if (steps.size() > longest_unrolled_fold)
+  if (steps.size() > longest_unrolled_fold) {
     throw Blocked{&node, "it reduces over too many elements"};
+  }
   Value result = term(*this, first + steps[0]);
   for (std::size_t i = 1; i < steps.size(); ++i) {
     result = builder_.apply(op, result, term(*this, first + steps[i]));
@@ -176,8 +177,9 @@ Value Tracer::fold(const Node& node, Op op, Index first, const std::function<Pat
 
 std::int64_t Tracer::common(const Node& node, Index groups) {
   if (groups.uniform()) return groups.offset;
-  if (indices().domain(groups) != 0)
+  if (indices().domain(groups) != 0) {
     throw Blocked{&node, "it joins the results of a TopK to others"};
+  }
   throw SplitRows{&node, indices().pattern(groups.pattern)};
 }
 

@@ -45,8 +45,9 @@ std::string codes_text(CodeSpan span, const TensorSpec& spec) {
   if (has_word_keys(spec)) {
     return text("for codes from {} to {}", lowest_word(span.first), lowest_word(last + 1) - 1);
   }
-  if (element_size(type) > 1)
+  if (element_size(type) > 1) {
     return text("for a top byte from {:#04x} to {:#04x}", span.first, last);
+  }
   const int flip = rank_flip(type);
   const auto code = [&](int byte) { return (byte ^ flip) - flip; };
   if (code(last) == 255 - flip) return text("from code {} up", code(span.first));

@@ -117,8 +117,9 @@ class ProbeFinder {
       terms.insert(segment_.code[sum].arguments[1]);
     }
     terms.insert(sum);
-    if (std::ranges::any_of(terms, [&](Value term) { return free_[term].lowest < 0; }))
+    if (std::ranges::any_of(terms, [&](Value term) { return free_[term].lowest < 0; })) {
       terms.clear();
+    }
     return terms;
   }
 

@@ -122,8 +122,9 @@ class Routine::Scheduler {
     if (instruction.op == Op::table) {
       return emit({.kind = StepKind::by_row, .data = segment_.tables[argument].data()});
     }
-    if (instruction.op == Op::reduced)
+    if (instruction.op == Op::reduced) {
       return emit({.kind = StepKind::broadcast, .offset = argument});
+    }
     if (instruction.op == Op::load) return translate_load(value);
     std::array<Operand, 3> operands = {};
     std::ranges::transform(instruction.operands(), operands.begin(),
@@ -154,11 +155,13 @@ class Routine::Scheduler {
     const Value end = std::min<Value>(first + look_ahead, std::ssize(needed_));
     for (Value value = first; value < end && group.size() < 4; ++value) {
       const BoundLoad* other = segment_.load_at(value);
-      if (!needed_[value] || results_[value] || other == nullptr || other->values != load.values)
+      if (!needed_[value] || results_[value] || other == nullptr || other->values != load.values) {
         continue;
+      }
       const ByteAddress address = other->bytes[0];
-      if (address.tensor != load.bytes[0].tensor || address.pattern != load.bytes[0].pattern)
+      if (address.tensor != load.bytes[0].tensor || address.pattern != load.bytes[0].pattern) {
         continue;
+      }
       if (is_looked_up(*other)) group.push_back(value);
     }
     for (const Value value : group) {

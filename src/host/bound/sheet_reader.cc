@@ -76,8 +76,9 @@ void SheetReader::read_best_columns(const Frame& frame, std::span<std::uint16_t>
   std::array<std::int32_t, lane_count> winners;
   for (auto& [segment, routine] : parts_) {
     columns_.resize(routine.width());
-    for (int column = 0; column < routine.width(); ++column)
+    for (int column = 0; column < routine.width(); ++column) {
       columns_[column] = routine.column(column);
+    }
     const auto rows = static_cast<std::int32_t>(segment->rows.size());
     for (std::int32_t first = 0; first < rows; first += lane_count) {
       const int count = run_batch(routine, frame, first, rows);

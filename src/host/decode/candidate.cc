@@ -83,8 +83,9 @@ void CandidateSorter::select(std::vector<Candidate>& candidates, const Selection
       for (; end < candidates.size() && same_row(candidates[first], candidates[end]); ++end) {
         best = std::min(best, rank_of(candidates[end].score));
       }
-      for (std::size_t i = first; i < end; ++i)
+      for (std::size_t i = first; i < end; ++i) {
         keys_.push_back({best, static_cast<std::int32_t>(i)});
+      }
     }
     reorder(candidates);
     std::int32_t rows = 0;

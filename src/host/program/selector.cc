@@ -204,8 +204,9 @@ TensorCells prototypes(const Task& task, const std::vector<Port>& outputs) {
 }
 
 TensorCells segmentation(const Task& task, const std::vector<Port>& outputs) {
-  if (task.classes.empty())
+  if (task.classes.empty()) {
     return image_of(selector_or_only_output("scores", task.scores, outputs));
+  }
   const Selector selector("classes", task.classes, outputs);
   TensorCells image = image_of(selector);
   if (image.cells.columns.size() > 1) selector.refuse("has several channels; use \"scores\"");
@@ -282,8 +283,9 @@ std::vector<TensorCells> tensor_cells(const Task& task, const std::vector<Port>&
 std::string describe(const std::vector<Port>& ports) {
   std::vector<std::string> parts;
   parts.reserve(ports.size());
-  for (const Port& port : ports)
+  for (const Port& port : ports) {
     parts.push_back(text("'{}' ({})", port.name, shape_text(port.shape)));
+  }
   return join(parts);
 }
 

@@ -29,8 +29,9 @@ struct Client {
     for (const auto& tensors : {inputs, outputs}) {
       for (const Tensor* tensor : tensors) {
         status |= runner->set_native_format(tensor, mode);
-        if (mode != 0)
+        if (mode != 0) {
           status |= runner->set_data_type(tensor, runner->get_native_data_type(tensor));
+        }
         const size_t size = mode != 0 ? tensor->native_size : tensor->nbytes;
         for (int image = 0; image < image_count; ++image) {
           void* buffer = runner->malloc_buffer(size, bank++ % runner->get_nb_ddrs());
