@@ -129,6 +129,29 @@ TEST(Gate, IsExactForOneByteAtEveryThreshold) {
   }
 }
 
+TEST(Gate, ComparesTheLogitOfADifference) {
+  const TensorSpec spec = {"t", ElementType::int8, {1, 2, 7, 37}, {{0.25f}}};
+  const test::RawFrame raw({spec});
+  const std::byte* bytes = raw.buffers()[0].data();
+  const Frame frame = {{&bytes, 1}};
+  Program program(spec);
+  const Value logit = program.builder.apply(Op::sub, program.channel(1), program.channel(0));
+  const Value score = program.builder.apply(Op::sigmoid, logit);
+  test::for_each_instruction_set([&] {
+    Gate gate = program.gate({{{{score}}}});
+    const std::vector<float> scores = program.values(frame, score);
+    for (const float own : scores) {
+      const float threshold = std::nextafter(own, -1.0f);
+      const std::span<const std::int32_t> survivors = gate.survivors(frame, threshold);
+      for (int row = 0; row < program.rows(); ++row) {
+        const bool survives = std::ranges::binary_search(survivors, row);
+        ASSERT_TRUE(survives || scores[row] <= threshold);
+        ASSERT_TRUE(!survives || scores[row] > 0.999f * threshold);
+      }
+    }
+  });
+}
+
 TEST(Gate, TellsSmallInt32CodesApart) {
   for (const unsigned layout : {0, 1, 2, 4, 5, 6, 7}) {
     const TensorSpec spec =

@@ -58,6 +58,7 @@ std::string codes_text(CodeSpan span, const TensorSpec& spec) {
 
 Gate::Gate(std::shared_ptr<const BoundSegment> segment)
     : segment_(std::move(segment)),
+      logits_(LogitGate::make(segment_)),
       marks_(divide_up(std::ssize(segment_->rows), 64)),
       survivors_(segment_->rows.size()) {
   for (ProbeSet& set : derive_probes(*segment_)) {
@@ -93,8 +94,13 @@ void Gate::aim(float threshold) {
 
 std::span<const std::int32_t> Gate::survivors(const Frame& frame, float threshold) {
   if (threshold_ != threshold) aim(threshold);
-  if (!chosen_) return survivors_;
-  for (Scanner& scanner : options_[*chosen_].scanners) scanner.scan(frame.tensors, marks_);
+  if (chosen_) {
+    for (Scanner& scanner : options_[*chosen_].scanners) scanner.scan(frame.tensors, marks_);
+  } else if (logits_ && LogitGate::can_refuse(threshold)) {
+    logits_->mark(frame, threshold, marks_);
+  } else {
+    return survivors_;
+  }
   std::size_t count = 0;
   for (std::size_t word = 0; word < marks_.size(); ++word) {
     for (std::uint64_t bits = std::exchange(marks_[word], 0); bits != 0; bits &= bits - 1) {
@@ -109,7 +115,9 @@ std::string Gate::explain(float threshold) const {
   aimed.aim(threshold);
   const std::size_t rows = segment_->rows.size();
   if (!aimed.chosen_) {
-    return text("{} rows: no single byte bounds the score, so it is computed for all", rows);
+    const bool by_logit = logits_ && LogitGate::can_refuse(threshold);
+    return text("{} rows: no single byte bounds the score, so {} is computed for all", rows,
+                by_logit ? "its logit" : "it");
   }
   const Option& option = aimed.options_[*aimed.chosen_];
   std::map<int, std::set<int>> ceilings_by_tensor;

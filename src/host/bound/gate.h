@@ -6,14 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "host/bound/logit_gate.h"
 #include "host/bound/probes.h"
 #include "host/bound/scanner.h"
 #include "kernels/lanes.h"
 
 namespace amble {
 
-/// Finds, from raw bytes alone, the rows of a segment whose score may be above a threshold. It may
-/// let too many rows through, but never too few.
+/// Finds the rows of a segment whose score may be above a threshold, from raw bytes alone where it
+/// can. It may let too many rows through, but never too few.
 class Gate {
  public:
   explicit Gate(std::shared_ptr<const BoundSegment> segment);
@@ -37,6 +38,7 @@ class Gate {
   std::vector<Option> options_;
   std::optional<float> threshold_;
   std::optional<std::size_t> chosen_;  // Absent if no option can refuse a row.
+  std::optional<LogitGate> logits_;    // For when it is absent.
   std::vector<std::uint64_t> marks_;
   std::vector<std::int32_t> survivors_;
 };

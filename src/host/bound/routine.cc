@@ -26,6 +26,14 @@ std::optional<ByteAddress> word_of(const BoundSegment& segment, const BoundLoad&
   return word;
 }
 
+std::vector<Value> columns_of(const Segment& segment, std::initializer_list<Role> roles) {
+  std::vector<Value> values;
+  for (const Role role : roles) {
+    values.insert(values.end(), segment.columns[role].begin(), segment.columns[role].end());
+  }
+  return values;
+}
+
 }  // namespace
 
 // Writes the steps with a numbered value for each result, then packs the values into registers.
@@ -243,13 +251,21 @@ class Routine::Scheduler {
   std::map<int, Operand> row_addresses_;
 };
 
-Routine::Routine(std::shared_ptr<const BoundSegment> segment, std::initializer_list<Role> roles)
+Routine::Routine(std::shared_ptr<const BoundSegment> segment, const std::vector<Value>& values)
     : segment_(std::move(segment)) {
-  std::vector<Value> roots;
-  for (const Role role : roles) {
-    roots.insert(roots.end(), segment_->columns[role].begin(), segment_->columns[role].end());
-  }
-  Scheduler(*segment_, *this).schedule(roots);
+  Scheduler(*segment_, *this).schedule(values);
+}
+
+Routine::Routine(const std::shared_ptr<const BoundSegment>& segment,
+                 std::initializer_list<Role> roles)
+    : Routine(segment, columns_of(*segment, roles)) {}
+
+int Routine::run_from(const Frame& frame, std::int32_t first, std::int32_t end) {
+  std::array<std::int32_t, lane_count> places;
+  for (int lane = 0; lane < lane_count; ++lane) places[lane] = first + lane;
+  const int count = std::min(lane_count, end - first);
+  run(frame, std::span(places).first(count));
+  return count;
 }
 
 }  // namespace amble

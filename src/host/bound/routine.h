@@ -16,12 +16,19 @@ namespace amble {
 class Routine {
  public:
   /// Computes the columns of `roles`, numbered in that order.
-  Routine(std::shared_ptr<const BoundSegment> segment, std::initializer_list<Role> roles);
+  Routine(const std::shared_ptr<const BoundSegment>& segment, std::initializer_list<Role> roles);
+
+  /// Computes any values of the segment, as its columns.
+  Routine(std::shared_ptr<const BoundSegment> segment, const std::vector<Value>& values);
 
   /// Takes 1 to lane_count places in the segment's rows.
   void run(const Frame& frame, std::span<const std::int32_t> rows) {
     run_steps(steps_, frame, rows, workspace_.data());
   }
+
+  /// Runs as many places from `first` on, and before `end`, as there are lanes. Returns their
+  /// number.
+  int run_from(const Frame& frame, std::int32_t first, std::int32_t end);
 
   /// A column's value for each row of the last run.
   const float* column(int index) const { return &workspace_[outputs_[index]]; }

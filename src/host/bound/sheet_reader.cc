@@ -1,23 +1,10 @@
 #include "host/bound/sheet_reader.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/shape.h"
 
 namespace amble {
-namespace {
-
-// Runs as many rows from `first` on as there are lanes for, and returns their number.
-int run_batch(Routine& routine, const Frame& frame, std::int32_t first, std::int32_t rows) {
-  std::array<std::int32_t, lane_count> batch;
-  std::iota(batch.begin(), batch.end(), first);
-  const int count = std::min(lane_count, rows - first);
-  routine.run(frame, std::span(batch).first(count));
-  return count;
-}
-
-}  // namespace
 
 SheetReader::SheetReader(const Sheet& sheet, std::span<const Source> sources)
     : size_(static_cast<std::size_t>(sheet.rows) * sheet.width(Role::scores)),
@@ -51,7 +38,7 @@ void SheetReader::read(const Frame& frame, float* values) {
     const auto rows = static_cast<std::int32_t>(segment->rows.size());
     const std::int32_t block = column_stride_ * routine.width();
     for (std::int32_t first = 0; first < rows; first += lane_count) {
-      const int count = run_batch(routine, frame, first, rows);
+      const int count = routine.run_from(frame, first, rows);
       const auto place_of = [&](int lane) {
         const std::int32_t row = segment->rows[first + lane];
         return row / column_stride_ * block + row % column_stride_;
@@ -81,7 +68,7 @@ void SheetReader::read_best_columns(const Frame& frame, std::span<std::uint16_t>
     }
     const auto rows = static_cast<std::int32_t>(segment->rows.size());
     for (std::int32_t first = 0; first < rows; first += lane_count) {
-      const int count = run_batch(routine, frame, first, rows);
+      const int count = routine.run_from(frame, first, rows);
       best_columns(columns_, nullptr, count, 0, highest.data(), winners.data());
       for (int lane = 0; lane < count; ++lane) best[segment->rows[first + lane]] = winners[lane];
     }
