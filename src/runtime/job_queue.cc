@@ -11,18 +11,6 @@
 namespace amble {
 namespace {
 
-// Longer waits would overflow the clock.
-constexpr std::chrono::hours longest_wait{24 * 365 * 10};
-
-template <typename Predicate>
-bool wait_for(std::condition_variable& condition, std::unique_lock<std::mutex>& lock,
-              Model::Timeout timeout, const Predicate& done) {
-  if (timeout && timeout->count() <= 0) return done();
-  if (timeout && *timeout < longest_wait) return condition.wait_for(lock, *timeout, done);
-  condition.wait(lock, done);
-  return true;
-}
-
 // Runs users' and devices' code, which may throw anything.
 template <typename Action>
 std::optional<Error> attempt(ErrorCode code, const Action& action) {
@@ -156,13 +144,13 @@ void JobQueue::advance(Lock& lock, Jobs::iterator job) {
 void JobQueue::serve(Worker& worker) {
   if (!worker.on_device) never_preempt_on_waking();
   Lock lock(mutex_);
-  while (!closing_) {
-    const auto job = oldest_waiting(worker.on_device);
-    if (job != active_.end()) {
-      run_stage(lock, worker, job);
-    } else {
-      (worker.on_device ? device_ready_ : host_ready_).wait(lock);
-    }
+  const auto is_needed = [&] {
+    return closing_ || oldest_waiting(worker.on_device) != active_.end();
+  };
+  while (true) {
+    waiter_.wait(worker.on_device ? device_ready_ : host_ready_, lock, {}, is_needed);
+    if (closing_) return;
+    run_stage(lock, worker, oldest_waiting(worker.on_device));
   }
 }
 
@@ -276,7 +264,7 @@ void JobQueue::collect(Jobs::iterator job, Outcome& outcome) {
 bool JobQueue::wait(JobId id, Outcome& outcome, Model::Timeout timeout) {
   const auto is_it = [id](const Job& job) { return job.collected_by_wait && job.outcome.id == id; };
   Lock lock(mutex_);
-  if (!wait_for(ended_, lock, timeout, [&] { return std::ranges::none_of(active_, is_it); })) {
+  if (!waiter_.wait(ended_, lock, timeout, [&] { return std::ranges::none_of(active_, is_it); })) {
     return false;
   }
   const auto job = std::ranges::find_if(finished_, is_it);
@@ -290,7 +278,7 @@ bool JobQueue::wait(JobId id, Outcome& outcome, Model::Timeout timeout) {
 
 bool JobQueue::wait_any(Outcome& outcome, Model::Timeout timeout) {
   Lock lock(mutex_);
-  wait_for(ended_, lock, timeout, [&] {
+  waiter_.wait(ended_, lock, timeout, [&] {
     return !finished_.empty() || std::ranges::none_of(active_, &Job::collected_by_wait);
   });
   if (finished_.empty()) return false;
@@ -300,7 +288,7 @@ bool JobQueue::wait_any(Outcome& outcome, Model::Timeout timeout) {
 
 bool JobQueue::drain(Model::Timeout timeout) {
   Lock lock(mutex_);
-  return wait_for(ended_, lock, timeout, [&] { return active_.empty(); });
+  return waiter_.wait(ended_, lock, timeout, [&] { return active_.empty(); });
 }
 
 int JobQueue::in_flight() const {

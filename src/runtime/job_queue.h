@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "amble/model.h"
+#include "runtime/waiter.h"
 
 namespace amble {
 
@@ -107,6 +108,7 @@ class JobQueue {
   std::ptrdiff_t last_droppable_stage_ = 1;
 
   mutable std::mutex mutex_;
+  Waiter waiter_;
   std::condition_variable device_ready_;
   std::condition_variable host_ready_;
   std::condition_variable room_;
