@@ -1,5 +1,4 @@
 // Letterboxing into a device's input, against cv::resize to the same picture size alone.
-#include <benchmark/benchmark.h>
 
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
@@ -10,21 +9,15 @@
 #include "amble/preprocessor.h"
 #include "base/error.h"
 #include "base/shape.h"
+#include "compare.h"
 
-namespace amble {
+namespace amble::bench {
 namespace {
 
 cv::Mat noise(Size size) {
   cv::Mat frame(size.height, size.width, CV_8UC3);
   cv::randu(frame, 0, 256);
   return frame;
-}
-
-void opencv_resize(benchmark::State& state, Size size) {
-  cv::setNumThreads(1);
-  const cv::Mat frame = noise(size);
-  cv::Mat small;
-  while (state.KeepRunning()) cv::resize(frame, small, {640, 360}, 0, 0, cv::INTER_LINEAR);
 }
 
 struct Input {
@@ -36,16 +29,17 @@ struct Input {
   PixelFormat format = PixelFormat::bgr;
 };
 
-void letterbox(benchmark::State& state, Size size, const Input& input) {
-  const cv::Mat frame = noise(size);
+Side letterboxing(const cv::Mat& frame, const Input& input) {
   const std::int64_t step = input.settings.step;
   TensorSpec tensor = {"images", input.type, {1, 3 * step * step, 640 / step, 640 / step}};
   if (input.type == ElementType::int8) tensor.quantization = {{1.0f / 255}, {-128}};
   tensor.layout = make_layout(tensor.type, tensor.shape, input.order,
                               {.padding = {{}, {0, input.channel_padding}, {}, {}}});
-  Preprocessor preprocessor(input.settings, tensor);
-  std::vector<std::byte> buffer(buffer_size(tensor));
-  while (state.KeepRunning()) preprocessor.run({input.format, size, {frame.data}}, buffer);
+  const Image image = {input.format, {frame.cols, frame.rows}, {frame.data}};
+  return {input.name, [image, preprocessor = Preprocessor(input.settings, tensor),
+                       buffer = std::vector<std::byte>(buffer_size(tensor))](std::size_t) mutable {
+            preprocessor.run(image, buffer);
+          }};
 }
 
 // The class scores of a 640x640 detector's finest grid, as the dense engine reads them.
@@ -72,20 +66,24 @@ std::vector<Input> inputs() {
           {"nhwc4_from_nv12", "nhwc", 1, ElementType::int8, {}, PixelFormat::nv12}};
 }
 
-[[maybe_unused]] const bool registered = [] {
-  for (const Size size : {Size{1920, 1080}, Size{1600, 900}}) {
-    const std::string group = text("preprocess/{}x{}/", size.width, size.height);
-    benchmark::RegisterBenchmark(group + "cv_resize", opencv_resize, size)
-        ->Unit(benchmark::kMicrosecond);
-    for (const Input& input : inputs()) {
-      benchmark::RegisterBenchmark(group + input.name, letterbox, size, input)
-          ->Unit(benchmark::kMicrosecond);
-    }
-  }
-  benchmark::RegisterBenchmark("unpack/80x80x80_nhwc", unpack_scores)
-      ->Unit(benchmark::kMicrosecond);
-  return true;
-}();
+void preprocess(benchmark::State& state, Size size) {
+  cv::setNumThreads(1);
+  const cv::Mat frame = noise(size);
+  cv::Mat small;
+  std::vector<Side> sides = {{"cv_resize", [&](std::size_t) {
+                                cv::resize(frame, small, {640, 360}, 0, 0, cv::INTER_LINEAR);
+                              }}};
+  for (const Input& input : inputs()) sides.push_back(letterboxing(frame, input));
+  compare(state, sides, Cache::warm, 1, 1);
+}
+
+BENCHMARK_CAPTURE(preprocess, 1920x1080, Size{1920, 1080})
+    ->Iterations(40)
+    ->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(preprocess, 1600x900, Size{1600, 900})
+    ->Iterations(40)
+    ->Unit(benchmark::kMillisecond);
+BENCHMARK(unpack_scores)->Unit(benchmark::kMicrosecond);
 
 }  // namespace
-}  // namespace amble
+}  // namespace amble::bench
