@@ -27,8 +27,9 @@ class Waiter {
     while (yield(lock, start)) {
       if (done()) return true;
     }
-    if (timeout && *timeout < longest_wait)
+    if (timeout && *timeout < longest_wait) {
       return condition.wait_until(lock, start + *timeout, done);
+    }
     condition.wait(lock, done);
     return true;
   }

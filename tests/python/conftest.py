@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import onnx
@@ -7,6 +8,12 @@ import toy
 import amble
 
 ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_raises():
+    """A shell starts a background job with SIGINT ignored, and Python then leaves it so."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -30,8 +30,9 @@ LogitGate::LogitGate(Routine logits, std::int32_t rows)
 void LogitGate::mark(const Frame& frame, float threshold, std::span<std::uint64_t> marks) {
   static_assert(lane_count == 64, "A run fills one word of the marks.");
   const float lowest = lowest_logit(threshold);
-  for (int column = 0; column < logits_.width(); ++column)
+  for (int column = 0; column < logits_.width(); ++column) {
     columns_[column] = logits_.column(column);
+  }
   std::array<float, lane_count> highest;
   std::array<std::int32_t, lane_count> winners;
   for (std::int32_t first = 0; first < rows_; first += lane_count) {
