@@ -23,6 +23,7 @@ bool same_row(const Candidate& a, const Candidate& b) {
 
 void CandidateSorter::sort_few_keys(const std::vector<Candidate>& candidates) {
   const int count = static_cast<int>(keys_.size());
+  if (count < 2) return;
   FewKeys few;
   for (int i = 0; i < count; ++i) {
     few.major[i] = static_cast<std::int32_t>(keys_[i].rank ^ 0x80000000u);
