@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/files.h"
 #include "base/layout.h"
 #include "base/shape.h"
 #include "compile/facts.h"
-#include "package/json.h"
 
 namespace amble {
 namespace {
@@ -119,8 +117,7 @@ std::string refusal(const Target& target, const Flow& flow, const Node& node, bo
 
 }  // namespace
 
-Target parse_target(std::string_view source, std::string_view origin) {
-  const Json json = Json::parse(source, origin);
+Target read_target(const Json& json) {
   json.allow_keys({"name", "description", "unconfirmed", "regions", "quantization", "inputs",
                    "outputs", "byte_cost", "call_cost", "operators"});
   Target target{.name = json["name"].string(), .quantization = read_style(json["quantization"])};
@@ -145,10 +142,10 @@ Target parse_target(std::string_view source, std::string_view origin) {
 Target load_target(const std::string& name_or_path) {
   const std::string origin = text("target '{}'", name_or_path);
   const auto found = built_in_targets().find(name_or_path);
-  if (found != built_in_targets().end()) return parse_target(found->second, origin);
+  if (found != built_in_targets().end()) return read_target(Json::parse(found->second, origin));
   std::error_code ignored;
   if (std::filesystem::exists(name_or_path, ignored)) {
-    return parse_target(read_file(name_or_path), origin);
+    return read_target(Json::read(name_or_path));
   }
   std::vector<std::string> names;
   for (const auto& [name, profile] : built_in_targets()) names.push_back(name);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compile/flow.h"
+#include "package/json.h"
 
 namespace amble {
 
@@ -48,7 +49,7 @@ const std::map<std::string, std::string_view>& built_in_targets();
 
 /// A built-in target by its name, or else a profile by its path.
 Target load_target(const std::string& name_or_path);
-Target parse_target(std::string_view json, std::string_view origin);
+Target read_target(const Json& json);
 
 /// For each node, why the target cannot run it. Empty where it can.
 std::vector<std::string> refusals(const Target& target, const Flow& flow);

@@ -82,6 +82,14 @@ def test_json_that_is_too_long_or_too_deep(model, tmp_path, flag):
     assert "past the limit of 67108864" in refusal(*arguments)
 
 
+def test_a_target_file_is_not_read_past_the_limit(tmp_path):
+    path = tmp_path / "target.json"
+    path.touch()
+    os.truncate(path, 1024 * MIB)
+    graph = DATA / "tiny_build/postamble.onnxtxt"
+    assert "past the limit of 67108864" in refusal("inspect", graph, "--target", path)
+
+
 def large_tensors(manifest):
     tensors = [{"name": f"t{i}", "type": "int8", "shape": [1 << 29]} for i in range(9)]
     return {"tensors": manifest["tensors"] + tensors}

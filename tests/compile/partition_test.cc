@@ -22,7 +22,7 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 Target own_target(const std::string& members) {
-  return parse_target(test::profile(members), "own");
+  return read_target(Json::parse(test::profile(members), "own"));
 }
 
 // Each stage's outputs, with those of a device in brackets.

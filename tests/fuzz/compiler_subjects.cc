@@ -64,7 +64,7 @@ void use_tail(const std::string& bytes) {
 }
 
 void use_target(const Graph& graph, const std::string& json) {
-  const Target target = parse_target(json, "the target");
+  const Target target = read_target(Json::parse(json, "the target"));
   partition(Flow(graph), target, {});
   native_layout(target.input_layouts, ElementType::int8, {1, 3, 5, 7});
   native_layout(target.output_layouts, ElementType::int8, {1, 20, 5, 7});
