@@ -70,6 +70,8 @@ struct Request {
   /// With images, Model sets `source` and `fit`, so that results are in each image's pixels.
   DecodeOptions decode;
   std::uint64_t tag = 0;  ///< Comes back in the outcome.
+  /// The longest that submit blocks for room in the queue, before it throws a `queue_full` Error.
+  std::optional<std::chrono::nanoseconds> room_timeout;
 
   /// For callers that make the device's input themselves, in place of images and tensors. It is
   /// called in submit with the buffers of Model::inputs() and outputs(). It may fill an input, or

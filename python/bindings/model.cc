@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <thread>
 
 #include "base/strings.h"
 #include "loading.h"
@@ -65,7 +64,7 @@ class PythonModel {
  public:
   PythonModel(Model model, const RunOptions& options)
       : model_(std::move(model)),
-        options_(options),
+        when_full_(options.when_full),
         labels_(std::make_shared<std::vector<std::string>>(model_.task().labels)) {}
 
   PythonModel(const PythonModel&) = delete;
@@ -142,23 +141,24 @@ class PythonModel {
   }
 
  private:
-  // Waits for room here, as Model::submit would not notice Ctrl-C.
-  JobId enqueue(const Request& request) {
+  JobId enqueue(Request& request) {
     const nb::gil_scoped_release release;
-    const auto has_room = [&](std::chrono::nanoseconds slice) {
-      const auto end = std::chrono::steady_clock::now() + slice;
-      while (model_.in_flight() >= options_.queue_depth) {
-        if (std::chrono::steady_clock::now() >= end) return false;
-        std::this_thread::sleep_for(100us);
+    JobId job = 0;
+    patiently(std::nullopt, [&](std::chrono::nanoseconds slice) {
+      request.room_timeout = slice;
+      try {
+        job = model_.submit(request);
+        return true;
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::queue_full || when_full_ == WhenFull::refuse) throw;
+        return false;
       }
-      return true;
-    };
-    if (options_.when_full == WhenFull::block) patiently(std::nullopt, has_room);
-    return model_.submit(request);
+    });
+    return job;
   }
 
   Model model_;
-  RunOptions options_;
+  WhenFull when_full_;
   std::shared_ptr<const std::vector<std::string>> labels_;
 };
 

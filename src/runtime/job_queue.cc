@@ -72,19 +72,20 @@ std::shared_ptr<JobQueue> JobQueue::start(std::shared_ptr<Work> work, const RunO
 }
 
 // Makes room as the options say, and returns a new job, with a workspace if one is free.
-JobQueue::Jobs::iterator JobQueue::admit(Lock& lock) {
+JobQueue::Jobs::iterator JobQueue::admit(Lock& lock, Model::Timeout timeout) {
+  const std::chrono::nanoseconds patience = timeout.value_or(longest_wait);
+  const auto deadline = Clock::now() + std::min<Clock::duration>(patience, longest_wait);
   while (!closing_ && in_flight_ >= options_.queue_depth) {
-    if (options_.when_full == WhenFull::refuse) {
-      fail(ErrorCode::queue_full, "{} jobs are in flight; wait for one, or raise queue_depth",
-           in_flight_);
-    }
     const auto unstarted = std::ranges::find_if(active_, [&](const Job& job) {
       return job.state == State::waiting && job.stage <= last_droppable_stage_;
     });
     if (options_.when_full == WhenFull::drop_oldest && unstarted != active_.end()) {
       end(lock, unstarted, Error(ErrorCode::queue_full, "the job was dropped for a newer one"));
+    } else if (options_.when_full == WhenFull::refuse || Clock::now() >= deadline) {
+      fail(ErrorCode::queue_full, "{} jobs are in flight; wait for one, or raise queue_depth",
+           in_flight_);
     } else {
-      room_.wait(lock);
+      room_.wait_until(lock, deadline);
     }
   }
   if (closing_) fail(ErrorCode::cancelled, "the model is closed; load it again to run more jobs");
@@ -104,7 +105,7 @@ JobQueue::Jobs::iterator JobQueue::admit(Lock& lock) {
 
 JobId JobQueue::submit(const Request& request) {
   Lock lock(mutex_);
-  const auto job = admit(lock);
+  const auto job = admit(lock, request.room_timeout);
   const JobId id = job->outcome.id;
   job->collected_by_wait = !request.on_done;
   lock.unlock();

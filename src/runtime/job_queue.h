@@ -86,7 +86,7 @@ class JobQueue {
     std::unique_ptr<Workspace> abandoned;  ///< What the device may still write to.
   };
 
-  Jobs::iterator admit(Lock& lock);
+  Jobs::iterator admit(Lock& lock, Model::Timeout timeout);
   void serve(Worker& worker);
   void run_stage(Lock& lock, Worker& worker, Jobs::iterator job);
   void advance(Lock& lock, Jobs::iterator job);

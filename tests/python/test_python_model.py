@@ -138,13 +138,23 @@ def test_waiting_can_time_out_or_be_interrupted(package, buffers):
     toy.assert_finds_the_cells(model.wait(job)[0])
 
 
-def test_ctrl_c_interrupts_a_submit_that_waits_for_room(package, buffers):
+@pytest.mark.parametrize("when_full", ["block", "drop_oldest"])
+def test_ctrl_c_interrupts_a_submit_that_waits_for_room(package, buffers, when_full):
+    started = threading.Event()
     go = threading.Event()
-    model = amble.load(package, lambda _: go.wait(30) and buffers, queue_depth=1)
+
+    def device(_):
+        started.set()
+        go.wait(30)
+        return buffers
+
+    model = amble.load(package, device, queue_depth=1, when_full=when_full)
     job = model.submit(toy.frame(), "rgb")
+    assert started.wait(30)
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.05, _thread.interrupt_main).start()
         model.submit(toy.frame(), "rgb")
+    assert model.in_flight == 1
     go.set()
     assert model.submit(toy.frame(), "rgb") == job + 1
     toy.assert_finds_the_cells(model.wait(job)[0])

@@ -154,6 +154,21 @@ TEST(Queue, RefusesWhenFull) {
   EXPECT_EQ(ending_of(model, model.submit(job(2))), std::nullopt);
 }
 
+TEST(Queue, StopsWaitingForRoomAtTheRequestsTimeout) {
+  for (const WhenFull policy : {WhenFull::block, WhenFull::drop_oldest}) {
+    Gate gate;
+    Model model = model_on(doubler([&](int) { gate.pass(); }), {1, policy});
+    model.submit(job(0));
+    gate.wait_for_arrivals(1);
+    Request request = job(1);
+    request.room_timeout = 1ms;
+    EXPECT_ERROR(model.submit(request), "1 jobs are in flight");
+    gate.open();
+    request.room_timeout = std::chrono::nanoseconds::max();
+    EXPECT_EQ(model.submit(request), 1);
+  }
+}
+
 TEST(Queue, DropsTheOldestJobThatHasNotStarted) {
   Gate gate;
   Model model = model_on(doubler([&](int) { gate.pass(); }), {3, WhenFull::drop_oldest});
