@@ -32,7 +32,7 @@ HWY_INLINE auto positive(Floats start, Floats rise, Floats weight) {
 
 // Several cells at a time, so that no addition waits for the one before.
 template <int Cells>
-HWY_INLINE void combine_cells(Prototypes prototypes, const std::size_t* cells, const float* weights,
+HWY_INLINE void combine_cells(Columns prototypes, const std::size_t* cells, const float* weights,
                               float* sums) {
   for (int lane = 0; lane < lane_group; lane += width) {
     const float* starts[Cells];
@@ -76,7 +76,7 @@ bool overlaps_any(std::span<const BoxBlock> blocks, const Box& box, std::int32_t
   return false;
 }
 
-void combine_prototypes(Prototypes prototypes, std::span<const std::size_t> cells,
+void combine_prototypes(Columns prototypes, std::span<const std::size_t> cells,
                         const float* weights, float* sums) {
   constexpr std::size_t together = 8;
   std::size_t i = 0;
@@ -156,7 +156,7 @@ bool overlaps_any(std::span<const BoxBlock> blocks, const Box& box, std::int32_t
   return HWY_DYNAMIC_DISPATCH(overlaps_any)(blocks, box, group, iou);
 }
 
-void combine_prototypes(Prototypes prototypes, std::span<const std::size_t> cells,
+void combine_prototypes(Columns prototypes, std::span<const std::size_t> cells,
                         const float* weights, float* sums) {
   HWY_DYNAMIC_DISPATCH(combine_prototypes)(prototypes, cells, weights, sums);
 }

@@ -22,14 +22,9 @@ struct BoxBlock {
 /// Whether any box of the same group has an IoU above `iou` with `box`.
 bool overlaps_any(std::span<const BoxBlock> blocks, const Box& box, std::int32_t group, float iou);
 
-/// A cell is lane_group pixels. Those of prototype k lie at values + cell + places[k].
-struct Prototypes {
-  const float* values = nullptr;
-  std::span<const std::int32_t> places;
-};
-
-/// Writes the weighted sum of the prototypes for each pixel of each cell.
-void combine_prototypes(Prototypes prototypes, std::span<const std::size_t> cells,
+/// Writes the weighted sum of the prototypes for each pixel of each cell. A cell is lane_group
+/// pixels, and its entry in `cells` is their distance from the start of each column.
+void combine_prototypes(Columns prototypes, std::span<const std::size_t> cells,
                         const float* weights, float* sums);
 
 /// out[i] is `source` at firsts[i] + weights[i], interpolated. The firsts never fall, and `source`

@@ -335,15 +335,15 @@ void run_steps(std::span<const Step> steps, const Frame& frame, std::span<const 
   }
 }
 
-std::uint64_t best_columns(std::span<const float* const> columns, const float* factor, int lanes,
-                           float threshold, float* scores, std::int32_t* indices) {
+std::uint64_t best_columns(Columns columns, const float* factor, int lanes, float threshold,
+                           float* scores, std::int32_t* indices) {
   std::uint64_t passing = 0;
   for (int lane = 0; lane < lanes; lane += width) {
     Floats best = hn::Set(df, -infinity);
     auto index = hn::Zero(di);
     auto any_number = hn::MaskFalse(df);
-    for (std::size_t column = 0; column < columns.size(); ++column) {
-      const Floats value = hn::LoadU(df, columns[column] + lane);
+    for (std::size_t column = 0; column < columns.places.size(); ++column) {
+      const Floats value = hn::LoadU(df, columns.values + columns.places[column] + lane);
       const auto better = hn::Gt(value, best);
       any_number = hn::Or(any_number, hn::Eq(value, value));
       best = hn::IfThenElse(better, value, best);
@@ -372,8 +372,8 @@ void run_steps(std::span<const Step> steps, const Frame& frame, std::span<const 
   HWY_DYNAMIC_DISPATCH(run_steps)(steps, frame, rows, workspace);
 }
 
-std::uint64_t best_columns(std::span<const float* const> columns, const float* factor, int lanes,
-                           float threshold, float* scores, std::int32_t* indices) {
+std::uint64_t best_columns(Columns columns, const float* factor, int lanes, float threshold,
+                           float* scores, std::int32_t* indices) {
   return HWY_DYNAMIC_DISPATCH(best_columns)(columns, factor, lanes, threshold, scores, indices);
 }
 

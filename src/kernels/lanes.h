@@ -60,10 +60,16 @@ struct Frame {
 void run_steps(std::span<const Step> steps, const Frame& frame, std::span<const std::int32_t> rows,
                float* workspace);
 
+/// Registers of a workspace: the lanes of column k start at values + places[k].
+struct Columns {
+  const float* values = nullptr;
+  std::span<const std::int32_t> places;
+};
+
 /// For each of `lanes` lanes, finds the first column with the highest value, ignoring NaN, and
 /// multiplies that value by `factor` unless it is null. Returns a bit for each lane whose result
 /// is above `threshold`. All arrays have lane_count entries.
-std::uint64_t best_columns(std::span<const float* const> columns, const float* factor, int lanes,
-                           float threshold, float* scores, std::int32_t* indices);
+std::uint64_t best_columns(Columns columns, const float* factor, int lanes, float threshold,
+                           float* scores, std::int32_t* indices);
 
 }  // namespace amble

@@ -123,12 +123,14 @@ TEST(Lanes, DequantizesEveryTypeAtEveryPlaceInAWord) {
 
 TEST(Lanes, BestColumnIsTheFirstHighestNumber) {
   test::for_each_instruction_set([] {
-    const std::array<float, lane_count> first = {0.5f, NAN, 0.1f, NAN, 0.9f, 0.9f};
-    const std::array<float, lane_count> second = {0.5f, 0.6f, 0.7f, NAN, 0.2f, 0.9f};
+    std::vector<float> workspace(std::size_t{2} * lane_count);
+    const std::array<std::int32_t, 2> places = {lane_count, 0};
+    std::ranges::copy(std::array{0.5f, NAN, 0.1f, NAN, 0.9f, 0.9f}, &workspace[places[0]]);
+    std::ranges::copy(std::array{0.5f, 0.6f, 0.7f, NAN, 0.2f, 0.9f}, &workspace[places[1]]);
     const std::array<float, lane_count> factor = {1, 1, 1, -1, 0.25f, 1};
     std::array<float, lane_count> scores = {};
     std::array<std::int32_t, lane_count> indices = {};
-    const std::array columns = {first.data(), second.data()};
+    const Columns columns = {workspace.data(), places};
     EXPECT_EQ(best_columns(columns, factor.data(), 5, 0.25f, scores.data(), indices.data()),
               0b00111);
     EXPECT_EQ(std::vector(indices.begin(), indices.begin() + 3), (std::vector{0, 1, 1}));

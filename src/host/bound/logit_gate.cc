@@ -24,21 +24,17 @@ std::optional<LogitGate> LogitGate::make(const std::shared_ptr<const BoundSegmen
   return LogitGate(Routine(segment, logits), static_cast<std::int32_t>(segment->rows.size()));
 }
 
-LogitGate::LogitGate(Routine logits, std::int32_t rows)
-    : logits_(std::move(logits)), rows_(rows), columns_(logits_.width()) {}
+LogitGate::LogitGate(Routine logits, std::int32_t rows) : logits_(std::move(logits)), rows_(rows) {}
 
 void LogitGate::mark(const Frame& frame, float threshold, std::span<std::uint64_t> marks) {
   static_assert(lane_count == 64, "A run fills one word of the marks.");
   const float lowest = lowest_logit(threshold);
-  for (int column = 0; column < logits_.width(); ++column) {
-    columns_[column] = logits_.column(column);
-  }
   std::array<float, lane_count> highest;
   std::array<std::int32_t, lane_count> winners;
   for (std::int32_t first = 0; first < rows_; first += lane_count) {
     const int count = logits_.run_from(frame, first, rows_);
     marks[first / lane_count] =
-        best_columns(columns_, nullptr, count, lowest, highest.data(), winners.data());
+        best_columns(logits_.columns(), nullptr, count, lowest, highest.data(), winners.data());
   }
 }
 

@@ -3,7 +3,6 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "host/bound/routine.h"
 
@@ -26,7 +25,6 @@ class LogitGate {
 
   Routine logits_;
   std::int32_t rows_;
-  std::vector<const float*> columns_;
 };
 
 }  // namespace amble

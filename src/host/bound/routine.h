@@ -33,10 +33,14 @@ class Routine {
   /// A column's value for each row of the last run.
   const float* column(int index) const { return &workspace_[outputs_[index]]; }
 
+  /// The same for all columns from `first` on.
+  Columns columns(int first = 0) const {
+    return {workspace_.data(), std::span(outputs_).subspan(first)};
+  }
+
   /// For callers that keep the results of many runs: any copy of workspace() can be run in, and
-  /// then holds each column at its entry of column_places().
+  /// then holds each column at the same place as columns() does.
   std::span<const float> workspace() const { return workspace_; }
-  std::span<const std::int32_t> column_places() const { return outputs_; }
   void run_in(float* workspace, const Frame& frame, std::span<const std::int32_t> rows) const {
     run_steps(steps_, frame, rows, workspace);
   }

@@ -62,14 +62,10 @@ void SheetReader::read_best_columns(const Frame& frame, std::span<std::uint16_t>
   std::array<float, lane_count> highest;
   std::array<std::int32_t, lane_count> winners;
   for (auto& [segment, routine] : parts_) {
-    columns_.resize(routine.width());
-    for (int column = 0; column < routine.width(); ++column) {
-      columns_[column] = routine.column(column);
-    }
     const auto rows = static_cast<std::int32_t>(segment->rows.size());
     for (std::int32_t first = 0; first < rows; first += lane_count) {
       const int count = routine.run_from(frame, first, rows);
-      best_columns(columns_, nullptr, count, 0, highest.data(), winners.data());
+      best_columns(routine.columns(), nullptr, count, 0, highest.data(), winners.data());
       for (int lane = 0; lane < count; ++lane) best[segment->rows[first + lane]] = winners[lane];
     }
   }

@@ -39,7 +39,6 @@ class SheetReader {
   std::size_t size_;
   std::int32_t column_stride_;  // The distance between the columns of a row.
   std::vector<float> values_;
-  std::vector<const float*> columns_;
 };
 
 }  // namespace amble

@@ -92,7 +92,7 @@ void MaskMaker::widen_rows(std::span<const float> coefficients, const Window& ba
     const std::size_t* row = &places_[y * cells_across_ + band.first_cell];
     band_cells_.insert(band_cells_.end(), row, row + cells);
   }
-  combine_prototypes({batches_.data(), routine_.column_places()}, band_cells_, coefficients.data(),
+  combine_prototypes({batches_.data(), routine_.columns().places}, band_cells_, coefficients.data(),
                      sums_.data());
   for (int row = 0; row < band.bottom - band.top; ++row) {
     widen_row(&sums_[row * cells * lane_group], columns_.firsts, columns_.weights.data(),

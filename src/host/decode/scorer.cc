@@ -23,7 +23,6 @@ Scorer::Scorer(const std::shared_ptr<const BoundSegment>& segment, int segment_n
       codes_(find_class_codes(*segment)),
       routine_(codes_ ? Routine(segment, {Role::objectness, Role::classes})
                       : Routine(segment, {Role::objectness, Role::classes, Role::scores})),
-      score_columns_(class_count_),
       passing_(class_count_) {}
 
 std::optional<Scorer::ClassCodes> Scorer::find_class_codes(const BoundSegment& segment) {
@@ -113,9 +112,9 @@ void Scorer::every_by_code(const Batch& batch) {
 void Scorer::best_by_value(const Batch& batch) {
   std::array<float, lane_count> scores;
   std::array<std::int32_t, lane_count> columns;
-  std::uint64_t passing =
-      best_columns(score_columns_, batch.objectness, static_cast<int>(batch.rows.size()),
-                   batch.threshold, scores.data(), columns.data());
+  std::uint64_t passing = best_columns(routine_.columns(first_score_column()), batch.objectness,
+                                       static_cast<int>(batch.rows.size()), batch.threshold,
+                                       scores.data(), columns.data());
   for (; passing != 0; passing &= passing - 1) {
     const int lane = std::countr_zero(passing);
     add(batch, lane, columns[lane], scores[lane]);
@@ -126,7 +125,7 @@ void Scorer::every_by_value(const Batch& batch) {
   for (int lane = 0; lane < std::ssize(batch.rows); ++lane) {
     const float factor = batch.objectness != nullptr ? batch.objectness[lane] : 1;
     for (int column = 0; column < class_count_; ++column) {
-      const float score = score_columns_[column][lane] * factor;
+      const float score = routine_.column(first_score_column() + column)[lane] * factor;
       if (score > batch.threshold) add(batch, lane, column, score);
     }
   }
@@ -134,9 +133,6 @@ void Scorer::every_by_value(const Batch& batch) {
 
 void Scorer::score(const Frame& frame, std::span<const std::int32_t> rows, float threshold,
                    bool every_class, std::vector<Candidate>& candidates) {
-  for (int column = 0; !codes_ && column < class_count_; ++column) {
-    score_columns_[column] = routine_.column(routine_.width() - class_count_ + column);
-  }
   const float* objectness = first_label_column_ > 0 ? routine_.column(0) : nullptr;
   for (std::size_t first = 0; first < rows.size(); first += lane_count) {
     const std::size_t count = std::min<std::size_t>(lane_count, rows.size() - first);

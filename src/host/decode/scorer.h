@@ -45,6 +45,7 @@ class Scorer {
   };
 
   static std::optional<ClassCodes> find_class_codes(const BoundSegment& segment);
+  int first_score_column() const { return routine_.width() - class_count_; }
   void add(const Batch& batch, int lane, int column, float score) const;
   void prefetch_codes(const Batch& batch) const;
   void best_by_code(const Batch& batch);
@@ -59,7 +60,6 @@ class Scorer {
   bool has_labels_;
   std::optional<ClassCodes> codes_;
   Routine routine_;  // Objectness, labels, and the scores unless codes are compared.
-  std::vector<const float*> score_columns_;
   std::vector<std::int32_t> passing_;
 };
 
