@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/strings.h"
 
 namespace amble::cli {
 namespace {
@@ -114,11 +115,6 @@ int run_command_line(const std::vector<Command>& commands, int argc, char** argv
     report("error", error.what());
   }
   return failure;
-}
-
-std::string printable(std::string name) {
-  std::ranges::replace_if(name, [](unsigned char c) { return c < ' '; }, ' ');
-  return name;
 }
 
 void print_line(std::string_view line) {

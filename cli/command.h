@@ -47,10 +47,6 @@ struct Command {
 /// command runs under an InputGuard.
 int run_command_line(const std::vector<Command>& commands, int argc, char** argv);
 
-/// With spaces in the place of control characters. Names come from users' files, and must not
-/// break a line or steer the terminal.
-std::string printable(std::string name);
-
 /// Writes one or more lines to standard output. Throws if that fails.
 void print_line(std::string_view line);
 

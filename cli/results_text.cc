@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/shape.h"
+#include "base/strings.h"
 #include "cli/command.h"
 #include "package/json.h"
 

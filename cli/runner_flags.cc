@@ -11,8 +11,7 @@ void RunnerFlags::add_to(std::vector<Argument>& arguments) {
       {{"MODEL", &path_, "A package or a vendor's build"},
        {"--device", &device_,
         "emulator (default), onnxruntime:PROVIDER, replay:FILE[,latency=MS], openvino:CPU|GPU|NPU "
-        "or a "
-        "plug-in",
+        "or a plug-in",
         "NAME"},
        {"--queue-depth", &options_.queue_depth, "The most jobs in flight (default 4)", "N"},
        {"--instances", &options_.instances,

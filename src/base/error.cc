@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <mutex>
 #include <utility>
+
+#include "base/strings.h"
 
 namespace amble {
 namespace {
@@ -12,17 +13,10 @@ namespace {
 std::mutex handler_mutex;
 MessageHandler current_handler;
 
-// Messages quote names from files, which may hold line breaks or terminal escapes.
-std::string one_line(std::string message) {
-  const auto is_control = [](unsigned char c) { return c < ' '; };
-  std::ranges::replace_if(message, is_control, ' ');
-  return message;
-}
-
 }  // namespace
 
 Error::Error(ErrorCode code, const std::string& message)
-    : std::runtime_error(one_line(message)), code_(code) {}
+    : std::runtime_error(printable(message)), code_(code) {}
 
 MessageHandler set_message_handler(MessageHandler handler) {
   const std::scoped_lock lock(handler_mutex);
@@ -37,7 +31,7 @@ void send_message(Severity severity, const std::string& message) {
   std::unique_lock lock(handler_mutex);
   const MessageHandler handler = current_handler;
   lock.unlock();
-  if (handler) handler(severity, one_line(message));
+  if (handler) handler(severity, printable(message));
 }
 
 void ensure(bool condition, std::source_location place) {

@@ -10,4 +10,10 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return joined;
 }
 
+std::string printable(std::string name) {
+  const auto is_control = [](unsigned char c) { return c < ' '; };
+  std::ranges::replace_if(name, is_control, ' ');
+  return name;
+}
+
 }  // namespace amble

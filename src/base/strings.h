@@ -13,6 +13,10 @@ namespace amble {
 AMBLE_INTERNAL std::string join(const std::vector<std::string>& parts,
                                 std::string_view separator = ", ");
 
+/// With spaces in the place of control characters. Names come from users' files, and must not
+/// break a line or steer a terminal.
+AMBLE_INTERNAL std::string printable(std::string name);
+
 /// The enumerator whose place in `names` holds `name`. Otherwise the error calls it `what` and
 /// lists the choices.
 template <typename Enum>

@@ -45,9 +45,7 @@ std::string tail_template(const Graph& graph, Size input_size) {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   for (std::size_t i = 0; i < ports.size(); ++i) {
-    std::string name = ports[i].name;
-    std::ranges::replace_if(name, [](unsigned char letter) { return letter < ' '; }, ' ');
-    lines.push_back(text("#   head{} is '{}'", i, name));
+    lines.push_back(text("#   head{} is '{}'", i, printable(ports[i].name)));
     const ElementType type = ports[i].type;
     inputs.push_back(declaration(type, ports[i].shape, text("head{}", i)));
     outputs.push_back(declaration(type, ports[i].shape, text("decoded{}", i)));

@@ -6,7 +6,6 @@
 
 #include "base/element.h"
 #include "fuse/tails.h"
-#include "host/decoder_impl.h"
 #include "host/stored_decoder.h"
 #include "support/errors.h"
 #include "support/instruction_sets.h"
@@ -62,10 +61,6 @@ struct Fixture {
     expect_detections(frame().decoded_by(own), answer());
   }
 };
-
-Detector::Work work_of(Decoder& decoder) {
-  return decoder.impl().executor()->detector()->work();
-}
 
 TEST(Fixture, OneDetectionOnEveryEngineAndInstructionSet) {
   const Fixture fixture;

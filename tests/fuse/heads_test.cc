@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "fuse/tails.h"
 #include "graph/onnx_io.h"
-#include "host/decoder_impl.h"
 #include "host/stored_decoder.h"
 #include "support/errors.h"
 
@@ -175,9 +174,7 @@ TEST(Masks, AreMadeOnDemandAndOnlyInsideTheBox) {
   for (int side = 0; side < 4; ++side) frame.set(0, (side * 16 + 2) * 96 + 3 * 12 + 9, 30);
   Decoder decoder =
       make_decoder(tail, frame.tensors(), infer_task(tail), fixture_size, Engine::fused);
-  const auto computed = [&] {
-    return decoder.impl().executor()->detector()->work().prototype_pixels;
-  };
+  const auto computed = [&] { return work_of(decoder).prototype_pixels; };
   Results results = frame.decoded_by(decoder, {.masks = false});
   EXPECT_EQ(computed(), 0);
   decoder.make_mask(0, results);
@@ -211,7 +208,7 @@ TEST(Gate, ScansTheOneFactorThatItCan) {
     const float dense = elements<float>(dense_outputs(tail, frame)[0])[3 * 24 + 8];
     EXPECT_THAT(results.classes, ::testing::ElementsAre(3));
     EXPECT_THAT(results.scores, ::testing::ElementsAre(::testing::FloatNear(dense, 1e-6f)));
-    EXPECT_EQ(decoder.impl().executor()->detector()->work().survivors, 1);
+    EXPECT_EQ(work_of(decoder).survivors, 1);
   }
 }
 
@@ -226,7 +223,7 @@ TEST(Gate, LooksThroughAMaximumOverTheClasses) {
       .kind = TaskKind::detect, .boxes = "boxes[0, :, *, *]", .scores = "best[0, :, *, *]"};
   Decoder decoder = make_decoder(tail, frame.tensors(), task, fixture_size, Engine::fused);
   EXPECT_THAT(frame.decoded_by(decoder, {.conf = 0.2f}).scores, ::testing::ElementsAre(0.25f));
-  EXPECT_EQ(decoder.impl().executor()->detector()->work().survivors, 1);
+  EXPECT_EQ(work_of(decoder).survivors, 1);
 }
 
 TEST(Classify, SoftmaxOverManyClasses) {

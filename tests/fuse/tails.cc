@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "graph/onnx_io.h"
 #include "graph/session.h"
+#include "host/decoder_impl.h"
 
 namespace amble::test {
 
@@ -57,6 +58,10 @@ std::vector<DenseRow> rows_of(const Tensor& head, int classes, bool objectness) 
     while (column < head.shape[1]) rows[r].extras.push_back(at(column++));
   }
   return rows;
+}
+
+Detector::Work work_of(Decoder& decoder) {
+  return decoder.impl().executor()->detector()->work();
 }
 
 int DistributionHead::rows() const {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "fuse/fuse.h"
+#include "host/decode/detector.h"
 #include "support/raw_frame.h"
 #include "support/reference_detector.h"
 
@@ -26,6 +27,9 @@ RawFrame random_frame(const std::vector<TensorSpec>& tensors, double lowest, dou
 
 /// The rows of a [1, columns, rows] head: cxcywh, the objectness if any, the classes, the extras.
 std::vector<DenseRow> rows_of(const Tensor& head, int classes, bool objectness = false);
+
+/// How much of its last frame a fused detector computed.
+Detector::Work work_of(Decoder& decoder);
 
 /// The nodes that turn the inputs box8, box16, box32 and cls8, cls16, cls32 of a head with 16-bin
 /// distribution boxes into `xywh` [1,4,N], `cls` [1,classes,N], `cell` [1,2,N] and `stride` [1,N].

@@ -3,13 +3,10 @@
 #include <algorithm>
 
 #include "base/element.h"
+#include "graph/operators.h"
 
 namespace amble {
 namespace {
-
-bool is_one_of(const Node& node, std::initializer_list<std::string_view> ops) {
-  return node.domain.empty() && std::ranges::count(ops, node.op) > 0;
-}
 
 bool over_channels(const Node& node, const Shape& input, std::int64_t default_axis) {
   const auto axis = node.attribute<std::int64_t>("axis", default_axis);
@@ -22,12 +19,12 @@ bool keeps_pixels(const Shape& input, const Shape& output) {
 }
 
 bool keeps_order(const TraceContext& context, const Node& node) {
-  if (is_one_of(node, {"Sigmoid", "Tanh", "Exp", "Identity"})) return true;
-  if (!is_one_of(node, {"Mul", "Div", "Add", "Sub"})) return false;
+  if (is_any(node, {"Sigmoid", "Tanh", "Exp", "Identity"})) return true;
+  if (!is_any(node, {"Mul", "Div", "Add", "Sub"})) return false;
   const Tensor* constant = context.info(node.inputs[1]).constant;
   if (constant == nullptr || constant->type != ElementType::float32) return false;
   const std::vector<double> numbers = to_doubles(*constant);
-  return numbers.size() == 1 && (numbers[0] > 0 || is_one_of(node, {"Add", "Sub"}));
+  return numbers.size() == 1 && (numbers[0] > 0 || is_any(node, {"Add", "Sub"}));
 }
 
 }  // namespace
@@ -40,7 +37,7 @@ SegmentationEnd find_segmentation_end(const TraceContext& context, const std::st
     if (before == nullptr) break;
     const Shape& from = before->shape;
     const Shape& to = context.info(end.tensor).type->shape;
-    if (is_one_of(*node, {"Resize"})) {
+    if (is_any(*node, {"Resize"})) {
       const bool only_pixels =
           from.size() == 4 && std::equal(from.begin(), from.begin() + 2, to.begin());
       const bool blends = node->attribute<std::string>("mode", "nearest") != "nearest";
@@ -50,13 +47,13 @@ SegmentationEnd find_segmentation_end(const TraceContext& context, const std::st
       break;
     }
     if (!keeps_pixels(from, to)) break;
-    if (end.holds_labels && is_one_of(*node, {"ArgMax"}) && over_channels(*node, from, 0) &&
+    if (end.holds_labels && is_any(*node, {"ArgMax"}) && over_channels(*node, from, 0) &&
         from[1] > 1) {
       end.holds_labels = false;
       end.chooses = true;
     } else if (end.holds_labels) {
-      if (!is_one_of(*node, {"Cast", "Identity", "Squeeze", "Unsqueeze", "Reshape"})) break;
-    } else if (is_one_of(*node, {"Softmax", "LogSoftmax"}) && over_channels(*node, from, -1)) {
+      if (!is_any(*node, {"Cast", "Identity", "Squeeze", "Unsqueeze", "Reshape"})) break;
+    } else if (is_any(*node, {"Softmax", "LogSoftmax"}) && over_channels(*node, from, -1)) {
       end.chooses = true;
     } else if (from != to || !keeps_order(context, *node)) {
       break;
