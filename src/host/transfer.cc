@@ -113,7 +113,7 @@ bool same_codes(const TensorSpec& a, const TensorSpec& b) {
 }
 
 // The types after float32 occur only in graphs, and have no kernels.
-void to_values(ElementType type, const std::byte* codes, std::int64_t count, RunScale scale,
+void to_values(ElementType type, const std::byte* codes, std::int64_t count, const RunScale& scale,
                std::byte* values) {
   if (type <= ElementType::float32) {
     kernels::dequantize_run(type, codes, count, scale, values);
@@ -127,7 +127,7 @@ void to_values(ElementType type, const std::byte* codes, std::int64_t count, Run
   }
 }
 
-void to_codes(ElementType type, const std::byte* values, std::int64_t count, RunScale scale,
+void to_codes(ElementType type, const std::byte* values, std::int64_t count, const RunScale& scale,
               std::byte* codes) {
   if (type <= ElementType::float32) {
     kernels::quantize_run(type, values, count, scale, codes);

@@ -335,7 +335,7 @@ void run_steps(std::span<const Step> steps, const Frame& frame, std::span<const 
   }
 }
 
-std::uint64_t best_columns(Columns columns, const float* factor, int lanes, float threshold,
+std::uint64_t best_columns(const Columns& columns, const float* factor, int lanes, float threshold,
                            float* scores, std::int32_t* indices) {
   std::uint64_t passing = 0;
   for (int lane = 0; lane < lanes; lane += width) {
@@ -372,7 +372,7 @@ void run_steps(std::span<const Step> steps, const Frame& frame, std::span<const 
   HWY_DYNAMIC_DISPATCH(run_steps)(steps, frame, rows, workspace);
 }
 
-std::uint64_t best_columns(Columns columns, const float* factor, int lanes, float threshold,
+std::uint64_t best_columns(const Columns& columns, const float* factor, int lanes, float threshold,
                            float* scores, std::int32_t* indices) {
   return HWY_DYNAMIC_DISPATCH(best_columns)(columns, factor, lanes, threshold, scores, indices);
 }

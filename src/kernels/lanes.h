@@ -69,7 +69,7 @@ struct Columns {
 /// For each of `lanes` lanes, finds the first column with the highest value, ignoring NaN, and
 /// multiplies that value by `factor` unless it is null. Returns a bit for each lane whose result
 /// is above `threshold`. All arrays have lane_count entries.
-std::uint64_t best_columns(Columns columns, const float* factor, int lanes, float threshold,
+std::uint64_t best_columns(const Columns& columns, const float* factor, int lanes, float threshold,
                            float* scores, std::int32_t* indices);
 
 }  // namespace amble

@@ -103,7 +103,7 @@ struct Quantize : Tags<T> {
 };
 
 template <typename Op>
-void map_run(const std::byte* in, std::int64_t count, RunScale scale, std::byte* out) {
+void map_run(const std::byte* in, std::int64_t count, const RunScale& scale, std::byte* out) {
   const typename Op::From from;
   const typename Op::Floats floats;
   const typename Op::Ints ints;
@@ -135,7 +135,7 @@ void map_run(const std::byte* in, std::int64_t count, RunScale scale, std::byte*
 }
 
 template <template <typename> typename Op>
-void map_typed(ElementType type, const std::byte* in, std::int64_t count, RunScale scale,
+void map_typed(ElementType type, const std::byte* in, std::int64_t count, const RunScale& scale,
                std::byte* out) {
   // In the order of ElementType.
   static constexpr decltype(&map_run<Op<float>>) runs[] = {
@@ -145,13 +145,13 @@ void map_typed(ElementType type, const std::byte* in, std::int64_t count, RunSca
   runs[static_cast<int>(type)](in, count, scale, out);
 }
 
-void dequantize_run(ElementType type, const std::byte* codes, std::int64_t count, RunScale scale,
-                    std::byte* values) {
+void dequantize_run(ElementType type, const std::byte* codes, std::int64_t count,
+                    const RunScale& scale, std::byte* values) {
   map_typed<Dequantize>(type, codes, count, scale, values);
 }
 
-void quantize_run(ElementType type, const std::byte* values, std::int64_t count, RunScale scale,
-                  std::byte* codes) {
+void quantize_run(ElementType type, const std::byte* values, std::int64_t count,
+                  const RunScale& scale, std::byte* codes) {
   map_typed<Quantize>(type, values, count, scale, codes);
 }
 
@@ -165,13 +165,13 @@ namespace amble::kernels {
 HWY_EXPORT(dequantize_run);
 HWY_EXPORT(quantize_run);
 
-void dequantize_run(ElementType type, const std::byte* codes, std::int64_t count, RunScale scale,
-                    std::byte* values) {
+void dequantize_run(ElementType type, const std::byte* codes, std::int64_t count,
+                    const RunScale& scale, std::byte* values) {
   HWY_DYNAMIC_DISPATCH(dequantize_run)(type, codes, count, scale, values);
 }
 
-void quantize_run(ElementType type, const std::byte* values, std::int64_t count, RunScale scale,
-                  std::byte* codes) {
+void quantize_run(ElementType type, const std::byte* values, std::int64_t count,
+                  const RunScale& scale, std::byte* codes) {
   HWY_DYNAMIC_DISPATCH(quantize_run)(type, values, count, scale, codes);
 }
 

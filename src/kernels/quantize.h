@@ -17,12 +17,12 @@ struct RunScale {
 };
 
 /// value = float(code - zero_point) * scale
-void dequantize_run(ElementType type, const std::byte* codes, std::int64_t count, RunScale scale,
-                    std::byte* values);
+void dequantize_run(ElementType type, const std::byte* codes, std::int64_t count,
+                    const RunScale& scale, std::byte* values);
 
 /// code = value / scale + zero_point. For integer types the quotient is rounded, ties to even,
 /// NaN counts as 0, and the code saturates.
-void quantize_run(ElementType type, const std::byte* values, std::int64_t count, RunScale scale,
-                  std::byte* codes);
+void quantize_run(ElementType type, const std::byte* values, std::int64_t count,
+                  const RunScale& scale, std::byte* codes);
 
 }  // namespace amble::kernels

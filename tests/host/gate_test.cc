@@ -152,6 +152,36 @@ TEST(Gate, ComparesTheLogitOfADifference) {
   });
 }
 
+TEST(Gate, ScansAProductOfFloatsThatAreMostlyProbabilities) {
+  // Objectness, then two classes. All other rows hold 0.01, 1 and 0.
+  const std::map<int, std::array<double, 3>> passing = {{3, {0.6, 0.1, 0.9}},
+                                                        {20, {0.01, 0.5, 100}},
+                                                        {21, {-1, -0.5, -2}},
+                                                        {40, {50, 0.02, 0}},
+                                                        {54, {0.01, INFINITY, 0}}};
+  for (const ElementType type :
+       {ElementType::float16, ElementType::bfloat16, ElementType::float32}) {
+    for (unsigned layout = 0; layout < 8; ++layout) {
+      const TensorSpec spec = test::in_device_layout({"t", type, {1, 3, 5, 11}}, layout);
+      test::RawFrame raw({spec});
+      for (int row = 0; row < 55; ++row) {
+        const auto values = passing.contains(row) ? passing.at(row) : std::array{0.01, 1.0, 0.0};
+        for (int channel = 0; channel < 3; ++channel) {
+          raw.set(0, channel * 55 + row, values[channel]);
+        }
+      }
+      const std::byte* bytes = raw.buffers()[0].data();
+      Program program(spec);
+      ByRole<std::vector<Value>> columns;
+      columns[Role::objectness] = {program.channel(0)};
+      columns[Role::scores] = {program.channel(1), program.channel(2)};
+      Gate gate = program.gate(columns);
+      const std::span<const std::int32_t> rows = gate.survivors({{&bytes, 1}}, 0.25f);
+      EXPECT_EQ(std::vector(rows.begin(), rows.end()), (std::vector{3, 20, 21, 40, 54}));
+    }
+  }
+}
+
 TEST(Gate, TellsSmallInt32CodesApart) {
   for (const unsigned layout : {0, 1, 2, 4, 5, 6, 7}) {
     const TensorSpec spec =

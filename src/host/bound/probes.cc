@@ -43,9 +43,16 @@ Bounds bounds_for_word_key(const BoundLoad& load, int key) {
   return hull(value(lowest_word(key)), value(lowest_word(key + 1) - 1));
 }
 
+bool may_be_probability(const Bounds& key) {
+  return key.lowest >= 0 && key.lowest <= 1;
+}
+
 class ProbeFinder {
  public:
-  explicit ProbeFinder(const BoundSegment& segment) : segment_(segment) {
+  // The loads in `probabilities` are taken to have keys that may be from 0 to 1. Every set then
+  // also probes them for the other keys, and passes a row that has one.
+  explicit ProbeFinder(const BoundSegment& segment, std::set<Value> probabilities = {})
+      : segment_(segment), probabilities_(std::move(probabilities)) {
     for (Value value = 0; value < std::ssize(segment.code); ++value) {
       free_.push_back(unconstrained(value));
       const Instruction& instruction = segment.code[value];
@@ -80,6 +87,21 @@ class ProbeFinder {
     }
     add_sets(own, sets);
     return sets;
+  }
+
+  // After find: the floats that leave a product unbounded, and so hide its other factors.
+  std::set<Value> unbounded_factors() const {
+    const auto is_unbounded = [&](Value value) { return free_[value].highest == INFINITY; };
+    const bool objectness = std::ranges::any_of(segment_.columns[Role::objectness], is_unbounded);
+    std::set<Value> factors;
+    for (const Cone& cone : cones_) {
+      if (cone.pivots.size() < 2 || !(objectness || is_unbounded(cone.score))) continue;
+      for (const Value pivot : cone.pivots) {
+        const BoundLoad* load = segment_.load_at(pivot);
+        if (load != nullptr && is_floating(load->type)) factors.insert(pivot);
+      }
+    }
+    return factors;
   }
 
  private:
@@ -133,7 +155,10 @@ class ProbeFinder {
     if (op == Op::table) {
       for (const float number : segment_.tables[arguments[0]]) all = hull(all, Bounds::of(number));
     } else if (op == Op::load) {
-      for (const Bounds& part : byte_bounds(segment_.loads[arguments[0]])) all = hull(all, part);
+      const bool takes_any_key = !probabilities_.contains(value);
+      for (const Bounds& part : byte_bounds(segment_.loads[arguments[0]])) {
+        if (takes_any_key || may_be_probability(part)) all = hull(all, part);
+      }
     } else {
       const auto operand = [&](int i) { return i < operand_count(op) ? free_[arguments[i]] : all; };
       return bounds_of(op, operand(0), operand(1), operand(2));
@@ -272,10 +297,25 @@ class ProbeFinder {
     return set;
   }
 
+  // Probes that pass a row, at any threshold, if one of the probabilities is none.
+  std::map<ByteAddress, ByteTable> guards() {
+    const auto ceiling_of = [](const Bounds& key) {
+      return may_be_probability(key) ? -INFINITY : INFINITY;
+    };
+    std::map<ByteAddress, ByteTable> ceilings;
+    for (const Value value : probabilities_) {
+      const BoundLoad& load = *segment_.load_at(value);
+      ByteTable table;
+      std::ranges::transform(byte_bounds(load), table.begin(), ceiling_of);
+      raise(ceilings, load.bytes.back(), table);
+    }
+    return ceilings;
+  }
+
   // Adds the set that probes one pivot for each score, and its twin on the device's maxima.
   void add_sets(const std::vector<Value>& pivots, std::vector<ProbeSet>& sets) {
-    std::map<ByteAddress, ByteTable> direct;
-    std::map<ByteAddress, ByteTable> hinted;
+    std::map<ByteAddress, ByteTable> direct = guards();
+    std::map<ByteAddress, ByteTable> hinted = direct;
     bool all_hinted = true;
     for (std::size_t column = 0; column < cones_.size(); ++column) {
       const Formula formula = formula_of(cones_[column], pivots[column]);
@@ -291,6 +331,7 @@ class ProbeFinder {
   }
 
   const BoundSegment& segment_;
+  std::set<Value> probabilities_;
   std::vector<Bounds> free_;
   std::vector<bool> is_pivot_;
   std::map<Value, std::set<Value>> positive_terms_;
@@ -302,7 +343,12 @@ class ProbeFinder {
 }  // namespace
 
 std::vector<ProbeSet> derive_probes(const BoundSegment& segment) {
-  return ProbeFinder(segment).find();
+  ProbeFinder finder(segment);
+  std::vector<ProbeSet> sets = finder.find();
+  const std::set<Value> factors = finder.unbounded_factors();
+  if (factors.empty()) return sets;
+  std::ranges::move(ProbeFinder(segment, factors).find(), std::back_inserter(sets));
+  return sets;
 }
 
 }  // namespace amble
