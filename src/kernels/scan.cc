@@ -121,39 +121,50 @@ HWY_NOINLINE ScanHit* scan_listed(const std::uint8_t* codes, const Scan& scan, S
   return scan_singly<Kind>(codes, scan, i, own.places.size(), hits);
 }
 
-// For evenly spaced places that are each one short run of bytes, as channels-last rows are. It
-// reads nothing but those bytes, and reads them in order.
 template <ScanKind Kind, int Chunks>
-HWY_NOINLINE ScanHit* scan_rows(const std::uint8_t* codes, const Scan& scan, ScanHit* hits) {
+HWY_INLINE bool any_row(const std::uint8_t* row, std::ptrdiff_t stride, const ScanChunk* chunks) {
   constexpr int vectors = Chunks * scan_width / width;
-  const ScanChunk* chunks = scan.chunks.data();
-  const std::size_t count = scan.places.size();
-  const std::ptrdiff_t stride = scan.stride;
-  const std::uint8_t* first_row = codes + scan.places[0] + chunks[0].offset;
-  std::size_t i = 0;
-  for (; i + group_size <= count; i += group_size) {
-    const std::uint8_t* row = first_row + i * stride;
-    Vector highest[vectors];
-    HWY_UNROLL(8)
-    for (int v = 0; v < vectors; ++v) highest[v] = hn::LoadU(d, row + v * width);
-    HWY_UNROLL(8)
-    for (int k = 1; k < group_size; ++k) {
-      row += stride;
-      HWY_UNROLL(8)
-      for (int v = 0; v < vectors; ++v) {
-        highest[v] = likelier<Kind>(highest[v], hn::LoadU(d, row + v * width));
-      }
-    }
-    Vector any = hn::Zero(d);
+  Vector highest[vectors];
+  HWY_UNROLL(8)
+  for (int v = 0; v < vectors; ++v) highest[v] = hn::LoadU(d, row + v * width);
+  HWY_UNROLL(8)
+  for (int k = 1; k < group_size; ++k) {
+    row += stride;
     HWY_UNROLL(8)
     for (int v = 0; v < vectors; ++v) {
-      any =
-          hn::Or(any, hits_in(highest[v], chunks[v * width / scan_width], v * width % scan_width));
+      highest[v] = likelier<Kind>(highest[v], hn::LoadU(d, row + v * width));
     }
-    if (HWY_LIKELY(hn::AllTrue(d, hn::Eq(any, hn::Zero(d))))) continue;
-    hits = scan_singly<Kind>(codes, scan, i, i + group_size, hits);
   }
-  return scan_singly<Kind>(codes, scan, i, count, hits);
+  Vector any = hn::Zero(d);
+  HWY_UNROLL(8)
+  for (int v = 0; v < vectors; ++v) {
+    any = hn::Or(any, hits_in(highest[v], chunks[v * width / scan_width], v * width % scan_width));
+  }
+  return !hn::AllTrue(d, hn::Eq(any, hn::Zero(d)));
+}
+
+// For evenly spaced places that are each one short run of bytes, as channels-last rows are. It
+// reads nothing but those bytes, and reads them in order. Groups with a hit are only noted at
+// first, since a mispredicted branch would stop the reads that are under way.
+template <ScanKind Kind, int Chunks>
+HWY_NOINLINE ScanHit* scan_rows(const std::uint8_t* codes, const Scan& scan, ScanHit* hits) {
+  constexpr std::size_t block = std::size_t{256} * group_size;
+  const ScanChunk* chunks = scan.chunks.data();
+  const std::size_t whole = scan.places.size() / group_size * group_size;
+  const std::ptrdiff_t stride = scan.stride;
+  const std::uint8_t* first_row = codes + scan.places[0] + chunks[0].offset;
+  std::uint32_t noted[block / group_size];
+  for (std::size_t first = 0; first < whole; first += block) {
+    std::size_t count = 0;
+    for (std::size_t i = first; i < std::min(first + block, whole); i += group_size) {
+      noted[count] = i;
+      count += any_row<Kind, Chunks>(first_row + i * stride, stride, chunks) ? 1 : 0;
+    }
+    for (const std::size_t i : std::span(noted, count)) {
+      hits = scan_singly<Kind>(codes, scan, i, i + group_size, hits);
+    }
+  }
+  return scan_singly<Kind>(codes, scan, whole, scan.places.size(), hits);
 }
 
 template <ScanKind Kind>
