@@ -250,17 +250,17 @@ HWY_INLINE void look_up_four(const Step* steps, const Frame& frame, int lanes, f
 template <int Vectors>
 HWY_INLINE void sum_vectors(std::span<const Step> terms, int lane, float* workspace) {
   Floats totals[Vectors];
-  HWY_UNROLL(2)
+  HWY_UNROLL(4)
   for (int i = 0; i < Vectors; ++i) totals[i] = read(workspace, terms[0].c, lane + i * width);
   for (const Step& term : terms) {
-    HWY_UNROLL(2)
+    HWY_UNROLL(4)
     for (int i = 0; i < Vectors; ++i) {
       const Floats a = read(workspace, term.a, lane + i * width);
       const Floats b = read(workspace, term.b, lane + i * width);
       totals[i] = hn::Add(hn::Mul(a, b), totals[i]);
     }
   }
-  HWY_UNROLL(2)
+  HWY_UNROLL(4)
   for (int i = 0; i < Vectors; ++i) {
     hn::StoreU(totals[i], df, workspace + terms.back().out + lane + i * width);
   }
@@ -268,8 +268,11 @@ HWY_INLINE void sum_vectors(std::span<const Step> terms, int lane, float* worksp
 
 HWY_INLINE void sum(std::span<const Step> terms, int lanes, float* workspace) {
   int lane = 0;
-  for (; lane + 2 * width <= lanes; lane += 2 * width) sum_vectors<2>(terms, lane, workspace);
-  if (lane < lanes) sum_vectors<1>(terms, lane, workspace);
+  for (; lane + 4 * width <= lanes; lane += 4 * width) sum_vectors<4>(terms, lane, workspace);
+  const int rest = (lanes - lane) / width;
+  if (rest == 3) sum_vectors<3>(terms, lane, workspace);
+  if (rest == 2) sum_vectors<2>(terms, lane, workspace);
+  if (rest == 1) sum_vectors<1>(terms, lane, workspace);
 }
 
 HWY_INLINE void by_row(const Step& step, const std::int32_t* rows, bool consecutive, int lanes,
