@@ -5,7 +5,6 @@
 
 #include "base/shape.h"
 #include "host/image.h"
-#include "kernels/resample.h"
 
 namespace amble {
 namespace {
@@ -111,16 +110,22 @@ const std::uint8_t* FittedFrame::source_row(int y) {
   return copy.bytes.data();
 }
 
-const std::uint8_t* FittedFrame::row(int y) {
-  if (is_bar(y)) return bar_.data();
+kernels::RowPair FittedFrame::source_rows(int y) {
   const Between at =
       locate(y - placement_.top, image_.size.height, placement_.scaled.height, 32768);
   const std::uint8_t* upper = source_row(at.first);
-  const std::uint8_t* lower = at.weight == 0 ? upper : source_row(at.first + 1);
+  return {upper, at.weight == 0 ? upper : source_row(at.first + 1), at.weight};
+}
+
+const std::uint8_t* FittedFrame::row(int y) {
+  if (is_bar(y)) return bar_.data();
+  const kernels::RowPair rows = source_rows(y);
+  const bool in_place = copies_[0].bytes.empty();
+  const kernels::RowPair next = in_place ? source_rows(y + 1) : rows;
   const int pixels = static_cast<int>(windows_.size());
   std::uint8_t* quads = &row_[std::size_t{4} * left_];
-  kernels::resample_row({windows_.data(), picks_.data(), weights_.data(), pixels}, upper, lower,
-                        at.weight, quads);
+  kernels::resample_row({windows_.data(), picks_.data(), weights_.data(), pixels}, rows, next,
+                        quads);
   if (color_ == ColorOrder::grey && image_.format != PixelFormat::grey) {
     kernels::quads_to_grey(quads, pixels);
   }

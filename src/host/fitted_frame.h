@@ -6,6 +6,7 @@
 
 #include "amble/preprocessor.h"
 #include "base/placement.h"
+#include "kernels/resample.h"
 
 namespace amble {
 
@@ -35,6 +36,7 @@ class FittedFrame {
 
   void plan(const Image& image);
   const std::uint8_t* source_row(int y);
+  kernels::RowPair source_rows(int y);
 
   Size size_;
   Fit fit_;

@@ -1,5 +1,7 @@
 #include "kernels/resample.h"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 
 #undef HWY_TARGET_INCLUDE
@@ -40,31 +42,32 @@ HWY_INLINE hn::Vec<I16> across(const ResampleTables& tables, int pixel, const st
 }
 
 template <bool Blends>
-void resample(ResampleTables tables, const std::uint8_t* upper, const std::uint8_t* lower,
-              int lower_weight, std::uint8_t* quads) {
+void resample(ResampleTables tables, RowPair rows, RowPair next, std::uint8_t* quads) {
   constexpr int step = hn::MaxLanes(U8()) / resample_window;
-  const auto upper_share = hn::Set(I16(), static_cast<std::int16_t>(32768 - lower_weight));
-  const auto lower_share = hn::Set(I16(), static_cast<std::int16_t>(lower_weight));
+  const auto upper_share = hn::Set(I16(), static_cast<std::int16_t>(32768 - rows.lower_weight));
+  const auto lower_share = hn::Set(I16(), static_cast<std::int16_t>(rows.lower_weight));
   const auto levels = [&](int pixel) HWY_ATTR {
-    auto sum = across(tables, pixel, upper);
+    auto sum = across(tables, pixel, rows.upper);
     if constexpr (Blends) {
       sum = hn::SaturatedAdd(hn::MulFixedPoint15(sum, upper_share),
-                             hn::MulFixedPoint15(across(tables, pixel, lower), lower_share));
+                             hn::MulFixedPoint15(across(tables, pixel, rows.lower), lower_share));
     }
     return hn::MulFixedPoint15(sum, hn::Set(I16(), 128));  // A rounded division by 256.
   };
   for (int pixel = 0; pixel < tables.pixels; pixel += 2 * step) {
+    hwy::Prefetch(next.upper + tables.windows[pixel]);
+    if constexpr (Blends) hwy::Prefetch(next.lower + tables.windows[pixel]);
     const auto centred = hn::OrderedDemote2To(I8(), levels(pixel), levels(pixel + step));
     hn::StoreU(hn::Xor(hn::BitCast(U8(), centred), hn::Set(U8(), 0x80)), U8(), quads + pixel * 4);
   }
 }
 
-void resample_row(const ResampleTables& tables, const std::uint8_t* upper,
-                  const std::uint8_t* lower, int lower_weight, std::uint8_t* quads) {
-  if (lower_weight == 0) {
-    resample<false>(tables, upper, lower, lower_weight, quads);
+void resample_row(const ResampleTables& tables, const RowPair& rows, const RowPair& next,
+                  std::uint8_t* quads) {
+  if (rows.lower_weight == 0) {
+    resample<false>(tables, rows, next, quads);
   } else {
-    resample<true>(tables, upper, lower, lower_weight, quads);
+    resample<true>(tables, rows, next, quads);
   }
 }
 
@@ -162,9 +165,9 @@ HWY_EXPORT(resample_row);
 HWY_EXPORT(yuv_to_quads);
 HWY_EXPORT(quads_to_grey);
 
-void resample_row(const ResampleTables& tables, const std::uint8_t* upper,
-                  const std::uint8_t* lower, int lower_weight, std::uint8_t* quads) {
-  HWY_DYNAMIC_DISPATCH(resample_row)(tables, upper, lower, lower_weight, quads);
+void resample_row(const ResampleTables& tables, const RowPair& rows, const RowPair& next,
+                  std::uint8_t* quads) {
+  HWY_DYNAMIC_DISPATCH(resample_row)(tables, rows, next, quads);
 }
 
 void yuv_to_quads(const YuvRow& row, int pixels, std::uint8_t* quads) {

@@ -20,9 +20,17 @@ struct ResampleTables {
   int pixels = 0;
 };
 
-/// Resamples two rows and blends them. `lower_weight` is 0 to 32767, in 32768ths.
-void resample_row(const ResampleTables& tables, const std::uint8_t* upper,
-                  const std::uint8_t* lower, int lower_weight, std::uint8_t* quads);
+/// The two source rows that an output row lies between.
+struct RowPair {
+  const std::uint8_t* upper = nullptr;
+  const std::uint8_t* lower = nullptr;
+  int lower_weight = 0;  ///< 0 to 32767, in 32768ths.
+};
+
+/// Resamples two rows and blends them. Meanwhile it asks the cache for `next`, since the processor
+/// does not foresee a jump over rows.
+void resample_row(const ResampleTables& tables, const RowPair& rows, const RowPair& next,
+                  std::uint8_t* quads);
 
 /// One row of a YUV frame. Pixel x has y[x * y_step], u[x / 2 * uv_step] and v[x / 2 * uv_step].
 /// The steps are those of I420 (1, 1), NV12 (1, 2) or YUYV (2, 4).
