@@ -34,7 +34,6 @@ std::vector<FrameValues> read_frames(const std::filesystem::path& folder) {
 
 Frames::Frames(const std::vector<FrameValues>& values, const std::vector<TensorSpec>& tensors,
                Cache cache) {
-  constexpr std::size_t larger_than_any_cache = std::size_t{384} << 20;
   const BufferMap map = map_buffers(tensors);
   for (const FrameValues& frame : values) {
     const std::size_t first = memory_.size();
@@ -44,7 +43,7 @@ Frames::Frames(const std::vector<FrameValues>& values, const std::vector<TensorS
     }
   }
   const std::size_t bytes = values.size() * std::reduce(map.sizes.begin(), map.sizes.end());
-  const std::size_t copies = cache == Cache::cold ? larger_than_any_cache / bytes : 1;
+  const std::size_t copies = cache == Cache::cold ? cold_bytes / bytes : 1;
   const std::size_t original = memory_.size();
   memory_.reserve(original * copies);
   while (memory_.size() < original * copies) memory_.push_back(memory_[memory_.size() % original]);

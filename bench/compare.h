@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace amble::bench {
@@ -14,6 +15,13 @@ struct Side {
 };
 
 enum class Cache { warm, cold };
+
+/// Cold frames take this much memory in all.
+inline constexpr std::size_t cold_bytes = std::size_t{384} << 20;
+
+inline std::string_view name_of(Cache cache) {
+  return cache == Cache::warm ? "warm" : "cold";
+}
 
 /// Times the sides in turns, so that a busy machine slows them alike. Warm, a side repeats one
 /// frame; cold, it moves on to the next of `frames` with each call, and `frames` is a multiple of

@@ -81,7 +81,7 @@ void opening(benchmark::State& state, const char* name) {
                                    {"yolov8n", 0.001f, 0.7f},
                                    {"yolov8n", -1}};
   for (const Cache cache : {Cache::warm, Cache::cold}) {
-    const std::string_view mode = cache == Cache::warm ? "warm" : "cold";
+    const std::string_view mode = name_of(cache);
     for (const Work& work : works) {
       benchmark::RegisterBenchmark(text("decode/{}/{}/conf={}", mode, work.name, work.conf),
                                    against_baselines, work, cache)

@@ -55,9 +55,8 @@ void gate_on_device(benchmark::State& state, const char* target_name, Cache cach
 [[maybe_unused]] const bool registered = [] {
   for (const Cache cache : {Cache::warm, Cache::cold}) {
     for (const char* target : {"generic", "hailo8"}) {
-      benchmark::RegisterBenchmark(
-          text("device_gate/{}/{}", cache == Cache::warm ? "warm" : "cold", target), gate_on_device,
-          target, cache)
+      benchmark::RegisterBenchmark(text("device_gate/{}/{}", name_of(cache), target),
+                                   gate_on_device, target, cache)
           ->Iterations(20)
           ->Unit(benchmark::kMillisecond);
     }

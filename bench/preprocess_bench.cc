@@ -14,10 +14,15 @@
 namespace amble::bench {
 namespace {
 
-cv::Mat noise(Size size) {
+// One frame of noise or, cold, more copies than any cache holds.
+std::vector<cv::Mat> noise(Size size, Cache cache) {
   cv::Mat frame(size.height, size.width, CV_8UC3);
   cv::randu(frame, 0, 256);
-  return frame;
+  std::vector<cv::Mat> frames = {frame};
+  while (cache == Cache::cold && frames.size() * frame.total() * frame.elemSize() < cold_bytes) {
+    frames.push_back(frame.clone());
+  }
+  return frames;
 }
 
 struct Input {
@@ -29,16 +34,17 @@ struct Input {
   PixelFormat format = PixelFormat::bgr;
 };
 
-Side letterboxing(const cv::Mat& frame, const Input& input) {
+Side letterboxing(const std::vector<cv::Mat>& frames, const Input& input) {
   const std::int64_t step = input.settings.step;
   TensorSpec tensor = {"images", input.type, {1, 3 * step * step, 640 / step, 640 / step}};
   if (input.type == ElementType::int8) tensor.quantization = {{1.0f / 255}, {-128}};
   tensor.layout = make_layout(tensor.type, tensor.shape, input.order,
                               {.padding = {{}, {0, input.channel_padding}, {}, {}}});
-  const Image image = {input.format, {frame.cols, frame.rows}, {frame.data}};
-  return {input.name, [image, preprocessor = Preprocessor(input.settings, tensor),
-                       buffer = std::vector<std::byte>(buffer_size(tensor))](std::size_t) mutable {
-            preprocessor.run(image, buffer);
+  return {input.name,
+          [&frames, format = input.format, preprocessor = Preprocessor(input.settings, tensor),
+           buffer = std::vector<std::byte>(buffer_size(tensor))](std::size_t number) mutable {
+            const cv::Mat& frame = frames[number];
+            preprocessor.run({format, {frame.cols, frame.rows}, {frame.data}}, buffer);
           }};
 }
 
@@ -66,23 +72,30 @@ std::vector<Input> inputs() {
           {"nhwc4_from_nv12", "nhwc", 1, ElementType::int8, {}, PixelFormat::nv12}};
 }
 
-void preprocess(benchmark::State& state, Size size) {
+void preprocess(benchmark::State& state, Size size, Cache cache) {
   cv::setNumThreads(1);
-  const cv::Mat frame = noise(size);
+  const std::vector<cv::Mat> frames = noise(size, cache);
   cv::Mat small;
-  std::vector<Side> sides = {{"cv_resize", [&](std::size_t) {
-                                cv::resize(frame, small, {640, 360}, 0, 0, cv::INTER_LINEAR);
+  std::vector<Side> sides = {{"cv_resize", [&](std::size_t number) {
+                                cv::resize(frames[number], small, {640, 360}, 0, 0,
+                                           cv::INTER_LINEAR);
                               }}};
-  for (const Input& input : inputs()) sides.push_back(letterboxing(frame, input));
-  compare(state, sides, Cache::warm, 1, 1);
+  for (const Input& input : inputs()) sides.push_back(letterboxing(frames, input));
+  compare(state, sides, cache, 1, frames.size());
 }
 
-BENCHMARK_CAPTURE(preprocess, 1920x1080, Size{1920, 1080})
-    ->Iterations(40)
-    ->Unit(benchmark::kMillisecond);
-BENCHMARK_CAPTURE(preprocess, 1600x900, Size{1600, 900})
-    ->Iterations(40)
-    ->Unit(benchmark::kMillisecond);
+[[maybe_unused]] const bool registered = [] {
+  for (const Cache cache : {Cache::warm, Cache::cold}) {
+    for (const Size size : {Size{1920, 1080}, Size{1600, 900}}) {
+      const std::string name = text("preprocess/{}/{}x{}", name_of(cache), size.width, size.height);
+      benchmark::RegisterBenchmark(name, preprocess, size, cache)
+          ->Iterations(40)
+          ->Unit(benchmark::kMillisecond);
+    }
+  }
+  return true;
+}();
+
 BENCHMARK(unpack_scores)->Unit(benchmark::kMicrosecond);
 
 }  // namespace

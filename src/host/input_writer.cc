@@ -31,6 +31,23 @@ bool keeps_pixels_together(const InputSample& sample) {
          rows_follow && may_write_gaps && end <= tensor.layout.bytes;
 }
 
+// Where the first element of a tensor of one region lies.
+std::int64_t first_address(const TensorSpec& tensor) {
+  const Region& region = tensor.layout.regions[0];
+  std::int64_t address = region.offset;
+  for (const RegionAxis& axis : region.axes) address += axis_offset(axis, 0);
+  return address;
+}
+
+bool has_plain_rows(const TensorSpec& tensor) {
+  if (tensor.layout.regions.size() != 1) return false;
+  const Region& region = tensor.layout.regions[0];
+  const std::int64_t size = element_size(tensor.type);
+  const auto is_blocked = [](const RegionAxis& axis) { return axis.block != 0; };
+  return std::ranges::none_of(region.axes, is_blocked) && region.axes[3].stride == size &&
+         (size == 1 || region.plane_stride == 1);
+}
+
 }  // namespace
 
 std::optional<PixelWriter> PixelWriter::make(const InputSample& sample) {
@@ -67,8 +84,7 @@ void PixelWriter::write_row(const TensorSpec& tensor, const std::uint8_t* quads,
 void PixelWriter::write(const InputSample& sample, FittedFrame& frame, std::byte* bytes) {
   const TensorSpec& tensor = sample.tensor;
   const Region& region = tensor.layout.regions[0];
-  std::int64_t first = region.offset;
-  for (const RegionAxis& axis : region.axes) first += axis_offset(axis, 0);
+  const std::int64_t first = first_address(tensor);
   std::byte* done = bytes;
   const auto pad_until = [&](std::byte* end) {
     if (end > done && tensor.buffer.empty()) fill_with_zero_code(tensor, {done, end});
@@ -108,7 +124,7 @@ StripWriter::StripWriter(const InputSample& sample) {
 }
 
 void StripWriter::encode_row(const InputSample& sample, const std::uint8_t* quads, int dy,
-                             std::int64_t row) {
+                             std::byte* codes, std::int64_t channel_stride) {
   const std::int64_t width = sample.tensor.shape[3];
   const std::int64_t pixels = width * sample.step;
   kernels::copy_matrix(1, 4, pixels, {reinterpret_cast<const std::byte*>(quads), 1, 4},
@@ -119,12 +135,22 @@ void StripWriter::encode_row(const InputSample& sample, const std::uint8_t* quad
   }
   const auto* levels =
       reinterpret_cast<const std::uint8_t*>(sample.step > 1 ? phases_.data() : colors_.data());
-  const std::int64_t row_bytes = width * element_size(sample.tensor.type);
   for (std::size_t c = 0; c < sample.channels.size(); ++c) {
     const ChannelSource& channel = sample.channels[c];
     if (channel.dy != dy) continue;
     kernels::encode_levels(maps_[c], levels + (3 * channel.dx + channel.color) * width, width,
-                           &codes_[(c * strip_rows + row) * row_bytes]);
+                           codes + c * channel_stride);
+  }
+}
+
+// The strip must have plain rows.
+void StripWriter::encode_strip(const InputSample& sample, FittedFrame& frame, int top,
+                               const TensorSpec& strip, std::byte* bytes) {
+  const Region& region = strip.layout.regions[0];
+  std::byte* first = bytes + first_address(strip);
+  for (int i = 0; i < strip.shape[2] * sample.step; ++i) {
+    std::byte* codes = first + i / sample.step * region.axes[2].stride;
+    encode_row(sample, frame.row(top + i), i % sample.step, codes, region.axes[1].stride);
   }
 }
 
@@ -138,11 +164,13 @@ void StripWriter::write(const InputSample& sample, FittedFrame& frame, std::byte
     const int rows = static_cast<int>(strip.to.shape[2]) * sample.step;
     bool bars = true;
     for (int i = 0; i < rows; ++i) bars = bars && frame.is_bar(y + i);
-    for (int i = 0; i < rows && !(bars && holds_bars); ++i) {
-      encode_row(sample, frame.row(y + i), i % sample.step, i / sample.step);
+    if (!bars && has_plain_rows(strip.to)) {
+      encode_strip(sample, frame, y, strip.to, bytes);
+    } else {
+      if (!(bars && holds_bars)) encode_strip(sample, frame, y, strip.from, codes_.data());
+      transfer(strip.from, codes_.data(), strip.to, bytes);
+      holds_bars = bars;
     }
-    transfer(strip.from, codes_.data(), strip.to, bytes);
-    holds_bars = bars;
     y += rows;
   }
 }

@@ -40,7 +40,8 @@ class PixelWriter {
   std::vector<std::byte> bar_;  // A row of the letterbox's bars, once one has been made.
 };
 
-/// Writes any layout: it makes a strip of rows for each channel, and transfers that.
+/// Writes any layout: it makes a strip of rows for each channel, and transfers that, unless the
+/// layout has such rows itself.
 class StripWriter {
  public:
   StripWriter() = default;
@@ -55,7 +56,10 @@ class StripWriter {
     TensorSpec to;
   };
 
-  void encode_row(const InputSample& sample, const std::uint8_t* quads, int dy, std::int64_t row);
+  void encode_row(const InputSample& sample, const std::uint8_t* quads, int dy, std::byte* codes,
+                  std::int64_t channel_stride);
+  void encode_strip(const InputSample& sample, FittedFrame& frame, int top, const TensorSpec& strip,
+                    std::byte* bytes);
 
   std::vector<Strip> strips_;
   std::vector<kernels::LevelMap> maps_;

@@ -16,6 +16,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Source = Matrix<const std::byte>;
 using Target = Matrix<std::byte>;
 using Bytes16 = hn::Full128<std::uint8_t>;
+using Bytes = hn::ScalableTag<std::uint8_t>;
+constexpr std::int64_t vector_bytes = hn::MaxLanes(Bytes());
 
 const std::uint8_t* raw(const std::byte* bytes) {
   return reinterpret_cast<const std::uint8_t*>(bytes);
@@ -101,21 +103,28 @@ void interleave(std::int64_t rows, std::int64_t columns, Source from, Target to)
   }
 }
 
-// The inverse: dense source columns of two to four bytes, into target rows of at least 16.
+// The inverse: dense source columns of two to four bytes, into target rows of at least a vector.
 void deinterleave(std::int64_t rows, std::int64_t columns, Source from, Target to) {
-  const Bytes16 d;
-  hn::Vec<Bytes16> lines[4];
-  for (std::int64_t column = 0; column < columns; column += 16) {
-    const std::int64_t left = std::min(column, columns - 16);
+  const Bytes d;
+  for (std::int64_t column = 0; column < columns; column += vector_bytes) {
+    const std::int64_t left = std::min(column, columns - vector_bytes);
     const std::uint8_t* in = raw(from.at(0, left));
+    hn::Vec<Bytes> first;
+    hn::Vec<Bytes> second;
+    hn::Vec<Bytes> third;
+    hn::Vec<Bytes> fourth;
     if (rows == 2) {
-      hn::LoadInterleaved2(d, in, lines[0], lines[1]);
+      hn::LoadInterleaved2(d, in, first, second);
     } else if (rows == 3) {
-      hn::LoadInterleaved3(d, in, lines[0], lines[1], lines[2]);
+      hn::LoadInterleaved3(d, in, first, second, third);
+      hn::StoreU(third, d, raw(to.at(2, left)));
     } else {
-      hn::LoadInterleaved4(d, in, lines[0], lines[1], lines[2], lines[3]);
+      hn::LoadInterleaved4(d, in, first, second, third, fourth);
+      hn::StoreU(third, d, raw(to.at(2, left)));
+      hn::StoreU(fourth, d, raw(to.at(3, left)));
     }
-    for (int row = 0; row < rows; ++row) hn::StoreU(lines[row], d, raw(to.at(row, left)));
+    hn::StoreU(first, d, raw(to.at(0, left)));
+    hn::StoreU(second, d, raw(to.at(1, left)));
   }
 }
 
@@ -146,7 +155,7 @@ void copy_elements(std::int64_t rows, std::int64_t columns, Source from, Target 
     transpose<T>(rows, columns, from, to);
   } else if (weaves && columns <= 4 && rows >= 16 && to.row_stride == columns) {
     interleave(rows, columns, from, to);
-  } else if (weaves && rows <= 4 && columns >= 16 && from.column_stride == rows) {
+  } else if (weaves && rows <= 4 && columns >= vector_bytes && from.column_stride == rows) {
     deinterleave(rows, columns, from, to);
   } else if (weaves && rows >= 16 && columns >= 4) {
     (columns >= 8 ? transpose_narrow<8> : transpose_narrow<4>)(rows, columns, from, to);
