@@ -124,12 +124,13 @@ HWY_NOINLINE ScanHit* scan_listed(const std::uint8_t* codes, const Scan& scan, S
 template <ScanKind Kind, int Chunks>
 HWY_INLINE bool any_row(const std::uint8_t* row, std::ptrdiff_t stride, const ScanChunk* chunks) {
   constexpr int vectors = Chunks * scan_width / width;
+  constexpr std::uint8_t lowest = Kind == ScanKind::to_highest_signed ? 0x80 : 0;
   Vector highest[vectors];
   HWY_UNROLL(8)
-  for (int v = 0; v < vectors; ++v) highest[v] = hn::LoadU(d, row + v * width);
-  HWY_UNROLL(8)
-  for (int k = 1; k < group_size; ++k) {
-    row += stride;
+  for (int v = 0; v < vectors; ++v) highest[v] = hn::Set(d, lowest);
+  // Few load instructions, each with one stride, are what a processor's prefetcher can follow.
+  HWY_UNROLL(2)
+  for (int k = 0; k < group_size; ++k, row += stride) {
     HWY_UNROLL(8)
     for (int v = 0; v < vectors; ++v) {
       highest[v] = likelier<Kind>(highest[v], hn::LoadU(d, row + v * width));
