@@ -10,6 +10,8 @@
 namespace amble {
 namespace {
 
+constexpr int cache_line = 64;
+
 void mark(std::span<std::uint64_t> marks, std::uint32_t row) {
   marks[row / 64] |= std::uint64_t{1} << (row % 64);
 }
@@ -34,6 +36,12 @@ Scanner::Scanner(const BoundSegment& segment, int tensor, int pattern, std::vect
   const auto* commonest = std::ranges::max_element(neighbours);
   if (*commonest * 3 > rows_.size()) row_stride_ = static_cast<int>(commonest - neighbours.data());
   for (int lane = 0; lane < scan_width; ++lane) row_of_lane_[lane] = lane / row_stride_;
+
+  // A processor reads ahead only while no cache line is skipped. Where the rows skip just a few,
+  // as several anchors a pixel do, asking for those too halves the time.
+  const std::int64_t span = rows_.back().address - rows_.front().address;
+  const std::int64_t gaps = std::ssize(rows_) - 1;
+  if (span > gaps * cache_line && span <= gaps * cache_line * 3 / 2) look_ahead_ = cache_line;
 
   plan_chunks();
   plan_places(segment.specs.at(tensor).layout.bytes);
@@ -96,7 +104,9 @@ void Scanner::scan_singly(const std::byte* bytes, std::span<std::uint64_t> marks
   for (std::size_t i = 0; i < probes_.size() && !rows.empty(); ++i) {
     const std::byte* codes = bytes + probes_[i].offset;
     const Range range = probe_ranges_[i];
+#pragma GCC unroll 6
     for (const Row& row : rows) {
+      __builtin_prefetch(codes + row.address + look_ahead_);
       Code code;
       std::memcpy(&code, codes + row.address, sizeof code);
       if (static_cast<Code>(code - range.first) < range.count) [[unlikely]] {
