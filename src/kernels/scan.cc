@@ -21,6 +21,7 @@ using Vector = hn::Vec<decltype(d)>;
 
 // Places are tested in groups, and only a group with a hit is then tested place by place.
 constexpr int group_size = 8;
+constexpr std::size_t planes_at_once = 4;
 
 // Of two vectors of bytes, keeps in each lane one that hits if either does.
 template <ScanKind Kind>
@@ -73,6 +74,10 @@ HWY_INLINE Vector chunk_hits(const ScanChunk& chunk, int lane,
   }
 }
 
+HWY_INLINE std::uint32_t set_lanes(Vector bytes) {
+  return hn::BitsFromMask(d, hn::Ne(bytes, hn::Zero(d)));
+}
+
 // A bit for each lane in which a byte of any chunk hits at any of the places.
 template <ScanKind Kind, std::size_t Count>
 HWY_INLINE std::uint32_t lanes_at(std::span<const ScanChunk> chunks,
@@ -83,7 +88,7 @@ HWY_INLINE std::uint32_t lanes_at(std::span<const ScanChunk> chunks,
     for (const ScanChunk& chunk : chunks) {
       hits = hn::Or(hits, chunk_hits<Kind>(chunk, lane, places));
     }
-    lanes |= hn::BitsFromMask(d, hn::Ne(hits, hn::Zero(d))) << lane;
+    lanes |= set_lanes(hits) << lane;
   }
   return lanes;
 }
@@ -168,6 +173,57 @@ HWY_NOINLINE ScanHit* scan_rows(const std::uint8_t* codes, const Scan& scan, Sca
   return scan_singly<Kind>(codes, scan, whole, scan.places.size(), hits);
 }
 
+// Adds the hits of a few chunks to `found`, which has a byte for each of the bytes at `first`.
+template <ScanKind Kind>
+HWY_INLINE void add_hits(const std::array<ScanChunk, planes_at_once>& chunks,
+                         const std::uint8_t* first, std::span<std::uint8_t> found) {
+  for (std::size_t i = 0; i < found.size(); i += scan_width) {
+    HWY_UNROLL(2)
+    for (int lane = 0; lane < scan_width; lane += width) {
+      Vector hits = hn::Load(d, &found[i + lane]);
+      HWY_UNROLL(4)
+      for (const ScanChunk& chunk : chunks) {
+        hits = hn::Or(hits, chunk_hits<Kind>(chunk, lane, std::array{first + i}));
+      }
+      hn::Store(hits, d, &found[i + lane]);
+    }
+  }
+}
+
+// For places that adjoin and many chunks, as channels-first planes are. It reads long runs of a
+// few planes at a time, since a processor reads ahead in only so many.
+template <ScanKind Kind>
+HWY_NOINLINE ScanHit* scan_planes(const std::uint8_t* codes, const Scan& scan, ScanHit* hits) {
+  constexpr std::size_t block = 256;
+  alignas(scan_width) std::uint8_t storage[block * scan_width];
+  for (std::size_t first = 0; first < scan.places.size(); first += block) {
+    const std::size_t count = std::min(block, scan.places.size() - first);
+    const std::span found(storage, count * scan_width);
+    std::ranges::fill(found, 0);
+    for (std::size_t next = 0; next < scan.chunks.size(); next += planes_at_once) {
+      std::array<ScanChunk, planes_at_once> chunks;
+      std::ranges::copy_n(&scan.chunks[std::min(next, scan.chunks.size() - planes_at_once)],
+                          planes_at_once, chunks.begin());
+      add_hits<Kind>(chunks, codes + scan.places[first], found);
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      std::uint32_t lanes = 0;
+      for (int lane = 0; lane < scan_width; lane += width) {
+        lanes |= set_lanes(hn::Load(d, &found[i * scan_width + lane])) << lane;
+      }
+      *hits = {static_cast<std::int32_t>(first + i), lanes};
+      hits += lanes != 0 ? 1 : 0;
+    }
+  }
+  return hits;
+}
+
+template <ScanKind Kind>
+ScanHit* scan_any(const std::uint8_t* codes, const Scan& scan, ScanHit* hits) {
+  const bool many_planes = scan.stride == scan_width && scan.chunks.size() > 2 * planes_at_once;
+  return many_planes ? scan_planes<Kind>(codes, scan, hits) : scan_listed<Kind>(codes, scan, hits);
+}
+
 template <ScanKind Kind>
 ScanHit* scan_up_to_highest(const std::uint8_t* codes, const Scan& scan, ScanHit* hits) {
   const auto apart = [](const ScanChunk& a, const ScanChunk& b) {
@@ -179,7 +235,7 @@ ScanHit* scan_up_to_highest(const std::uint8_t* codes, const Scan& scan, ScanHit
     if (scan.chunks.size() == 3) return scan_rows<Kind, 3>(codes, scan, hits);
     if (scan.chunks.size() == 4) return scan_rows<Kind, 4>(codes, scan, hits);
   }
-  return scan_listed<Kind>(codes, scan, hits);
+  return scan_any<Kind>(codes, scan, hits);
 }
 
 }  // namespace
@@ -192,9 +248,9 @@ std::size_t scan_bytes(const std::byte* bytes, const Scan& scan, ScanHit* hits) 
     case ScanKind::to_highest_unsigned:
       return scan_up_to_highest<ScanKind::to_highest_unsigned>(codes, scan, hits) - hits;
     case ScanKind::words:
-      return scan_listed<ScanKind::words>(codes, scan, hits) - hits;
+      return scan_any<ScanKind::words>(codes, scan, hits) - hits;
     default:
-      return scan_listed<ScanKind::bytes>(codes, scan, hits) - hits;
+      return scan_any<ScanKind::bytes>(codes, scan, hits) - hits;
   }
 }
 

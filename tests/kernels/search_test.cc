@@ -43,9 +43,18 @@ Hits plain_scan(const std::vector<std::byte>& bytes, const Scan& scan) {
   return hits;
 }
 
+Hits simd_scan(const std::vector<std::byte>& bytes, const Scan& scan) {
+  std::vector<ScanHit> hits(scan.places.size());
+  hits.resize(scan_bytes(bytes.data(), scan, hits.data()));
+  Hits found;
+  for (const ScanHit& hit : hits) found.emplace_back(hit.place, hit.lanes);
+  return found;
+}
+
 // Few bytes hit, so that most groups of places have one hit or none.
-std::vector<ScanChunk> random_chunks(std::mt19937& random, ScanKind end, bool adjoining) {
-  std::vector<ScanChunk> chunks(1 + random() % 5);
+std::vector<ScanChunk> random_chunks(std::mt19937& random, std::size_t count, ScanKind end,
+                                     bool adjoining) {
+  std::vector<ScanChunk> chunks(count);
   for (int i = 0; i < std::ssize(chunks); ++i) {
     ScanChunk& chunk = chunks[i];
     chunk.offset = adjoining ? 3 + i * scan_width : static_cast<int>(random() % 131);
@@ -64,18 +73,32 @@ TEST(Scan, FindsTheBytesThatHit) {
     for (int trial = 0; trial < 240; ++trial) {
       const auto end = static_cast<ScanKind>(trial % 3);
       const bool even = trial % 4 != 0;
-      const std::vector<ScanChunk> chunks = random_chunks(random, end, trial % 5 != 0);
+      const std::vector<ScanChunk> chunks =
+          random_chunks(random, 1 + random() % 5, end, trial % 5 != 0);
       std::vector<std::int32_t> places(random() % 40);
       for (int i = 0; i < std::ssize(places); ++i) places[i] = 5 + i * 37 + (even ? 0 : i % 2);
       const std::vector<std::byte> bytes = random_bytes(random, 170 + places.size() * 37);
       const Scan scan = {places, chunks, even_stride(places), quickest_kind(chunks)};
       EXPECT_EQ(scan.kind, end);
       EXPECT_TRUE(places.size() < 3 || scan.stride == (even ? 37 : 0));
-      std::vector<ScanHit> hits(places.size());
-      hits.resize(scan_bytes(bytes.data(), scan, hits.data()));
-      Hits found;
-      for (const ScanHit& hit : hits) found.emplace_back(hit.place, hit.lanes);
-      ASSERT_EQ(found, plain_scan(bytes, scan)) << "trial " << trial;
+      ASSERT_EQ(simd_scan(bytes, scan), plain_scan(bytes, scan)) << "trial " << trial;
+    }
+  });
+}
+
+// Rows and planes are each scanned in blocks of places, and planes a few at a time.
+TEST(Scan, CoversLongRunsOfRowsAndOfPlanes) {
+  test::for_each_instruction_set([] {
+    std::mt19937 random(2);
+    for (int trial = 0; trial < 12; ++trial) {
+      const bool planes = trial >= 3;
+      const std::size_t count = planes ? 6 + trial : 2;
+      const auto chunks = random_chunks(random, count, static_cast<ScanKind>(trial % 3), !planes);
+      std::vector<std::int32_t> places((planes ? 510 : 2100) + trial);
+      for (int i = 0; i < std::ssize(places); ++i) places[i] = 5 + i * (planes ? scan_width : 70);
+      const std::vector<std::byte> bytes = random_bytes(random, places.back() + 170);
+      const Scan scan = {places, chunks, even_stride(places), quickest_kind(chunks)};
+      ASSERT_EQ(simd_scan(bytes, scan), plain_scan(bytes, scan)) << "trial " << trial;
     }
   });
 }
