@@ -63,6 +63,17 @@ struct Band {
   int rows = 0;
 };
 
+// How many source rows to hold at once: a few if the bands go down the source, and otherwise all.
+int strip_height(const std::vector<Band>& bands, int source_height) {
+  constexpr int few_rows = 16;
+  const auto is_thin = [](const Band& band) {
+    return band.lower == band.upper || band.lower == band.upper + 1;
+  };
+  const bool go_down =
+      std::ranges::is_sorted(bands, {}, &Band::upper) && std::ranges::all_of(bands, is_thin);
+  return go_down ? std::min(few_rows, source_height) : source_height;
+}
+
 }  // namespace
 
 // A class that wins at every source pixel around a group of columns wins in between too. So the
@@ -74,26 +85,30 @@ class LabelResizer::Impl {
         source_(source),
         width_(std::ssize(columns)),
         groups_(group_columns(columns, source.width)),
-        source_labels_(static_cast<std::size_t>(source.width) * source.height),
         contenders_(classes),
         survivors_(classes) {
     ensure(classes > 0 && classes <= 0xffff);
     for (const Tap& row : rows) add_row(simplified(row, source.height));
     disputed_.reserve(groups_.size());
+    strip_height_ = strip_height(bands_, source.height);
+    // Planes whose size is a power of two would all fall into the same sets of the cache.
+    constexpr int plane_gap = 80;
+    source_labels_.resize(static_cast<std::size_t>(strip_height_) * source.width);
+    class_stride_ = static_cast<int>(source_labels_.size()) + plane_gap;
+    scores_.resize(static_cast<std::size_t>(classes) * class_stride_);
   }
 
-  void run(std::span<const float> scores, std::span<std::uint16_t> labels) {
-    const std::int64_t pixels = std::ssize(source_labels_);
-    const std::int64_t class_stride = std::ssize(scores) / classes_;
-    ensure(class_stride >= pixels && labels.size() == width_ * weights_.size());
-    kernels::best_classes(scores.data(), classes_, class_stride, pixels, source_labels_.data());
+  void run(const ReadScores& read, std::span<std::uint16_t> labels) {
+    ensure(labels.size() == width_ * weights_.size());
+    strip_end_ = 0;
     for (const Band& band : bands_) {
+      if (band.lower >= strip_end_) read_strip(read, band.upper);
       std::uint16_t* top = labels.data() + band.start * width_;
       label_agreed(band, top);
       for (int row = 1; row < band.rows; ++row) std::copy_n(top, width_, top + row * width_);
-      const kernels::LabelBand view = {.upper = &scores[row_start(band.upper)],
-                                       .lower = &scores[row_start(band.lower)],
-                                       .class_stride = class_stride,
+      const kernels::LabelBand view = {.upper = &scores_[row_start(band.upper)],
+                                       .lower = &scores_[row_start(band.lower)],
+                                       .class_stride = class_stride_,
                                        .classes = classes_,
                                        .source_width = source_.width,
                                        .weights = &weights_[band.start],
@@ -107,7 +122,19 @@ class LabelResizer::Impl {
   }
 
  private:
-  std::size_t row_start(int row) const { return static_cast<std::size_t>(row) * source_.width; }
+  std::size_t row_start(int row) const {
+    return static_cast<std::size_t>(row - strip_top_) * source_.width;
+  }
+
+  void read_strip(const ReadScores& read, int top) {
+    strip_top_ = strip_height_ == source_.height ? 0 : top;
+    strip_end_ = std::min(strip_top_ + strip_height_, source_.height);
+    const int begin = strip_top_ * source_.width;
+    const int end = strip_end_ * source_.width;
+    read(begin, end, class_stride_, scores_.data());
+    kernels::best_classes(scores_.data(), classes_, class_stride_, end - begin,
+                          source_labels_.data());
+  }
 
   void add_row(Tap tap) {
     if (bands_.empty() || bands_.back().upper != tap.first || bands_.back().lower != tap.second) {
@@ -142,7 +169,12 @@ class LabelResizer::Impl {
   std::vector<ColumnGroup> groups_;
   std::vector<Band> bands_;
   std::vector<float> weights_;
-  std::vector<std::uint16_t> source_labels_;
+  int strip_height_ = 0;
+  int strip_top_ = 0;
+  int strip_end_ = 0;
+  int class_stride_ = 0;
+  std::vector<float> scores_;                 // Of the strip.
+  std::vector<std::uint16_t> source_labels_;  // Likewise.
   std::vector<const ColumnGroup*> disputed_;
   std::vector<kernels::Contender> contenders_;
   std::vector<std::int32_t> survivors_;
@@ -154,8 +186,8 @@ LabelResizer::LabelResizer(int classes, Size source, const std::vector<Tap>& col
 
 LabelResizer::~LabelResizer() = default;
 
-void LabelResizer::run(std::span<const float> scores, std::span<std::uint16_t> labels) {
-  impl_->run(scores, labels);
+void LabelResizer::run(const ReadScores& read, std::span<std::uint16_t> labels) {
+  impl_->run(read, labels);
 }
 
 }  // namespace amble

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -27,9 +28,13 @@ class LabelResizer {
                const std::vector<Tap>& rows);
   ~LabelResizer();
 
-  /// `scores` is [class][y][x], and each class may end in the same number of unused floats. Ties
-  /// go to the first class, and NaN never wins. Allocates nothing.
-  void run(std::span<const float> scores, std::span<std::uint16_t> labels);
+  /// Writes the scores of the source's pixels from `begin` to `end`, in row-major order, as
+  /// [class][pixel] with the classes `class_stride` apart.
+  using ReadScores = std::function<void(int begin, int end, int class_stride, float* scores)>;
+
+  /// Reads a strip of source rows at a time, so that scores stay in the cache. Ties go to the first
+  /// class, and NaN never wins. Allocates nothing.
+  void run(const ReadScores& read, std::span<std::uint16_t> labels);
 
  private:
   class Impl;

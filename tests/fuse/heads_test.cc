@@ -293,6 +293,22 @@ TEST(Segment, WithNothingToBlendEachPixelTakesItsBestClass) {
   EXPECT_EQ(frame.decoded_by(decoder).class_map, expected);
 }
 
+TEST(Segment, BlendsATallImageThatComesFromTwoTensors) {
+  const Graph tail = tail_from(R"((float[1,5,41,9] a, float[1,5,41,4] b) => (float[1,5,100,30] y) {
+      x = Concat<axis = 3>(a, b) size = Constant<value_ints = [1, 5, 100, 30]>()
+      y = Resize<mode = "linear">(x, , , size) })");
+  const RawFrame frame = random_frame(int8_inputs(tail), -30, 30);
+  const Tensor dense = dense_outputs(tail, frame)[0];
+  const std::span<const float> scores = elements<float>(dense);
+  Decoder decoder = make_decoder(tail, frame.tensors(), infer_task(tail), {30, 100}, Engine::fused);
+  const std::vector<std::uint16_t> labels = frame.decoded_by(decoder).class_map;
+  constexpr std::size_t pixels = 3000;
+  ASSERT_EQ(labels.size(), pixels);
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    ASSERT_GE(scores[labels[i % pixels] * pixels + i % pixels], scores[i] - 1e-4f) << "at " << i;
+  }
+}
+
 TEST(Segment, NamesTheLimitOnClasses) {
   const Graph tail = tail_from("(float[1,65535,1,1] x) => (float[1,65535,1,1] y) { y = Neg(x) }");
   const Task task = {.kind = TaskKind::segment};

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -16,13 +17,24 @@ using test::draw;
 using test::linear_taps;
 using testing::ElementsAre;
 
-std::vector<std::uint16_t> labels_of(const std::vector<float>& scores, Size source, Size size) {
-  const int classes = static_cast<int>(scores.size()) / source.width / source.height;
-  std::vector<std::uint16_t> labels(static_cast<std::size_t>(size.width) * size.height, 999);
-  LabelResizer(classes, source, linear_taps(source.width, size.width),
-               linear_taps(source.height, size.height))
-      .run(scores, labels);
+std::vector<std::uint16_t> labels_of(const std::vector<float>& scores, Size source,
+                                     const std::vector<Tap>& columns,
+                                     const std::vector<Tap>& rows) {
+  const std::ptrdiff_t pixels = std::ptrdiff_t{source.width} * source.height;
+  const int classes = static_cast<int>(std::ssize(scores) / pixels);
+  const auto read = [&](int begin, int end, std::ptrdiff_t class_stride, float* out) {
+    for (int c = 0; c < classes; ++c) {
+      std::copy_n(&scores.at(c * pixels + begin), end - begin, out + c * class_stride);
+    }
+  };
+  std::vector<std::uint16_t> labels(columns.size() * rows.size(), 999);
+  LabelResizer(classes, source, columns, rows).run(read, labels);
   return labels;
+}
+
+std::vector<std::uint16_t> labels_of(const std::vector<float>& scores, Size source, Size size) {
+  return labels_of(scores, source, linear_taps(source.width, size.width),
+                   linear_taps(source.height, size.height));
 }
 
 double resized(const float* plane, int width, Tap x, Tap y) {
@@ -36,7 +48,7 @@ double resized(const float* plane, int width, Tap x, Tap y) {
 TEST(LabelResizer, PicksTheBestOfTheResizedScores) {
   std::mt19937 random(5);  // NOLINT(bugprone-random-generator-seed)
   for (int trial = 0; trial < 80; ++trial) {
-    const Size source = {draw(random, 1, 24), draw(random, 1, 5)};
+    const Size source = {draw(random, 1, 24), draw(random, 1, trial % 3 == 0 ? 50 : 5)};
     const Size size = trial % 8 == 0 ? source : Size{draw(random, 1, 90), draw(random, 1, 24)};
     const int classes = draw(random, 1, 7);
     const int pixels = source.width * source.height;
@@ -47,9 +59,10 @@ TEST(LabelResizer, PicksTheBestOfTheResizedScores) {
       scores[i] = static_cast<float>(draw(random, -4, 4) + (trial % 2 ? wave : 0));
     }
     const std::vector<Tap> columns = linear_taps(source.width, size.width);
-    const std::vector<Tap> rows = linear_taps(source.height, size.height);
+    std::vector<Tap> rows = linear_taps(source.height, size.height);
+    if (trial % 9 == 0) std::ranges::reverse(rows);
     test::for_each_instruction_set([&] {
-      const std::vector<std::uint16_t> labels = labels_of(scores, source, size);
+      const std::vector<std::uint16_t> labels = labels_of(scores, source, columns, rows);
       for (int i = 0; i < std::ssize(labels); ++i) {
         const auto score = [&](int label) {
           return resized(&scores.at(static_cast<std::size_t>(label) * pixels), source.width,

@@ -5,9 +5,18 @@
 #include "base/shape.h"
 
 namespace amble {
+namespace {
+
+std::int32_t rows_before(const Segment& segment, std::int32_t row) {
+  return static_cast<std::int32_t>(std::ranges::lower_bound(segment.rows, row) -
+                                   segment.rows.begin());
+}
+
+}  // namespace
 
 SheetReader::SheetReader(const Sheet& sheet, std::span<const Source> sources)
-    : size_(static_cast<std::size_t>(sheet.rows) * sheet.width(Role::scores)),
+    : rows_(sheet.rows),
+      size_(static_cast<std::size_t>(sheet.rows) * sheet.width(Role::scores)),
       column_stride_(sheet.rows) {
   for (const Segment& segment : sheet.segments) {
     const auto bound = bind_segment(segment, sources);
@@ -21,11 +30,6 @@ SheetReader::SheetReader(const TensorSheet& tensor, std::span<const Source> sour
   column_stride_ = static_cast<std::int32_t>(dense_strides(tensor.shape)[tensor.column_axis]);
 }
 
-void SheetReader::space_columns(std::int32_t gap) {
-  column_stride_ += gap;
-  size_ += static_cast<std::size_t>(gap) * parts_[0].routine.width();
-}
-
 std::span<const float> SheetReader::read(const Frame& frame) {
   values_.resize(size_);
   read(frame, values_.data());
@@ -33,21 +37,26 @@ std::span<const float> SheetReader::read(const Frame& frame) {
 }
 
 void SheetReader::read(const Frame& frame, float* values) {
+  read_rows(frame, 0, rows_, column_stride_, values);
+}
+
+void SheetReader::read_rows(const Frame& frame, std::int32_t begin, std::int32_t end,
+                            std::int32_t column_stride, float* values) {
   std::array<std::int32_t, lane_count> places;
   for (auto& [segment, routine] : parts_) {
-    const auto rows = static_cast<std::int32_t>(segment->rows.size());
-    const std::int32_t block = column_stride_ * routine.width();
-    for (std::int32_t first = 0; first < rows; first += lane_count) {
-      const int count = routine.run_from(frame, first, rows);
+    const std::int32_t last = rows_before(*segment, end);
+    const std::int32_t block = column_stride * routine.width();
+    for (std::int32_t first = rows_before(*segment, begin); first < last; first += lane_count) {
+      const int count = routine.run_from(frame, first, last);
       const auto place_of = [&](int lane) {
-        const std::int32_t row = segment->rows[first + lane];
-        return row / column_stride_ * block + row % column_stride_;
+        const std::int32_t row = segment->rows[first + lane] - begin;
+        return row / column_stride * block + row % column_stride;
       };
       const bool contiguous = place_of(count - 1) - place_of(0) == count - 1;
       for (int lane = 0; lane < (contiguous ? 1 : count); ++lane) places[lane] = place_of(lane);
       for (int column = 0; column < routine.width(); ++column) {
         const float* computed = routine.column(column);
-        float* out = values + static_cast<std::size_t>(column) * column_stride_;
+        float* out = values + static_cast<std::size_t>(column) * column_stride;
         if (contiguous) {
           std::copy_n(computed, count, out + places[0]);
           continue;

@@ -15,14 +15,15 @@ class SheetReader {
   /// The same for a tensor, whose values then come in its own row-major order.
   SheetReader(const TensorSheet& tensor, std::span<const Source> sources);
 
-  /// For a tensor whose columns come first: leaves `gap` unused floats after each.
-  void space_columns(std::int32_t gap);
-
   /// The values, column after column. They stay valid until the next call.
   std::span<const float> read(const Frame& frame);
 
   /// Writes the values into `values`, which has room for size() of them.
   void read(const Frame& frame, float* values);
+
+  /// The same for the rows from `begin` to `end` alone, with their columns `column_stride` apart.
+  void read_rows(const Frame& frame, std::int32_t begin, std::int32_t end,
+                 std::int32_t column_stride, float* values);
 
   /// Writes each row's first column with the highest value, ignoring NaN, and keeps no value.
   void read_best_columns(const Frame& frame, std::span<std::uint16_t> best);
@@ -36,6 +37,7 @@ class SheetReader {
   };
 
   std::vector<Part> parts_;
+  std::int32_t rows_;
   std::size_t size_;
   std::int32_t column_stride_;  // The distance between the columns of a row.
   std::vector<float> values_;

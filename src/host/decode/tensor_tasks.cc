@@ -61,9 +61,6 @@ Segmenter::Segmenter(const RowProgram& program, std::span<const Source> sources)
       graph_columns_(program.column_taps),
       graph_rows_(program.row_taps),
       blends_(!holds_labels_ && (any_weight(graph_columns_) || any_weight(graph_rows_))) {
-  // Planes whose size is a power of two would all fall into the same sets of the cache.
-  constexpr std::int32_t plane_gap = 80;
-  values_.space_columns(plane_gap);
   if (holds_labels_ || shape_[0] > 1) return;
   fail(ErrorCode::bad_task,
        "output '{}' has one channel, so no class can win over another; name it as \"classes\" if "
@@ -92,7 +89,7 @@ void Segmenter::label_source(const Frame& frame) {
     values_.read_best_columns(frame, source_labels_);
     return;
   }
-  const std::span<const float> labels = values_.read(frame).first(source_labels_.size());
+  const std::span<const float> labels = values_.read(frame);
   std::ranges::transform(labels, source_labels_.begin(), [](float label) {
     const bool valid = label >= 0 && label < Results::no_class;
     return valid ? static_cast<std::uint16_t>(label) : Results::no_class;
@@ -129,7 +126,10 @@ void Segmenter::segment(const Frame& frame, const FrameMapping& mapping, Results
   aim(mapping);
   results.class_map.resize(columns_.size() * rows_.size());
   if (blends_) {
-    resizer_.kernel->run(values_.read(frame), results.class_map);
+    const auto read = [&](int begin, int end, int class_stride, float* scores) {
+      values_.read_rows(frame, begin, end, class_stride, scores);
+    };
+    resizer_.kernel->run(std::ref(read), results.class_map);
   } else {
     label_source(frame);
     copy_labels(results);
