@@ -31,7 +31,8 @@ bool keeps_pixels_together(const InputSample& sample) {
          rows_follow && may_write_gaps && end <= tensor.layout.bytes;
 }
 
-// Where the first element of a tensor of one region lies.
+// Where the first element of a tensor of one region lies. Calling address_of would allocate its
+// coordinates for every frame.
 std::int64_t first_address(const TensorSpec& tensor) {
   const Region& region = tensor.layout.regions[0];
   std::int64_t address = region.offset;

@@ -106,25 +106,18 @@ void interleave(std::int64_t rows, std::int64_t columns, Source from, Target to)
 // The inverse: dense source columns of two to four bytes, into target rows of at least a vector.
 void deinterleave(std::int64_t rows, std::int64_t columns, Source from, Target to) {
   const Bytes d;
+  hn::Vec<Bytes> lines[4];
   for (std::int64_t column = 0; column < columns; column += vector_bytes) {
     const std::int64_t left = std::min(column, columns - vector_bytes);
     const std::uint8_t* in = raw(from.at(0, left));
-    hn::Vec<Bytes> first;
-    hn::Vec<Bytes> second;
-    hn::Vec<Bytes> third;
-    hn::Vec<Bytes> fourth;
     if (rows == 2) {
-      hn::LoadInterleaved2(d, in, first, second);
+      hn::LoadInterleaved2(d, in, lines[0], lines[1]);
     } else if (rows == 3) {
-      hn::LoadInterleaved3(d, in, first, second, third);
-      hn::StoreU(third, d, raw(to.at(2, left)));
+      hn::LoadInterleaved3(d, in, lines[0], lines[1], lines[2]);
     } else {
-      hn::LoadInterleaved4(d, in, first, second, third, fourth);
-      hn::StoreU(third, d, raw(to.at(2, left)));
-      hn::StoreU(fourth, d, raw(to.at(3, left)));
+      hn::LoadInterleaved4(d, in, lines[0], lines[1], lines[2], lines[3]);
     }
-    hn::StoreU(first, d, raw(to.at(0, left)));
-    hn::StoreU(second, d, raw(to.at(1, left)));
+    for (int row = 0; row < rows; ++row) hn::StoreU(lines[row], d, raw(to.at(row, left)));
   }
 }
 

@@ -161,7 +161,7 @@ TEST(Gate, ScansAProductOfFloatsThatAreMostlyProbabilities) {
                                                         {54, {0.01, INFINITY, 0}}};
   for (const ElementType type :
        {ElementType::float16, ElementType::bfloat16, ElementType::float32}) {
-    for (unsigned layout = 0; layout < 8; ++layout) {
+    for (unsigned layout = 0; layout < test::device_layout_count; ++layout) {
       const TensorSpec spec = test::in_device_layout({"t", type, {1, 3, 5, 11}}, layout);
       test::RawFrame raw({spec});
       for (int row = 0; row < 55; ++row) {

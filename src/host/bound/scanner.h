@@ -60,7 +60,7 @@ class Scanner {
   std::vector<Row> rows_;        // By address. Those from first_rows_.back() on are tested singly.
   int row_stride_ = scan_width;  // The distance between rows that share a vector.
   std::array<std::uint8_t, scan_width> row_of_lane_ = {};
-  int look_ahead_ = 0;
+  int look_ahead_ = 0;  // How far past a singly tested byte the cache is asked to read.
   std::vector<ScanChunk> chunks_;
   ScanKind kind_ = ScanKind::bytes;
   std::vector<int> probe_chunks_;

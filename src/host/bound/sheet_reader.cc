@@ -15,9 +15,7 @@ std::int32_t rows_before(const Segment& segment, std::int32_t row) {
 }  // namespace
 
 SheetReader::SheetReader(const Sheet& sheet, std::span<const Source> sources)
-    : rows_(sheet.rows),
-      size_(static_cast<std::size_t>(sheet.rows) * sheet.width(Role::scores)),
-      column_stride_(sheet.rows) {
+    : rows_(sheet.rows), column_stride_(sheet.rows) {
   for (const Segment& segment : sheet.segments) {
     const auto bound = bind_segment(segment, sources);
     parts_.push_back({bound, Routine(bound, {Role::scores})});
@@ -31,7 +29,7 @@ SheetReader::SheetReader(const TensorSheet& tensor, std::span<const Source> sour
 }
 
 std::span<const float> SheetReader::read(const Frame& frame) {
-  values_.resize(size_);
+  values_.resize(size());
   read(frame, values_.data());
   return values_;
 }

@@ -28,7 +28,7 @@ class SheetReader {
   /// Writes each row's first column with the highest value, ignoring NaN, and keeps no value.
   void read_best_columns(const Frame& frame, std::span<std::uint16_t> best);
 
-  std::size_t size() const { return size_; }
+  std::size_t size() const { return static_cast<std::size_t>(rows_) * parts_[0].routine.width(); }
 
  private:
   struct Part {
@@ -38,7 +38,6 @@ class SheetReader {
 
   std::vector<Part> parts_;
   std::int32_t rows_;
-  std::size_t size_;
   std::int32_t column_stride_;  // The distance between the columns of a row.
   std::vector<float> values_;
 };
