@@ -19,6 +19,7 @@ dependencies:
   - libprotobuf=7.35
   - nlohmann_json=3.12
   - onnxruntime-cpp=1.24.2=*cpu*
+  - yaml-cpp=0.8
   # Tests, benchmarks and lint
   - benchmark=1.9
   - clang-22=22.1  # The headers that clang-tidy needs

@@ -4,7 +4,7 @@ find_package(OpenCV CONFIG REQUIRED COMPONENTS core imgproc)
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(amble_bench ${sources})
 target_include_directories(amble_bench PRIVATE .)
-target_link_libraries(amble_bench PRIVATE amble_layer_compile amble_test_support opencv_core
+target_link_libraries(amble_bench PRIVATE amble_layers amble_test_support opencv_core
                       opencv_imgproc benchmark::benchmark_main)
 
 add_library(amble_native_loop MODULE python/native_loop.cc)

@@ -50,7 +50,7 @@ void across_layouts(benchmark::State& state, Cache cache) {
   const std::filesystem::path folder = case_folder(state, "yolov8n");
   if (state.skipped()) return;
   const Decoder stored = load_decoder(folder);
-  const Graph tail = read_graph(folder / "postprocess_graph.onnx");
+  const graph::Graph tail = graph::read_graph(folder / "postprocess_graph.onnx");
   const std::vector<FrameValues> values = read_frames(folder);
   std::vector<Side> sides;
   std::size_t count = SIZE_MAX;
@@ -60,7 +60,7 @@ void across_layouts(benchmark::State& state, Cache cache) {
     const auto frames = std::make_shared<const Frames>(values, tensors, cache);
     count = std::min(count, frames->size());
     sides.push_back(decoding(
-        name, make_decoder(tail, tensors, stored.task(), stored.input_size(), Engine::fused),
+        name, fuse::make_decoder(tail, tensors, stored.task(), stored.input_size(), Engine::fused),
         frames));
   }
   compare(state, sides, cache, values.size(), count);
@@ -79,7 +79,7 @@ void opening(benchmark::State& state, const char* name) {
                                    {"ultraface", 0.7f, 0.3f},
                                    {"yolov8n-seg"},
                                    {"yolov8n", 0.001f, 0.7f},
-                                   {"yolov8n", -1}};
+                                   {"yolov8n", 0}};
   for (const Cache cache : {Cache::warm, Cache::cold}) {
     const std::string_view mode = name_of(cache);
     for (const Work& work : works) {

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "case_frames.h"
-#include "compile/target.h"
+#include "compile/target/target.h"
 #include "fuse/fuse.h"
 #include "graph/onnx_io.h"
 
@@ -25,10 +25,10 @@ void gate_on_device(benchmark::State& state, const char* target_name, Cache cach
   if (state.skipped()) return;
   std::vector<FrameValues> values = read_frames(folder);
   const Decoder stored = load_decoder(folder);
-  const Graph tail = read_graph(folder / "postprocess_graph.onnx");
+  const graph::Graph tail = graph::read_graph(folder / "postprocess_graph.onnx");
   std::vector<TensorSpec> tensors = stored.tensors();
-  std::vector<GateHint> hints;
-  for (const std::string& name : gateable_inputs(tail, stored.task())) {
+  std::vector<host::GateHint> hints;
+  for (const std::string& name : fuse::gateable_inputs(tail, stored.task())) {
     TensorSpec maxima = *std::ranges::find(stored.tensors(), name, &TensorSpec::name);
     maxima.name += "_maxima";
     maxima.shape[1] = 1;
@@ -38,14 +38,15 @@ void gate_on_device(benchmark::State& state, const char* target_name, Cache cach
       frame[maxima.name] = channel_maxima(frame[name], element_count(maxima.shape));
     }
   }
-  const Target target = load_target(target_name);
+  const compiler::Target target = compiler::load_target(target_name);
   for (TensorSpec& spec : tensors) {
-    spec.layout = native_layout(target.output_layouts, spec.type, spec.shape);
+    spec.layout = compiler::native_layout(target.output_layouts, spec.type, spec.shape);
   }
 
   const auto frames = std::make_shared<const Frames>(values, tensors, cache);
-  const auto decoder = [&](const std::vector<GateHint>& used) {
-    return make_decoder(tail, tensors, stored.task(), stored.input_size(), Engine::fused, used);
+  const auto decoder = [&](const std::vector<host::GateHint>& used) {
+    return fuse::make_decoder(tail, tensors, stored.task(), stored.input_size(), Engine::fused,
+                              used);
   };
   const std::vector<Side> sides = {decoding("gated", decoder(hints), frames),
                                    decoding("plain", decoder({}), frames)};

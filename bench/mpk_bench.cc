@@ -2,14 +2,16 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/reshape.h"
 #include "case_frames.h"
 #include "load/open_plan.h"
-#include "package/reshape.h"
-#include "package/transform.h"
+#include "plan/transform.h"
 #include "support/paths.h"
 
 namespace amble::bench {
 namespace {
+
+using plan::Stage;
 
 // The case's frames under the names of the MLA's heads, with its class heads as probabilities.
 std::vector<FrameValues> mla_frames(const std::filesystem::path& folder,
@@ -30,8 +32,8 @@ std::vector<FrameValues> mla_frames(const std::filesystem::path& folder,
 // Runs the EV74 stages that follow the MLA, but for the last, which only passes their outputs on.
 class StageByStage {
  public:
-  explicit StageByStage(const OpenPlan& model) : plan_(*model.unfolded) {
-    const auto mla = std::ranges::find(plan_.stages, StageKind::device, &Stage::kind);
+  explicit StageByStage(const load::OpenPlan& model) : plan_(*model.unfolded) {
+    const auto mla = std::ranges::find(plan_.stages, plan::StageKind::device, &Stage::kind);
     stages_.assign(mla + 1, plan_.stages.end() - 1);
     for (const TensorSpec& tensor : plan_.tensors) {
       buffers_[tensor.name].resize(buffer_size(tensor));
@@ -50,13 +52,13 @@ class StageByStage {
       std::vector<MutableBytes> outputs;
       outputs.reserve(stage.outputs.size());
       for (const std::string& name : stage.outputs) outputs.emplace_back(buffers_[name]);
-      run_transform(stage, {&input, 1}, outputs);
+      plan::run_transform(stage, {&input, 1}, outputs);
     }
     return outputs_;
   }
 
  private:
-  const Plan& plan_;
+  const plan::Plan& plan_;
   std::vector<Stage> stages_;
   std::map<std::string, std::vector<std::byte>> buffers_;
   std::vector<TensorSpec> tensors_;
@@ -71,14 +73,15 @@ void mpk(benchmark::State& state, const std::string& form) {
   for (const char* head : {"class_prob_0", "class_prob_1", "class_prob_2"}) {
     options.bind[head] = "probabilities";
   }
-  const OpenPlan model = open_plan(shared / "mpk" / ("yolov8n_" + form + "_mpk.json"), options);
+  const load::OpenPlan model =
+      load::open_plan(shared / "mpk" / ("yolov8n_" + form + "_mpk.json"), options);
   const std::vector<TensorSpec> heads = model.plan.decoder_tensors();
   const auto frames = std::make_shared<const Frames>(mla_frames(folder, heads), heads, Cache::warm);
   StageByStage stages(model);
-  Decoder dense = plan_decoder(model, stages.tensors(), Engine::onnxruntime);
+  Decoder dense = load::plan_decoder(model, stages.tensors(), Engine::onnxruntime);
   Results results;
   const std::vector<Side> sides = {
-      decoding("in_place", plan_decoder(model, heads, Engine::fused), frames),
+      decoding("in_place", load::plan_decoder(model, heads, Engine::fused), frames),
       {"stages",
        [&](std::size_t frame) { dense.decode(stages.run((*frames)[frame][0]), results); }}};
   compare(state, sides, Cache::warm, frames->size(), frames->size());

@@ -42,12 +42,12 @@ void replay_at_1200us(benchmark::State& state, int depth) {
 
 // Stages that do nothing leave the queue's locks and wake-ups. The CPU time is of all threads.
 void empty_job(benchmark::State& state, int depth) {
-  const Plan plan = {.tensors = {{.name = "x", .shape = {1}}, {.name = "y", .shape = {1}}},
-                     .inputs = {"x"},
-                     .outputs = {"y"},
-                     .stages = {{.name = "core", .inputs = {"x"}, .outputs = {"y"}}}};
+  const plan::Plan plan = {.tensors = {{.name = "x", .shape = {1}}, {.name = "y", .shape = {1}}},
+                           .inputs = {"x"},
+                           .outputs = {"y"},
+                           .stages = {{.name = "core", .inputs = {"x"}, .outputs = {"y"}}}};
   const auto idle = make_device("idle", [](const Program&, auto, auto) {});
-  Model model = assemble_model({plan, idle}, {.queue_depth = depth});
+  Model model = runtime::assemble_model({plan, idle}, {.queue_depth = depth});
   keep_in_flight(state, model, {.prepare = [](auto, auto) {}}, depth);
 }
 

@@ -17,7 +17,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-# Past this, ONNX Runtime takes minutes to load the graph for calibration.
+# This keeps the benchmark to a few minutes.
 MOST_NODES_TO_COMPILE = 30_000
 
 HEADER = """<ir_version: 8, opset_import: ["": {opset}]>
@@ -125,6 +125,7 @@ def measure_nodes(folder: Path, graphs: list[str], counts: list[int]) -> None:
             line = f"{graph}, {nodes} nodes: inspect {inspect}"
             if nodes <= MOST_NODES_TO_COMPILE:
                 line += f"; compile {compile_cost(folder, model, photos)}"
+                line += f"; run {cost_of('run', folder / 'a.amble', photos)}"
             print(line, flush=True)
 
 

@@ -11,6 +11,7 @@
 #include "fuse/fuse.h"
 #include "graph/onnx_io.h"
 #include "graph/session.h"
+#include "infer/infer.h"
 #include "support/raw_frame.h"
 
 namespace amble::bench {
@@ -33,22 +34,22 @@ Tensor class_scores(int grain) {
 
 // The decoder starts from a device's int8 buffer. ONNX Runtime is handed floats.
 void segment(benchmark::State& state, int grain) {
-  const Graph tail = parse_graph(R"(
+  const graph::Graph tail = graph::parse_graph(R"(
       <ir_version: 9, opset_import: ["": 18]>
       tail (float[1,19,128,256] scores) => (int64[1,1024,2048] labels) {
         sizes = Constant<value_ints=[1,19,1024,2048]>()
         large = Resize<mode="linear">(scores, , , sizes)
         labels = ArgMax<axis=1, keepdims=0>(large)
       })",
-                                 "the tail");
+                                               "the tail");
   const Tensor scores = class_scores(grain);
   const TensorSpec spec =
       test::in_device_layout({"scores", ElementType::int8, scores.shape, {{0.1f}}}, 0);
   std::vector<std::byte> buffer(buffer_size(spec));
   pack(spec, elements<float>(scores), buffer);
-  Decoder decoder = make_decoder(tail, {spec}, infer_task(tail), frame, Engine::fused);
+  Decoder decoder = fuse::make_decoder(tail, {spec}, infer::infer_task(tail), frame, Engine::fused);
   Results results;
-  const Session session(tail);
+  const graph::Session session(tail);
   std::vector<Tensor> outputs;
   const Side fused = {"fused",
                       [&](std::size_t) { decoder.decode(std::array{Bytes(buffer)}, results); }};

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -12,7 +13,6 @@
 #include <type_traits>
 
 #include "base/error.h"
-#include "base/files.h"
 #include "base/strings.h"
 
 namespace amble::cli {
@@ -58,10 +58,14 @@ void add_argument(CLI::App& app, const Argument& argument) {
   };
   CLI::Option* option = std::visit(add, argument.destination);
   option->required(positional || argument.required);
-  if (!argument.choices.empty()) {
-    option->check(
-        CLI::IsMember(std::vector<std::string>(argument.choices.begin(), argument.choices.end())));
-  }
+  if (argument.choices.empty()) return;
+  const std::vector<std::string> choices(argument.choices.begin(), argument.choices.end());
+  option->check(CLI::IsMember(choices));
+  option->transform([choices](const std::string& typed) {
+    const auto is_typed = [&](const std::string& choice) { return same_word(choice, typed); };
+    const auto found = std::ranges::find_if(choices, is_typed);
+    return found == choices.end() ? typed : *found;
+  });
 }
 
 void add_command(CLI::App& app, const Command& command) {
@@ -72,7 +76,36 @@ void add_command(CLI::App& app, const Command& command) {
   parser->footer(footer);
 }
 
+void require_known_command(const std::vector<Command>& commands, const std::string& typed) {
+  std::vector<std::string> names;
+  names.reserve(commands.size());
+  for (const Command& command : commands) names.push_back(command.name);
+  if (typed.starts_with('-') || std::ranges::count(names, typed) > 0) return;
+  const std::string nearest = nearest_word(typed, names);
+  throw UsageError(
+      text("there is no command '{}'; {}", typed,
+           nearest.empty() ? "use one of " + join(names) : text("did you mean '{}'?", nearest)));
+}
+
+// Throws for the first flag that the command lacks, if it has one of a similar name.
+void suggest_flag(const CLI::App& app) {
+  for (const CLI::App* command : app.get_subcommands()) {
+    std::vector<std::string> names;
+    for (const CLI::Option* option : command->get_options()) {
+      names.insert(names.end(), option->get_lnames().begin(), option->get_lnames().end());
+    }
+    for (const std::string& word : command->remaining()) {
+      if (!word.starts_with("--")) continue;
+      const std::string flag = word.substr(0, word.find('='));
+      const std::string nearest = nearest_word(flag.substr(2), names);
+      if (nearest.empty()) continue;
+      throw UsageError(text("there is no flag {}; did you mean --{}?", flag, nearest));
+    }
+  }
+}
+
 void parse_and_run(CLI::App& app, const std::vector<Command>& commands, int argc, char** argv) {
+  if (argc > 1) require_known_command(commands, argv[1]);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -80,10 +113,10 @@ void parse_and_run(CLI::App& app, const std::vector<Command>& commands, int argc
     app.exit(request, help);
     return print(help.str());
   } catch (const CLI::ParseError& error) {
+    suggest_flag(app);
     throw UsageError(error.what());
   }
   if (app.get_subcommands().empty()) throw UsageError("name a command");
-  const InputGuard guard;
   std::ranges::find(commands, app.get_subcommands()[0]->get_name(), &Command::name)->run();
 }
 
@@ -107,7 +140,9 @@ int run_command_line(const std::vector<Command>& commands, int argc, char** argv
   } catch (const UsageError& error) {
     const std::vector<CLI::App*> chosen = app.get_subcommands();
     const std::string name = chosen.empty() ? "" : " " + chosen[0]->get_name();
-    report("error", text("{}; see 'amble{} --help'", error.what(), name));
+    const std::string_view message = error.what();
+    report("error",
+           text("{}{} 'amble{} --help'", message, message.ends_with('?') ? " See" : "; see", name));
     return wrong_usage;
   } catch (const std::bad_alloc&) {
     report("error", "out of memory; use a smaller model or input, or a lower --queue-depth");

@@ -43,8 +43,7 @@ struct Command {
   std::function<void()> run;
 };
 
-/// Parses the arguments and runs the command that they name. Returns the exit status. The
-/// command runs under an InputGuard.
+/// Parses the arguments and runs the command that they name. Returns the exit status.
 int run_command_line(const std::vector<Command>& commands, int argc, char** argv);
 
 /// Writes one or more lines to standard output. Throws if that fails.

@@ -3,6 +3,7 @@ find_package(fmt CONFIG REQUIRED)
 find_package(hwy 1.3 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(LibArchive REQUIRED)
+find_package(yaml-cpp CONFIG REQUIRED)
 
 if(NOT AMBLE_HOST_ONLY)
   find_package(Protobuf CONFIG REQUIRED)

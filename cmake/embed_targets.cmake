@@ -9,9 +9,9 @@ function(amble_embed_targets library)
     string(APPEND entries "{\"${name}\", R\"profile(${json})profile\"},\n")
   endforeach()
   file(CONFIGURE OUTPUT built_in_targets.cc @ONLY CONTENT [[
-#include "compile/target.h"
+#include "compile/target/target.h"
 
-const std::map<std::string, std::string_view>& amble::built_in_targets() {
+const std::map<std::string, std::string_view>& amble::compiler::built_in_targets() {
   static const std::map<std::string, std::string_view> profiles = {@entries@};
   return profiles;
 }

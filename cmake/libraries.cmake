@@ -24,15 +24,18 @@ function(amble_library name file)
 endfunction()
 
 amble_library(host amble_host
-  LAYERS base kernels host package runtime
-  PRIVATE fmt::fmt hwy::hwy LibArchive::LibArchive Threads::Threads)
+  LAYERS base kernels json host plan formats runtime devices open capi
+  PRIVATE fmt::fmt hwy::hwy LibArchive::LibArchive yaml-cpp::yaml-cpp Threads::Threads
+          ${CMAKE_DL_LIBS})
 
 if(NOT AMBLE_HOST_ONLY)
   amble_library(amble amble
-    LAYERS graph fuse devices load compile
+    LAYERS graph fuse infer ort_devices load compile verify hybrid
     PUBLIC amble::host
     PRIVATE fmt::fmt ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf onnxruntime::library
             ${CMAKE_DL_LIBS})
+  # Loading it registers the emulator, even for a program that calls only amble::host's functions.
+  target_link_options(amble_library_amble INTERFACE LINKER:--no-as-needed)
   amble_library(vart amble_vart LAYERS vart PRIVATE amble::amble fmt::fmt)
   # Programs written for AMD's runtime are C++17.
   set_target_properties(amble_library_vart PROPERTIES INTERFACE_COMPILE_FEATURES cxx_std_17)

@@ -3,12 +3,13 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
+file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cc)
 if(AMBLE_HOST_ONLY)
-  set(variant bindings/host_only.cc)
-  set(layer runtime)
+  list(FILTER bindings EXCLUDE REGEX "/(full|compiler|reading)[.]cc$")
+  set(layers amble_layer_capi)
 else()
-  set(variant bindings/full.cc bindings/compiler.cc)
-  set(layer compile)
+  list(FILTER bindings EXCLUDE REGEX "/host_only[.]cc$")
+  set(layers amble_layers)
 endif()
 
 # The package is put together in the build folder, from links to the sources.
@@ -23,13 +24,11 @@ endforeach()
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin ${package}/bin SYMBOLIC)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/lib ${package}/lib SYMBOLIC)
 
-nanobind_add_module(amble_python NOSTRIP NB_DOMAIN amble NB_SUPPRESS_WARNINGS
-  ${variant} bindings/host.cc bindings/model.cc bindings/module.cc
-  bindings/support.cc bindings/tensors.cc)
+nanobind_add_module(amble_python NOSTRIP NB_DOMAIN amble NB_SUPPRESS_WARNINGS ${bindings})
 target_compile_options(nanobind-static PRIVATE -w)
 set_target_properties(amble_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 target_compile_definitions(amble_python PRIVATE AMBLE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(amble_python PRIVATE amble_layer_${layer})
+target_link_libraries(amble_python PRIVATE ${layers})
 target_link_options(amble_python PRIVATE LINKER:--exclude-libs,ALL)
 
 nanobind_add_stub(amble_python_stub MODULE _core OUTPUT ${package}/_core.pyi

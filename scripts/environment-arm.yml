@@ -7,3 +7,4 @@ dependencies:
   - libarchive=3.8
   - libhwy=1.3
   - nlohmann_json=3.12
+  - yaml-cpp=0.8

@@ -14,7 +14,8 @@ endif()
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 add_library(amble_test_support STATIC ${support_sources})
 target_include_directories(amble_test_support PUBLIC .)
-target_link_libraries(amble_test_support PUBLIC amble_layer_runtime GTest::gmock)
+target_link_libraries(amble_test_support PUBLIC amble_layer_capi GTest::gmock)
+target_precompile_headers(amble_test_support PRIVATE ${AMBLE_STANDARD_HEADERS} <gmock/gmock.h>)
 set_source_files_properties(support/paths.cc PROPERTIES
   COMPILE_DEFINITIONS AMBLE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
@@ -25,26 +26,27 @@ function(amble_tests name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc)
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE amble_test_support ${ARGN} GTest::gtest_main)
+  amble_reuse_headers(${name}_tests amble_test_support)
   add_dependencies(cxx_tests ${name}_tests)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 
-foreach(layer base kernels host package runtime)
+foreach(layer base kernels json host formats runtime capi)
   amble_tests(${layer})
 endforeach()
 
 if(NOT AMBLE_HOST_ONLY)
   foreach(layer graph fuse devices load compile)
-    amble_tests(${layer} amble_layer_compile)
+    amble_tests(${layer} amble_layers)
   endforeach()
 
   file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cc)
-  add_executable(fuzz_readers EXCLUDE_FROM_ALL ${fuzz_sources} ../cli/npy.cc)
+  add_executable(fuzz_readers EXCLUDE_FROM_ALL ${fuzz_sources} ../cli/io/npy.cc)
   target_include_directories(fuzz_readers PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(fuzz_readers PRIVATE amble_test_support amble_layer_compile)
+  target_link_libraries(fuzz_readers PRIVATE amble_test_support amble_layers)
 
   add_executable(host_decode cli/host_decode.cc)
-  target_link_libraries(host_decode PRIVATE amble_layer_runtime)
+  target_link_libraries(host_decode PRIVATE amble_layer_capi)
 
   # The example in docs/running.md, which a test calls.
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../docs/running.md)

@@ -1,15 +1,19 @@
 #include <algorithm>
 #include <random>
 
-#include "cli/commands.h"
-#include "cli/decode_flags.h"
-#include "cli/photos.h"
-#include "cli/runner_flags.h"
-#include "cli/timeline.h"
-#include "package/json.h"
+#include "base/file_kinds.h"
+#include "cli/commands/commands.h"
+#include "cli/flags/decode_flags.h"
+#include "cli/flags/runner_flags.h"
+#include "cli/io/frames.h"
+#include "cli/io/photos.h"
+#include "cli/reports/timeline.h"
+#include "json/json.h"
 
 namespace amble::cli {
 namespace {
+
+using json::Json;
 
 using Clock = std::chrono::steady_clock;
 
@@ -139,9 +143,12 @@ void print(const Measurement& result, int batch, const BenchArguments& flags) {
 
 void bench(const BenchArguments& flags) {
   if (flags.frames < 0) throw UsageError("--frames must not be negative");
-  Request request = {.decode = flags.decode.options()};
+  flags.decode.check();
+  if (!flags.trace.empty()) require_replaceable(flags.trace, FileKind::timeline, {&flags.photo, 1});
   const Photo photo = make_photo(flags);
-  Model model = flags.model.load();
+  Model model =
+      flags.photo.empty() ? flags.model.load() : flags.model.load(list_inputs({flags.photo}));
+  Request request = {.decode = flags.decode.options(model.task().labels)};
   if (model.preprocessing()) {
     request.images.assign(model.batch(), photo.image());
   } else {

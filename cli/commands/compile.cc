@@ -3,11 +3,11 @@
 #include <memory>
 
 #include "base/error.h"
-#include "cli/commands.h"
-#include "cli/photo_flags.h"
-#include "cli/samples.h"
-#include "cli/split_flags.h"
-#include "package/task_json.h"
+#include "cli/commands/commands.h"
+#include "cli/flags/model_flags.h"
+#include "cli/flags/photo_flags.h"
+#include "cli/flags/split_flags.h"
+#include "cli/io/samples.h"
 
 namespace amble::cli {
 namespace {
@@ -18,9 +18,8 @@ struct CompileArguments {
   fs::path model;
   fs::path output;
   std::vector<fs::path> calibration;
-  fs::path task;
-  fs::path tail;
   bool no_gate = false;
+  TaskFlags task_flags;
   SplitFlags split_flags;
   PhotoFlags photo_flags;
 };
@@ -28,9 +27,8 @@ struct CompileArguments {
 void run_compile(const CompileArguments& arguments) {
   CompileOptions options = arguments.split_flags.options();
   arguments.photo_flags.apply_to(options);
-  options.tail = arguments.tail;
+  arguments.task_flags.apply_to(options);
   options.gate = !arguments.no_gate;
-  if (!arguments.task.empty()) options.task = read_task(arguments.task);
   options.calibration = open_samples(arguments.calibration, "calibrating");
   compile(arguments.model, arguments.output, options);
   print_line(text("wrote {} for target {}", arguments.output.string(), options.target));
@@ -48,18 +46,14 @@ Command compile_command() {
                     {"--calibrate", &state->calibration,
                      "A folder of typical photos, or of .npy or .npz files, or one such file",
                      "PHOTOS"},
-                    {"--task", &state->task,
-                     "What to read from the outputs, if that cannot be inferred", "FILE"},
-                    {"--tail", &state->tail,
-                     "A decode graph (ONNX or ONNX text) to join to the outputs", "FILE"},
                     {"--no-gate", &state->no_gate,
                      "Add no device output of each row's best score"}},
-      .examples =
-          {"amble compile yolov8n.onnx --calibrate photos -o yolo.amble",
-           "amble compile yolov8n.onnx --calibrate photos --target hailo8 -o yolo.amble",
-           "amble compile yolox.onnx --calibrate photos --color bgr --std 1 --fit top-left "
-           "--tail examples/yolox_tail.onnxtxt --task examples/yolox_task.json -o yolox.amble"},
+      .examples = {"amble compile yolov8n.onnx --calibrate photos -o yolo.amble",
+                   "amble compile yolov8n.onnx --calibrate photos --target hailo8 -o yolo.amble",
+                   "amble compile heads.onnx --calibrate photos --anchors 10,13,16,30,33,23 -o "
+                   "heads.amble"},
       .run = [state] { run_compile(*state); }};
+  state->task_flags.add_to(command.arguments);
   state->split_flags.add_to(command.arguments);
   state->photo_flags.add_to(command.arguments);
   return command;

@@ -1,54 +1,46 @@
-#include <array>
+#include <algorithm>
 #include <memory>
 
 #include "amble/hybrid.h"
+#include "base/file_kinds.h"
 #include "base/files.h"
-#include "cli/commands.h"
-#include "cli/model_flags.h"
-#include "cli/photo_flags.h"
-#include "cli/samples.h"
-#include "cli/split_flags.h"
-#include "fuse/fuse.h"
+#include "cli/commands/commands.h"
+#include "cli/flags/model_flags.h"
+#include "cli/flags/photo_flags.h"
+#include "cli/flags/split_flags.h"
+#include "cli/io/samples.h"
+#include "formats/model_files.h"
 #include "load/open_plan.h"
-#include "package/model_files.h"
-#include "package/mpk_plan.h"
-#include "package/package_format.h"
+#include "plan/program_file.h"
 
 namespace amble::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array<std::string_view, 4> format_names = {"amble", "mpk", "parts", "onnx"};
+// Amble's own forms, and each vendor's that it can write.
+std::span<const std::string_view> format_names() {
+  static const std::vector<std::string_view> names = [] {
+    std::vector<std::string_view> all = {"amble", "parts", "onnx"};
+    for (const formats::Vendor& vendor : formats::vendors()) {
+      if (vendor.write != nullptr) all.push_back(vendor.format);
+    }
+    return all;
+  }();
+  return names;
+}
 
 struct ConvertArguments {
   fs::path input;
   fs::path output;
   std::string format;
   fs::path sample;
+  fs::path program;
   std::vector<fs::path> calibration;
   SplitFlags split_flags;
   ModelFlags model_flags;
   PhotoFlags photo_flags;
 };
-
-std::string as_package(OpenPlan model) {
-  Plan& plan = model.plan;
-  try {
-    complete_task(model);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::bad_task) throw;
-    warn("the package gets no task and no row program, as {}", error.what());
-    return package_bytes(plan);
-  }
-  plan.row_program = stored_row_program(model.tail, *plan.task).value_or("");
-  if (plan.row_program.empty() && !plan.postamble) {
-    warn(
-        "part of the tail needs ONNX Runtime, so amble::host alone cannot decode this package; "
-        "'amble inspect' names the node");
-  }
-  return package_bytes(plan);
-}
 
 CompileOptions compile_options(const ConvertArguments& arguments) {
   const LoadOptions given = arguments.model_flags.options();
@@ -56,6 +48,11 @@ CompileOptions compile_options(const ConvertArguments& arguments) {
   arguments.photo_flags.apply_to(options);
   options.task = given.task;
   options.tail = given.tail;
+  options.labels = given.labels;
+  options.anchors = given.anchors;
+  if (!arguments.calibration.empty()) {
+    options.calibration = open_samples(arguments.calibration, "calibrating");
+  }
   return options;
 }
 
@@ -65,43 +62,56 @@ void convert_to_parts(const ConvertArguments& arguments) {
 }
 
 void convert_to_onnx(const ConvertArguments& arguments) {
-  CompileOptions options = compile_options(arguments);
-  options.calibration = open_samples(arguments.calibration, "calibrating");
-  const HybridModel model = is_graph_path(arguments.input)
+  const CompileOptions options = compile_options(arguments);
+  const HybridModel model = formats::is_graph_path(arguments.input)
                                 ? HybridModel::partition(arguments.input, options)
                                 : HybridModel::from_package(arguments.input);
-  // Opened first, so that a path that cannot be written leaves the old programs as they are.
-  PartialFile file(arguments.output);
-  const fs::path folder = fs::absolute(arguments.output).parent_path();
-  const std::string prefix = arguments.output.stem().string() + "_program";
-  file.append(model.generate_inference_model(folder, prefix));
-  file.commit();
+  model.save(arguments.output);
+}
+
+// An output of the same kind as one of the inputs must not take its place.
+void protect_inputs(const ConvertArguments& arguments, const LoadOptions& options) {
+  std::vector<fs::path> inputs = {arguments.input, options.source, options.tail};
+  std::error_code ignored;
+  if (fs::is_directory(arguments.input, ignored)) {
+    for (const std::string& name : formats::FileSet::folder(arguments.input).names()) {
+      // A package that lies in a build's folder is no part of the build.
+      if (kind_by_name(name) != FileKind::package) inputs.push_back(arguments.input / name);
+    }
+  }
+  FileKind kind = FileKind::manifest;
+  if (arguments.format == "amble") kind = FileKind::package;
+  if (arguments.format == "onnx") kind = FileKind::onnx;
+  require_replaceable(arguments.output, kind, inputs);
 }
 
 void convert(const ConvertArguments& arguments) {
-  const bool splits =
-      arguments.format == "parts" || (arguments.format == "onnx" && is_graph_path(arguments.input));
+  const bool splits = arguments.format == "parts" ||
+                      (arguments.format == "onnx" && formats::is_graph_path(arguments.input));
   if (!splits && (arguments.split_flags.given() || !arguments.calibration.empty())) {
     throw UsageError(
         "--target, --shape, --constant, --cut and --calibrate need an ONNX model, and --to parts "
         "or onnx");
   }
+  if (!arguments.program.empty() && arguments.format != "amble") {
+    throw UsageError("--program stores a file in a package, so it needs --to amble");
+  }
   if (arguments.format == "parts") return convert_to_parts(arguments);
-  if (arguments.format == "onnx") return convert_to_onnx(arguments);
   LoadOptions options = arguments.model_flags.options();
-  options.preprocessing = arguments.photo_flags.for_model(arguments.input);
+  protect_inputs(arguments, options);
+  if (arguments.format == "onnx") return convert_to_onnx(arguments);
+  options.photo = arguments.photo_flags.options();
   options.sample = arguments.sample;
-  refuse_unused_tensors(arguments.input, options);
-  protect_input(arguments.sample);
-  OpenPlan model = open_stages(arguments.input, options);
+  load::refuse_unused_tensors(arguments.input, options);
+  load::OpenPlan model = load::open_stages(arguments.input, options);
+  if (!arguments.program.empty()) plan::attach_program(model.plan, arguments.program);
   if (arguments.format == "amble") {
-    write_file(arguments.output, as_package(std::move(model)));
+    write_file(arguments.output, load::package_bytes(std::move(model)));
     return;
   }
-  if (!model.plan.vendor.empty() && model.plan.tail() != nullptr) {
-    warn("MPK cannot hold an ONNX graph, so the manifest is written without the tail");
-  }
-  write_file(arguments.output, mpk::to_json(plan_to_mpk(model.plan)));
+  const auto vendor =
+      std::ranges::find(formats::vendors(), arguments.format, &formats::Vendor::format);
+  write_file(arguments.output, vendor->write(model.plan));
 }
 
 }  // namespace
@@ -113,17 +123,23 @@ Command convert_command() {
       .summary = "Write a model in another format",
       .arguments = {{"MODEL", &state->input, "A package, a vendor's build or an ONNX model"},
                     {"--to", &state->format,
-                     "amble: a package that amble::host can open; mpk: SiMa's manifest; "
-                     "parts: a folder for a vendor's compiler; onnx: a model with custom nodes",
-                     "FORMAT", format_names, true},
+                     "amble: a package that amble::host can open; "
+                     "parts: a folder for a vendor's compiler; onnx: a model with custom nodes; "
+                     "any other: that vendor's manifest",
+                     "FORMAT", format_names(), true},
                     {"-o,--output", &state->output, "Where to write it", "OUT", {}, true},
-                    {"--calibrate", &state->calibration, "Typical inputs, for --to onnx", "PHOTOS"},
+                    {"--calibrate", &state->calibration,
+                     "Typical inputs, to calibrate --to onnx and to try the task of --to parts",
+                     "PHOTOS"},
+                    {"--program", &state->program,
+                     "A vendor's compiled core, to store in a package of parts", "FILE"},
                     {"--frames", &state->sample,
                      "Device calls whose values tell --source logits from probabilities", "FILE"}},
       .examples = {"amble convert build/manifest.json --to amble -o yolo.amble",
                    "amble convert yolo_mpk.tar.gz --source yolo.onnx --to amble -o yolo.amble",
                    "amble convert yolo.amble --to mpk -o yolo_mpk.json",
                    "amble convert yolov8n.onnx --to parts --target rk3588 -o parts",
+                   "amble convert parts/decoder.amble --program core.rknn --to amble -o yolo.amble",
                    "amble convert yolo.amble --to onnx -o hybrid.onnx"},
       .run = [state] { convert(*state); }};
   state->split_flags.add_to(command.arguments);

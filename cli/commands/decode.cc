@@ -3,15 +3,13 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "base/files.h"
 #include "base/placement.h"
 #include "base/strings.h"
-#include "cli/commands.h"
-#include "cli/decode_flags.h"
-#include "cli/model_flags.h"
-#include "cli/npy.h"
-#include "cli/results_text.h"
-#include "package/model_files.h"
+#include "cli/commands/commands.h"
+#include "cli/flags/decode_flags.h"
+#include "cli/flags/model_flags.h"
+#include "cli/io/npy.h"
+#include "cli/reports/results_text.h"
 
 namespace amble::cli {
 namespace {
@@ -82,7 +80,7 @@ class FrameDecoder {
 
   void report(const fs::path& path, std::int64_t frame) {
     if (!arguments_.save.empty()) {
-      save_tensors(results_.tensors, arguments_.save, text("{}-", lines_));
+      save_tensors(results_.tensors, arguments_.save, text("{}-", lines_), arguments_.frames);
     }
     const auto format = arguments_.json ? results_json : results_text;
     print_line(format(results_, decoder_.task().labels, path.string(), frame));
@@ -98,20 +96,15 @@ class FrameDecoder {
   std::int64_t lines_ = 0;
 };
 
-Fit fit_of(const DecodeArguments& arguments) {
-  if (!arguments.fit.empty()) return parse_enum<Fit>(arguments.fit, fit_names, "--fit");
-  const std::optional<Plan> plan = plan_if_package(arguments.model);
-  return plan && plan->preprocessing ? plan->preprocessing->fit : Fit::letterbox;
-}
-
 void decode(const DecodeArguments& arguments) {
-  DecodeOptions options = arguments.decode_flags.options();
-  options.source = parse_size(arguments.frame_size, "--frame-size");
-  if (options.source != Size()) options.fit = fit_of(arguments);
+  arguments.decode_flags.check();
+  const Size frame_size = parse_size(arguments.frame_size, "--frame-size");
   LoadOptions load_options = arguments.model_flags.options();
   load_options.sample = arguments.frames[0];
-  for (const fs::path& path : arguments.frames) protect_input(path);
   Decoder decoder = load_decoder(arguments.model, load_options);
+  DecodeOptions options = arguments.decode_flags.options(decoder.task().labels);
+  options.source = frame_size;
+  if (!arguments.fit.empty()) options.fit = parse_enum<Fit>(arguments.fit, fit_names, "--fit");
   if (!arguments.save.empty() && decoder.task().kind != TaskKind::raw) {
     throw UsageError(R"(--save writes a graph's tensors, so it needs the task {"task": "raw"})");
   }
@@ -137,7 +130,7 @@ Command decode_command() {
                      "FIT", fit_names}},
       .examples = {"amble decode build/manifest.json frames.bin --conf 0.4 --json",
                    "amble decode yolo_mpk.json frames.bin --source yolo.onnx",
-                   "amble decode yolo.amble frames.bin --frame-size 1280x720 --classes 0,2"},
+                   "amble decode yolo.amble frames.bin --frame-size 1280x720 --classes person,car"},
       .run = [state] { decode(*state); }};
   state->decode_flags.add_to(command.arguments);
   state->model_flags.add_to(command.arguments);

@@ -1,22 +1,26 @@
 #include <memory>
 #include <ranges>
 
+#include "base/file_kinds.h"
 #include "base/files.h"
-#include "cli/commands.h"
-#include "cli/decode_flags.h"
-#include "cli/model_flags.h"
-#include "cli/plan_report.h"
-#include "cli/split_flags.h"
-#include "cli/split_report.h"
+#include "cli/commands/commands.h"
+#include "cli/flags/decode_flags.h"
+#include "cli/flags/model_flags.h"
+#include "cli/flags/split_flags.h"
+#include "cli/reports/plan_report.h"
+#include "cli/reports/split_report.h"
+#include "formats/model_files.h"
+#include "formats/task_json.h"
 #include "fuse/fuse.h"
 #include "graph/onnx_io.h"
+#include "infer/infer.h"
 #include "load/open_plan.h"
 #include "load/source_tail.h"
-#include "package/model_files.h"
-#include "package/task_json.h"
 
 namespace amble::cli {
 namespace {
+
+using json::Json;
 
 struct InspectArguments {
   std::filesystem::path model;
@@ -34,18 +38,18 @@ struct DecoderReport {
 };
 
 // A model is worth showing even if it has no task, or a stage that cannot run here.
-DecoderReport report_decoder(OpenPlan& model, bool as_described, const LoadOptions& load,
-                             const DecodeOptions& options) {
+DecoderReport report_decoder(load::OpenPlan& model, bool as_described, const LoadOptions& load,
+                             const DecodeFlags& flags) {
   try {
-    if (as_described) require_decodable(model.plan);
-    complete_task(model);
+    if (as_described) load::require_decodable(model.plan);
+    load::complete_task(model);
   } catch (const Error& error) {
     if (load.engine == Engine::fused) throw;
     return {std::nullopt, text("none, as {}", error.what())};
   }
-  const Decoder decoder =
-      plan_decoder(model, as_described ? model.plan.decoder_tensors() : load.tensors, load.engine);
-  return {decoder.fused(), decoder.explain(options)};
+  const Decoder decoder = load::plan_decoder(
+      model, as_described ? model.plan.decoder_tensors() : load.tensors, load.engine);
+  return {decoder.fused(), decoder.explain(flags.options(decoder.task().labels))};
 }
 
 std::vector<std::string> lines_of(const std::string& paragraph) {
@@ -64,35 +68,44 @@ std::string task_text(Task task) {
 void inspect_onnx(const InspectArguments& arguments, const LoadOptions& load) {
   CompileOptions options = arguments.split_flags.options();
   if (arguments.tail_template) {
-    const Graph graph = read_graph(arguments.model, {options.shapes, options.constants});
-    print_line(tail_template(graph, image_size(graph)));
+    const graph::Graph graph =
+        graph::read_graph(arguments.model, {options.shapes, options.constants});
+    print_line(infer::tail_template(graph, load::image_size(graph)));
     return;
   }
   options.tail = load.tail;
-  const SplitReport report = report_split(arguments.model, options);
+  options.task = load.task;
+  options.anchors = load.anchors;
+  if (!arguments.html.empty()) {
+    require_replaceable(arguments.html, FileKind::page, {&arguments.model, 1});
+  }
+  const compiler::SplitReport report = compiler::report_split(arguments.model, options);
   if (!arguments.html.empty()) write_file(arguments.html, split_page(report));
   print_line(arguments.json ? split_json(report) : split_text(report));
 }
 
 void inspect(const InspectArguments& arguments) {
-  const DecodeOptions options = arguments.decode_flags.options();
+  arguments.decode_flags.check();
   const LoadOptions load = arguments.model_flags.options();
-  if (is_graph_path(arguments.model) && load.tensors.empty()) return inspect_onnx(arguments, load);
-  if (arguments.split_flags.given() || !arguments.html.empty()) {
-    throw UsageError("--target, --shape, --constant, --cut and --html need a plain ONNX model");
+  if (formats::is_graph_path(arguments.model) && load.tensors.empty()) {
+    return inspect_onnx(arguments, load);
   }
-  OpenPlan model = open_stages(arguments.model, load);
+  if (arguments.split_flags.given() || !arguments.html.empty()) {
+    throw UsageError(
+        "--target, --shape, --constant, --cut, --no-trial and --html need a plain ONNX model");
+  }
+  load::OpenPlan model = load::open_stages(arguments.model, load);
   if (arguments.tail_template) {
-    print_line(tail_template(model.tail, model.plan.input_size()));
+    print_line(infer::tail_template(model.tail, model.plan.input_size()));
     return;
   }
-  const bool as_described = load.tensors.empty() || is_graph_path(arguments.model);
-  const DecoderReport decoder = report_decoder(model, as_described, load, options);
-  const Plan& plan = model.unfolded ? *model.unfolded : model.plan;
+  const bool as_described = load.tensors.empty() || formats::lacks_tensors(arguments.model);
+  const DecoderReport decoder = report_decoder(model, as_described, load, arguments.decode_flags);
+  const plan::Plan& plan = model.unfolded ? *model.unfolded : model.plan;
   const std::optional<Task>& task = model.plan.task;
   if (arguments.json) {
     Json json = plan_json(plan);
-    json.set("task", task ? task_to_json(*task) : Json());
+    json.set("task", task ? formats::task_to_json(*task) : Json());
     json.set("decoder", Json::object({{"fused", decoder.fused ? Json(*decoder.fused) : Json()},
                                       {"explanation", lines_of(decoder.explanation)}}));
     print_line(json.dump());

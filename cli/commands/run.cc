@@ -1,20 +1,19 @@
 #include <csignal>
 #include <deque>
-#include <set>
 
-#include "amble/convert.h"
+#include "base/file_kinds.h"
 #include "base/files.h"
-#include "base/strings.h"
-#include "base/tensor_spec.h"
-#include "cli/coco.h"
-#include "cli/commands.h"
-#include "cli/decode_flags.h"
-#include "cli/npy.h"
-#include "cli/pictures.h"
-#include "cli/progress.h"
-#include "cli/results_text.h"
-#include "cli/runner_flags.h"
-#include "cli/timeline.h"
+#include "cli/commands/commands.h"
+#include "cli/flags/decode_flags.h"
+#include "cli/flags/runner_flags.h"
+#include "cli/io/coco.h"
+#include "cli/io/npy.h"
+#include "cli/io/outputs.h"
+#include "cli/io/pictures.h"
+#include "cli/io/recording.h"
+#include "cli/reports/progress.h"
+#include "cli/reports/results_text.h"
+#include "cli/reports/timeline.h"
 
 namespace amble::cli {
 namespace {
@@ -30,6 +29,7 @@ struct RunArguments {
   path save;
   path coco;
   bool coco_ids = false;
+  bool class_ids = false;
   path record;
   path trace;
 };
@@ -45,42 +45,36 @@ void stop_on_signals() {
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
 
-// One device call's buffers back to back, in the layouts that `amble decode` reads.
-std::string frame_bytes(const std::vector<TensorSpec>& actual, std::span<const Bytes> buffers,
-                        const std::vector<TensorSpec>& stored) {
-  const BufferMap from = map_buffers(actual);
-  const BufferMap to = map_buffers(stored);
-  std::vector<std::string> parts;
-  parts.reserve(to.sizes.size());
-  for (const std::int64_t size : to.sizes) parts.emplace_back(size, '\0');
-  for (std::size_t i = 0; i < stored.size(); ++i) {
-    const Bytes source = buffers[from.buffer_of_tensor[i]];
-    const MutableBytes part = std::as_writable_bytes(std::span(parts[to.buffer_of_tensor[i]]));
-    if (actual == stored) {
-      std::ranges::copy(source.first(part.size()), part.begin());
-    } else {
-      convert(actual[i], source, stored[i], part);
-    }
+void check_flags(const RunArguments& flags) {
+  flags.decode.check();
+  if (flags.coco_ids && flags.class_ids) {
+    throw UsageError("give --coco-ids or --class-ids, not both");
   }
-  return join(parts, "");
+  if (flags.coco.empty() && (flags.coco_ids || flags.class_ids)) {
+    throw UsageError(text("{} needs --coco", flags.coco_ids ? "--coco-ids" : "--class-ids"));
+  }
+}
+
+CategoryIds category_ids(const RunArguments& flags) {
+  if (flags.class_ids) return CategoryIds::classes;
+  return flags.coco_ids ? CategoryIds::coco : CategoryIds::automatic;
 }
 
 class Run {
  public:
   explicit Run(const RunArguments& flags)
       : flags_(flags),
-        decode_(flags.decode.options()),
         depth_(flags.model.run_options().queue_depth),
-        sources_(list_sources(flags.inputs)),
-        model_(flags.model.load()) {
+        inputs_(list_inputs(flags.inputs)),
+        model_(flags.model.load(inputs_)) {
+    decode_ = flags.decode.options(model_.task().labels);
     check_task();
     if (!flags.draw.empty()) pictures_.emplace(flags.draw, model_.task().labels);
+    if (!flags.record.empty()) stored_outputs_ = flags.model.stored_outputs();
     check_outputs();
-    if (!flags.coco.empty()) coco_.emplace(flags.coco, flags.coco_ids);
+    if (!flags.coco.empty()) coco_.emplace(flags.coco, category_ids(flags), model_.task().labels);
     if (!flags.trace.empty()) timeline_.emplace(flags.trace, model_.stages());
-    if (flags.record.empty()) return;
-    recording_.emplace(flags.record);
-    stored_outputs_ = flags.model.stored_outputs();
+    if (!flags.record.empty()) recording_.emplace(flags.record);
   }
 
   void all() {
@@ -93,9 +87,14 @@ class Run {
     if (timeline_) timeline_->finish();
     if (recording_) recording_->commit();
     progress_.clear();
-    if (failures_ == 0) return;
-    fail(ErrorCode::io, "{} of {} photos and frames could not be run", failures_,
-         failures_ + done_);
+    if (failures_ > 0) {
+      fail(ErrorCode::io, "{} of {} photos and frames could not be run", failures_,
+           failures_ + done_);
+    }
+    if (const int damaged = reader_.damaged_videos(); damaged > 0) {
+      fail(ErrorCode::io, "{} damaged; every frame that could be read was run",
+           damaged == 1 ? "a video is" : text("{} videos are", damaged));
+    }
   }
 
  private:
@@ -115,7 +114,6 @@ class Run {
     if (!flags_.coco.empty() && kind != TaskKind::detect) {
       throw UsageError("--coco needs a detector");
     }
-    if (flags_.coco.empty() && flags_.coco_ids) throw UsageError("--coco-ids needs --coco");
     if (!flags_.save.empty() && kind != TaskKind::raw) {
       throw UsageError("--save needs the task raw");
     }
@@ -124,27 +122,30 @@ class Run {
     }
   }
 
-  // Before any of them is written.
+  // Runs before any output is written.
   void check_outputs() const {
-    std::vector<path> outputs = {flags_.coco, flags_.record, flags_.trace};
-    std::erase(outputs, path());
-    if (pictures_) {
-      for (const Source& source : sources_) outputs.push_back(pictures_->path_of(source));
+    std::vector<Output> outputs = {{flags_.coco, FileKind::results},
+                                   {flags_.record, FileKind::recording},
+                                   {flags_.trace, FileKind::timeline}};
+    std::vector<path> read = flags_.model.files();
+    for (const Input& input : inputs_) {
+      read.push_back(input.path);
+      if (!pictures_) continue;
+      outputs.push_back(
+          {pictures_->path_of(input), input.is_video ? FileKind::video : FileKind::photo});
     }
-    std::set<path> seen;
-    for (const path& output : outputs) {
-      require_replaceable(output);
-      std::error_code error;  // Writing reports it.
-      const path place = weakly_canonical(absolute(output), error);
-      if (error || seen.insert(place).second) continue;
-      throw UsageError(text("two outputs are '{}'", output.string()));
+    require_all_replaceable(outputs, read);
+    if (flags_.record.empty()) return;
+    for (const path& file : flags_.model.files()) {
+      if (file != flags_.model.path() && kind_by_name(file) != FileKind::onnx) continue;
+      require_no_part_of(file, flags_.record, stored_outputs_);
     }
   }
 
-  // One bad source among several does not stop the others.
+  // One bad input among several does not stop the others.
   void give_up_on(std::size_t frames, const Error& error) {
     progress_.clear();
-    const bool alone = sources_.size() == 1 && done_ == 0;
+    const bool alone = inputs_.size() == 1 && done_ == 0;
     if (alone || error.code() == ErrorCode::timeout) throw error;
     warn("{}", error.what());
     failures_ += static_cast<std::int64_t>(frames);
@@ -162,7 +163,12 @@ class Run {
   }
 
   void give_up_on(const Job& job, const Error& error) {
-    const std::string name = job.frames[0].source->path.string();
+    // Options that the model cannot take would fail on every frame.
+    if (error.code() == ErrorCode::invalid_argument) {
+      progress_.clear();
+      throw error;
+    }
+    const std::string name = job.frames[0].input->path.string();
     give_up_on(job.frames.size(), Error(error.code(), text("'{}': {}", name, error.what())));
   }
 
@@ -207,16 +213,15 @@ class Run {
   }
 
   void deliver(const Results& results, Frame& frame) {
-    const Source& source = *frame.source;
-    const std::string name =
-        source.is_video ? text("{}:{}", source.stem, frame.index) : source.stem;
+    const Input& input = *frame.input;
+    const std::string name = input.is_video ? text("{}:{}", input.stem, frame.index) : input.stem;
     const auto format = flags_.json ? results_json : results_text;
     progress_.clear();
-    print_line(format(results, model_.task().labels, source.path.string(), frame.index));
+    print_line(format(results, model_.task().labels, input.path.string(), frame.index));
     if (coco_) coco_->add(results, name);
     if (pictures_) pictures_->add(results, frame);
     if (!flags_.save.empty()) {
-      save_tensors(results.tensors, flags_.save, text("{}-{}-", source.stem, frame.index));
+      save_tensors(results.tensors, flags_.save, text("{}-{}-", input.stem, frame.index));
     }
     ++done_;
   }
@@ -224,8 +229,8 @@ class Run {
   const RunArguments& flags_;
   DecodeOptions decode_;
   std::size_t depth_;
-  std::vector<Source> sources_;
-  FrameReader reader_{sources_};
+  std::vector<Input> inputs_;
+  FrameReader reader_{inputs_};
   std::deque<Job> jobs_;
   std::vector<TensorSpec> stored_outputs_;
   Model model_;  // After what its jobs use, so that it stops first.
@@ -254,7 +259,9 @@ Command run_command() {
        {"--draw", &flags->draw, "Write annotated photos and videos to this folder", "DIR"},
        {"--save", &flags->save, "Write the tensors of the task raw to this folder, as .npy", "DIR"},
        {"--coco", &flags->coco, "Write the detections in COCO's results format", "FILE"},
-       {"--coco-ids", &flags->coco_ids, "Turn classes 0 to 79 into COCO's category ids 1 to 90"},
+       {"--coco-ids", &flags->coco_ids,
+        "Write COCO's category ids, 1 to 90 (the default for a model with COCO's 80 names)"},
+       {"--class-ids", &flags->class_ids, "Write the model's class numbers as the categories"},
        {"--record", &flags->record, "Save the device's raw frames, for decode and replay", "FILE"},
        {"--trace", &flags->trace, "Write a timeline of the stages, for Perfetto", "FILE"}});
   return {.name = "run",
@@ -264,6 +271,7 @@ Command run_command() {
                        "amble run yolo.amble val/ --conf 0.001 --iou 0.7 --coco results.json",
                        "amble run yolo.amble clip.mp4 --device openvino:NPU --json"},
           .run = [flags] {
+            check_flags(*flags);
             Run run(*flags);
             stop_on_signals();
             run.all();

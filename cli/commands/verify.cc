@@ -5,12 +5,14 @@
 #include <ranges>
 
 #include "amble/load.h"
-#include "cli/commands.h"
-#include "cli/samples.h"
-#include "package/json.h"
+#include "cli/commands/commands.h"
+#include "cli/io/samples.h"
+#include "json/json.h"
 
 namespace amble::cli {
 namespace {
+
+using json::Json;
 
 namespace fs = std::filesystem;
 

@@ -14,11 +14,15 @@ class DecodeFlags {
   /// Appends --conf, --iou and the rest. This object must outlive the parsing.
   void add_to(std::vector<Argument>& arguments);
 
-  /// Throws a UsageError for a value out of range.
-  DecodeOptions options() const;
+  /// Throws a UsageError for a value that no model could take. Call it before loading one.
+  void check() const;
+
+  /// Classes may have been given by their names among `labels`.
+  DecodeOptions options(const std::vector<std::string>& labels) const;
 
  private:
   DecodeOptions options_;
+  std::vector<std::string> classes_;
   std::vector<std::string> class_conf_;
 };
 

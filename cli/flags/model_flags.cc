@@ -1,20 +1,43 @@
-#include "cli/model_flags.h"
+#include "cli/flags/model_flags.h"
 
-#include "base/files.h"
-#include "cli/decode_flags.h"
-#include "package/names.h"
-#include "package/spec_json.h"
-#include "package/task_json.h"
+#include "cli/flags/decode_flags.h"
+#include "formats/task_json.h"
+#include "plan/names.h"
+#include "plan/spec_json.h"
 
 namespace amble::cli {
 
-void ModelFlags::add_to(std::vector<Argument>& arguments) {
+void TaskFlags::add_to(std::vector<Argument>& arguments) {
   arguments.insert(
       arguments.end(),
-      {{"--task", &task_, "What to read from the outputs, in place of the model's own task",
+      {{"--task", &task_, "What to read from the outputs, in place of the stored or inferred task",
         "FILE"},
        {"--tail", &tail_, "A decode graph (ONNX or ONNX text) to join to the outputs", "FILE"},
-       {"--source", &source_, "The ONNX model that the build came from, to derive the tail",
+       {"--labels", &labels_, "The names of the classes, as text, JSON or YAML", "FILE"},
+       {"--anchors", &anchors_, "A raw head's anchors in input pixels, finest grid first",
+        "W,H[,W,H...]"}});
+}
+
+LoadOptions TaskFlags::options() const {
+  LoadOptions options{.tail = tail_, .anchors = anchors_};
+  if (!task_.empty()) options.task = formats::read_task(task_);
+  if (!labels_.empty()) options.labels = read_labels(labels_);
+  return options;
+}
+
+void TaskFlags::apply_to(CompileOptions& options) const {
+  const LoadOptions given = this->options();
+  options.task = given.task;
+  options.tail = given.tail;
+  options.labels = given.labels;
+  options.anchors = given.anchors;
+}
+
+void ModelFlags::add_to(std::vector<Argument>& arguments) {
+  task_.add_to(arguments);
+  arguments.insert(
+      arguments.end(),
+      {{"--source", &source_, "The ONNX model that the build came from, to derive the tail",
         "FILE"},
        {"--bind", &bind_,
         "The tensor of the source or tail that a device output holds; with --source also 'logits' "
@@ -28,14 +51,14 @@ void ModelFlags::add_to(std::vector<Argument>& arguments) {
 
 void ModelFlags::add_engine_to(std::vector<Argument>& arguments) {
   arguments.push_back({"--engine", &engine_, "With 'fused', a fallback to ONNX Runtime is an error",
-                       "NAME", engine_names});
+                       "NAME", plan::engine_names});
 }
 
 LoadOptions ModelFlags::options() const {
-  LoadOptions options{.tail = tail_,
-                      .engine = parse_enum<Engine>(engine_, engine_names, "--engine"),
-                      .input_size = parse_size(input_size_, "--input-size"),
-                      .source = source_};
+  LoadOptions options = task_.options();
+  options.engine = parse_enum<Engine>(engine_, plan::engine_names, "--engine");
+  options.input_size = parse_size(input_size_, "--input-size");
+  options.source = source_;
   for (const std::string& entry : bind_) {
     const std::size_t sign = entry.find('=');
     if (sign == std::string::npos || sign + 1 == entry.size()) {
@@ -45,12 +68,15 @@ LoadOptions ModelFlags::options() const {
       throw UsageError(text("--bind names '{}' twice", entry.substr(0, sign)));
     }
   }
-  if (!task_.empty()) options.task = read_task(task_);
   if (!postamble_.empty()) options.postamble = Postamble::from_spec(postamble_);
-  if (!tensors_.empty()) options.tensors = read_tensor_descriptions(tensors_);
-  protect_input(tail_);
-  protect_input(source_);
+  if (!tensors_.empty()) options.tensors = plan::read_tensor_descriptions(tensors_);
   return options;
+}
+
+std::vector<std::filesystem::path> ModelFlags::files() const {
+  std::vector<std::filesystem::path> files = task_.files();
+  files.insert(files.end(), {source_, tensors_});
+  return files;
 }
 
 }  // namespace amble::cli

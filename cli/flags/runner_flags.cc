@@ -1,6 +1,9 @@
-#include "cli/runner_flags.h"
+#include "cli/flags/runner_flags.h"
 
 #include "base/error.h"
+#include "cli/io/trial_photos.h"
+#include "devices/description.h"
+#include "formats/model_files.h"
 #include "load/open_plan.h"
 
 namespace amble::cli {
@@ -8,7 +11,7 @@ namespace amble::cli {
 void RunnerFlags::add_to(std::vector<Argument>& arguments) {
   arguments.insert(
       arguments.end(),
-      {{"MODEL", &path_, "A package or a vendor's build"},
+      {{"MODEL", &path_, "A package, a vendor's build, or an ONNX model to run as it is"},
        {"--device", &device_,
         "emulator (default), onnxruntime:PROVIDER, replay:FILE[,latency=MS], openvino:CPU|GPU|NPU "
         "or a plug-in",
@@ -23,6 +26,7 @@ void RunnerFlags::add_to(std::vector<Argument>& arguments) {
   load_.add_to(arguments);
   load_.add_engine_to(arguments);
   photo_.add_to(arguments);
+  onnx_.add_to(arguments);
 }
 
 RunOptions RunnerFlags::run_options() const {
@@ -39,14 +43,37 @@ RunOptions RunnerFlags::run_options() const {
   return options;
 }
 
-Model RunnerFlags::load() const {
+bool RunnerFlags::runs_as_it_is(const LoadOptions& options) const {
+  return formats::is_graph_path(path_) && options.tensors.empty();
+}
+
+Model RunnerFlags::load(const std::vector<Input>& inputs) const {
   LoadOptions options = load_.options();
-  options.preprocessing = photo_.for_model(path_);
+  options.photo = photo_.options();
+  if (runs_as_it_is(options)) {
+    options.onnx = onnx_.options();
+    options.onnx.photos = trial_photos(inputs);
+  } else if (onnx_.given()) {
+    throw UsageError("--shape, --constant and --no-trial need a plain ONNX model");
+  }
   return load_model(path_, open_device(device_), run_options(), options);
 }
 
+std::vector<std::filesystem::path> RunnerFlags::files() const {
+  std::vector<std::filesystem::path> files = load_.files();
+  files.push_back(path_);
+  // A device's argument may be a file, such as the frames to replay.
+  files.emplace_back(devices::parse_device(device_).argument);
+  std::erase(files, std::filesystem::path());
+  return files;
+}
+
 std::vector<TensorSpec> RunnerFlags::stored_outputs() const {
-  return open_stages(path_, load_.options()).plan.decoder_tensors();
+  const LoadOptions options = load_.options();
+  if (runs_as_it_is(options)) {
+    throw UsageError("--record needs a package or a vendor's build, which `amble decode` can read");
+  }
+  return load::open_stages(path_, options).plan.decoder_tensors();
 }
 
 }  // namespace amble::cli

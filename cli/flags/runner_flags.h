@@ -6,8 +6,10 @@
 
 #include "amble/model.h"
 #include "cli/command.h"
-#include "cli/model_flags.h"
-#include "cli/photo_flags.h"
+#include "cli/flags/model_flags.h"
+#include "cli/flags/photo_flags.h"
+#include "cli/flags/split_flags.h"
+#include "cli/io/frames.h"
 
 namespace amble::cli {
 
@@ -19,7 +21,11 @@ class RunnerFlags {
 
   /// Throws a UsageError for a value out of range.
   RunOptions run_options() const;
-  Model load() const;
+  /// An ONNX model faces its trial on `inputs`.
+  Model load(const std::vector<Input>& inputs = {}) const;
+
+  /// The files that the model is read from, which no output may replace.
+  std::vector<std::filesystem::path> files() const;
 
   /// The device's outputs as the model's files describe them, which `amble decode` expects.
   std::vector<TensorSpec> stored_outputs() const;
@@ -28,10 +34,13 @@ class RunnerFlags {
   const std::string& device() const { return device_; }
 
  private:
+  bool runs_as_it_is(const LoadOptions& options) const;
+
   std::filesystem::path path_;
   std::string device_ = "emulator";
   ModelFlags load_;
   PhotoFlags photo_;
+  OnnxFlags onnx_;
   RunOptions options_;
   float timeout_ = std::chrono::duration<float>(options_.device_timeout).count();
 };

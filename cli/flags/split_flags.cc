@@ -1,11 +1,11 @@
-#include "cli/split_flags.h"
+#include "cli/flags/split_flags.h"
 
 #include <charconv>
 #include <cmath>
 #include <ranges>
 
 #include "base/strings.h"
-#include "compile/target.h"
+#include "compile/target/target.h"
 
 namespace amble::cli {
 namespace {
@@ -35,26 +35,42 @@ std::map<std::string, std::vector<Number>> named_lists(const std::vector<std::st
 
 }  // namespace
 
+void OnnxFlags::add_to(std::vector<Argument>& arguments) {
+  arguments.insert(
+      arguments.end(),
+      {{"--shape", &shapes_, "Fixes the shape of an ONNX model's input", "NAME=1x3x384x640"},
+       {"--constant", &constants_, "Fixes an input that is not the photo", "NAME=V[,V...]"},
+       {"--no-trial", &no_trial_, "Do not try the task on the photos, as for an untrained model"}});
+}
+
+bool OnnxFlags::given() const {
+  return !shapes_.empty() || !constants_.empty() || no_trial_;
+}
+
+OnnxOptions OnnxFlags::options() const {
+  return {.shapes = named_lists<std::int64_t>(shapes_, 'x', "--shape", "images=1x3x384x640"),
+          .constants = named_lists<double>(constants_, ',', "--constant", "sizes=320,320"),
+          .trial = !no_trial_};
+}
+
 void SplitFlags::add_to(std::vector<Argument>& arguments) {
   std::vector<std::string> names;
-  for (const auto& [name, profile] : built_in_targets()) names.push_back(name);
+  for (const auto& [name, profile] : compiler::built_in_targets()) names.push_back(name);
   arguments.insert(
       arguments.end(),
       {{"--target", &target_, text("{} or a profile's file (default generic)", join(names)),
         "NAME"},
-       {"--shape", &shapes_, "Fixes the shape of an input", "NAME=1x3x384x640"},
-       {"--constant", &constants_, "Fixes an input that is not the photo", "NAME=V[,V...]"},
        {"--cut", &cut_, "Makes the device stop at these tensors", "TENSOR[,TENSOR...]"}});
+  onnx_.add_to(arguments);
 }
 
 bool SplitFlags::given() const {
-  return !target_.empty() || !shapes_.empty() || !constants_.empty() || !cut_.empty();
+  return !target_.empty() || !cut_.empty() || onnx_.given();
 }
 
 CompileOptions SplitFlags::options() const {
-  CompileOptions options{
-      .shapes = named_lists<std::int64_t>(shapes_, 'x', "--shape", "images=1x3x384x640"),
-      .constants = named_lists<double>(constants_, ',', "--constant", "sizes=320,320")};
+  const OnnxOptions onnx = onnx_.options();
+  CompileOptions options{.shapes = onnx.shapes, .constants = onnx.constants, .trial = onnx.trial};
   if (!target_.empty()) options.target = target_;
   for (const std::string& list : cut_) {
     for (const auto name : std::views::split(list, ',')) {

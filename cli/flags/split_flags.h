@@ -4,12 +4,29 @@
 #include <vector>
 
 #include "amble/compile.h"
+#include "amble/load.h"
 #include "cli/command.h"
 
 namespace amble::cli {
 
-/// The flags that say how an ONNX model is read and split: --target, --shape, --constant and --cut.
-/// The object must outlive the parsing.
+/// The flags that say how an ONNX model is read: --shape, --constant and --no-trial. The object
+/// must outlive the parsing.
+class OnnxFlags {
+ public:
+  void add_to(std::vector<Argument>& arguments);
+
+  /// Whether any of them was given.
+  bool given() const;
+
+  OnnxOptions options() const;
+
+ private:
+  std::vector<std::string> shapes_;
+  std::vector<std::string> constants_;
+  bool no_trial_ = false;
+};
+
+/// Those, and the flags that say how it is split: --target and --cut.
 class SplitFlags {
  public:
   void add_to(std::vector<Argument>& arguments);
@@ -20,9 +37,8 @@ class SplitFlags {
   CompileOptions options() const;
 
  private:
+  OnnxFlags onnx_;
   std::string target_;
-  std::vector<std::string> shapes_;
-  std::vector<std::string> constants_;
   std::vector<std::string> cut_;
 };
 

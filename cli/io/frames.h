@@ -7,36 +7,40 @@
 #include <string>
 #include <vector>
 
-#include "cli/media/media.h"
+#include "cli/io/media/media.h"
 
 namespace amble::cli {
 
 /// A photo or a video to run.
-struct Source {
+struct Input {
   std::filesystem::path path;
-  /// Its name without the extension, with a number added if an earlier source has that name.
+  /// Its name without the extension, with a number added if an earlier input has that name.
   std::string stem;
   bool is_video = false;
 };
 
 /// Expands folders into their photos. Throws for a path that does not exist.
-std::vector<Source> list_sources(const std::vector<std::filesystem::path>& inputs);
+std::vector<Input> list_inputs(const std::vector<std::filesystem::path>& paths);
 
 struct Frame {
-  const Source* source = nullptr;
-  std::int64_t index = 0;
+  const Input* input = nullptr;
+  std::int64_t index = 0;        ///< Its place in its video.
   double frames_per_second = 0;  ///< Of its video.
   Photo photo;
 };
 
-/// Reads the frames of all sources in turn. The sources must outlive it.
+/// Reads the frames of all inputs in turn. The inputs must outlive it.
 class FrameReader {
  public:
-  explicit FrameReader(const std::vector<Source>& sources)
-      : sources_(sources), total_(std::ssize(sources)) {}
+  explicit FrameReader(const std::vector<Input>& inputs)
+      : inputs_(inputs), total_(std::ssize(inputs)) {}
 
-  /// No value at the end. Throws for a source that cannot be read; the next call carries on.
+  /// No value at the end. Throws for an input that cannot be read; the next call carries on. A
+  /// damaged video gives every frame that can be read, and then a warning.
   std::optional<Frame> next();
+
+  /// The videos that were found damaged so far.
+  int damaged_videos() const { return damaged_videos_; }
 
   /// The number of frames as far as it is known. It grows when a video is opened.
   std::int64_t total() const { return total_; }
@@ -44,10 +48,11 @@ class FrameReader {
  private:
   std::optional<Frame> next_of_video();
 
-  const std::vector<Source>& sources_;
-  std::size_t next_source_ = 0;
+  const std::vector<Input>& inputs_;
+  std::size_t next_input_ = 0;
   std::unique_ptr<VideoReader> video_;
-  std::int64_t next_frame_ = 0;
+  std::int64_t frames_of_video_ = 0;
+  int damaged_videos_ = 0;
   std::int64_t total_;
 };
 

@@ -1,4 +1,4 @@
-#include "cli/npy.h"
+#include "cli/io/npy.h"
 
 #include <algorithm>
 #include <array>
@@ -9,10 +9,11 @@
 
 #include "base/element.h"
 #include "base/error.h"
+#include "base/file_kinds.h"
 #include "base/files.h"
 #include "base/limits.h"
 #include "base/shape.h"
-#include "package/file_set.h"
+#include "formats/file_set.h"
 
 namespace amble::cli {
 namespace {
@@ -123,14 +124,10 @@ std::string npy_bytes(const Tensor& tensor) {
 
 }  // namespace
 
-bool is_array_file(const std::filesystem::path& path) {
-  return extension_of(path) == ".npy" || extension_of(path) == ".npz";
-}
-
 std::vector<Tensor> read_arrays(const std::filesystem::path& path) {
   const std::string bytes = read_file(path);
   if (extension_of(path) == ".npy") return {parse_array(bytes, text("'{}'", path.string()))};
-  const FileSet members = FileSet::archive(bytes, path);
+  const formats::FileSet members = formats::FileSet::archive(bytes, path);
   std::vector<Tensor> tensors;
   for (const std::string& name : members.names()) {
     tensors.push_back(parse_array(members.read(name), members.label(name)));
@@ -140,7 +137,7 @@ std::vector<Tensor> read_arrays(const std::filesystem::path& path) {
 }
 
 void save_tensors(const std::vector<Tensor>& tensors, const std::filesystem::path& folder,
-                  const std::string& prefix) {
+                  const std::string& prefix, std::span<const std::filesystem::path> inputs) {
   std::set<std::string> taken;
   for (const Tensor& tensor : tensors) {
     std::string base = tensor.name.substr(0, longest_name);
@@ -148,7 +145,9 @@ void save_tensors(const std::vector<Tensor>& tensors, const std::filesystem::pat
     std::ranges::replace_if(base, unfit, '_');
     std::string name = base;
     for (int n = 2; !taken.insert(lower_case(name)).second; ++n) name = text("{}-{}", base, n);
-    write_file(folder / (prefix + name + ".npy"), npy_bytes(tensor));
+    const std::filesystem::path path = folder / (prefix + name + ".npy");
+    require_replaceable(path, FileKind::array, inputs);
+    write_file(path, npy_bytes(tensor));
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,15 +9,13 @@
 
 namespace amble::cli {
 
-/// Whether the name ends in .npy or .npz.
-bool is_array_file(const std::filesystem::path& path);
-
 /// The one array of a .npy file, or the named ones of a .npz file.
 std::vector<Tensor> read_arrays(const std::filesystem::path& path);
 
 /// Writes each tensor to `folder` as PREFIX + its name + ".npy". Characters that do not belong in
-/// a file's name become '_', and names that then collide get a number. bfloat16 is widened.
+/// a file's name become '_', and names that then collide get a number. bfloat16 is widened. None of
+/// `inputs` is replaced.
 void save_tensors(const std::vector<Tensor>& tensors, const std::filesystem::path& folder,
-                  const std::string& prefix);
+                  const std::string& prefix, std::span<const std::filesystem::path> inputs = {});
 
 }  // namespace amble::cli

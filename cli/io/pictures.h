@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/files.h"
-#include "cli/frames.h"
+#include "cli/io/frames.h"
 
 namespace amble::cli {
 
@@ -19,7 +19,7 @@ class Pictures {
       : folder_(std::move(folder)), labels_(std::move(labels)) {}
 
   /// A JPEG stays a JPEG, other photos become PNG, and videos become MP4.
-  std::filesystem::path path_of(const Source& source) const;
+  std::filesystem::path path_of(const Input& input) const;
 
   /// Draws on the frame.
   void add(const Results& results, Frame& frame);
@@ -30,7 +30,7 @@ class Pictures {
 
   std::filesystem::path folder_;
   std::vector<std::string> labels_;
-  const Source* video_source_ = nullptr;
+  const Input* video_input_ = nullptr;
   std::int64_t video_frames_ = 0;
   std::optional<PartialFile> video_file_;
   std::unique_ptr<VideoWriter> video_;

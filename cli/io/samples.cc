@@ -1,24 +1,21 @@
-#include "cli/samples.h"
+#include "cli/io/samples.h"
 
 #include <algorithm>
 #include <memory>
 
-#include "cli/npy.h"
-#include "cli/photos.h"
-#include "cli/progress.h"
+#include "base/file_kinds.h"
+#include "cli/io/npy.h"
+#include "cli/io/photos.h"
+#include "cli/reports/progress.h"
+#include "formats/photo_files.h"
 
 namespace amble::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<fs::path> list_samples(const fs::path& path) {
-  std::vector<fs::path> arrays = list_files(path, is_array_file);
-  return !arrays.empty() && list_files(path, is_photo).empty() ? arrays : list_photos(path);
-}
-
 Sample read_sample(const fs::path& file) {
-  if (is_array_file(file)) return {.tensors = read_arrays(file)};
+  if (kind_by_name(file) == FileKind::array) return {.tensors = read_arrays(file)};
   const auto photo = std::make_shared<const Photo>(read_photo(file));
   return {.image = photo->image(), .owner = photo};
 }
@@ -28,7 +25,7 @@ Sample read_sample(const fs::path& file) {
 Samples open_samples(const std::vector<fs::path>& paths, const std::string& label) {
   std::vector<fs::path> files;
   for (const fs::path& path : paths) {
-    std::ranges::copy(list_samples(path), std::back_inserter(files));
+    std::ranges::copy(formats::list_samples(path), std::back_inserter(files));
   }
   const int count = static_cast<int>(files.size());
   const auto bar = std::make_shared<Progress>(label, count);

@@ -1,26 +1,22 @@
-#include "cli/plan_report.h"
+#include "cli/reports/plan_report.h"
 
 #include <algorithm>
 #include <numeric>
 
-#include "amble/mpk.h"
 #include "base/placement.h"
 #include "base/shape.h"
 #include "base/tensor_spec.h"
-#include "package/names.h"
-#include "package/spec_json.h"
+#include "formats/vendors.h"
+#include "plan/names.h"
+#include "plan/spec_json.h"
 
 namespace amble::cli {
 namespace {
 
-std::string processor_of(const Plan& plan, const Stage& stage) {
-  if (stage.format == "sima-mla") return "MLA";
-  if (stage.format == "sima-a65") return "A65";
-  if (stage.format == "axelera") return "AIPU";
-  const bool ev74 = stage.kind == StageKind::transform && !plan.vendor.empty();
-  if (ev74 || stage.format == "sima-ev74") return "EV74";
-  return stage.kind == StageKind::device ? "NPU" : "host";
-}
+using json::Json;
+using plan::Plan;
+using plan::Stage;
+using plan::StageKind;
 
 bool has_fixed_size(const TensorSpec& tensor) {
   return std::ranges::count(tensor.shape, -1) == 0;
@@ -54,9 +50,9 @@ std::string format_of(const Stage& stage) {
 std::string stage_text(const Plan& plan, const Stage& stage) {
   const std::string format = format_of(stage);
   std::vector<std::string> lines = {
-      text("stage {} ({}{}): {} bytes in, {} bytes out", stage.name, processor_of(plan, stage),
-           format.empty() ? "" : ", " + format, bytes_of(plan, stage.inputs),
-           bytes_of(plan, stage.outputs))};
+      text("stage {} ({}{}): {} bytes in, {} bytes out", stage.name,
+           formats::processor_name(plan, stage), format.empty() ? "" : ", " + format,
+           bytes_of(plan, stage.inputs), bytes_of(plan, stage.outputs))};
   for (const std::string& name : stage.inputs) {
     if (std::ranges::count(stage.inputs, name) == 1) continue;
     lines.push_back(text("takes the bytes of {} twice: give it a copy as its second input", name));
@@ -68,20 +64,18 @@ std::string stage_text(const Plan& plan, const Stage& stage) {
 
 std::string preprocessing_text(const Preprocessing& p) {
   return text("photo: {}x{}, {}, {}, mean {},{},{}, std {},{},{}{}", p.size.width, p.size.height,
-              fit_names.at(static_cast<int>(p.fit)), color_names.at(static_cast<int>(p.color)),
-              p.mean[0], p.mean[1], p.mean[2], p.std[0], p.std[1], p.std[2],
+              fit_names.at(static_cast<int>(p.fit)),
+              plan::color_names.at(static_cast<int>(p.color)), p.mean[0], p.mean[1], p.mean[2],
+              p.std[0], p.std[1], p.std[2],
               p.channels.empty() ? "" : ", with the preamble folded in");
 }
 
 std::map<std::string, int> stages_by_processor(const Plan& plan) {
   std::map<std::string, int> counts;
-  for (const Stage& stage : plan.stages) ++counts[processor_of(plan, stage)];
+  for (const Stage& stage : plan.stages) {
+    ++counts[std::string(formats::processor_name(plan, stage))];
+  }
   return counts;
-}
-
-std::optional<int> mpk_batch(const Plan& plan) {
-  if (plan.vendor.empty()) return std::nullopt;
-  return mpk::parse(plan.vendor).actual_batch_size();
 }
 
 }  // namespace
@@ -90,8 +84,8 @@ Json plan_json(const Plan& plan) {
   Json stages = Json::array();
   for (const Stage& stage : plan.stages) {
     stages.push(Json::object({{"name", stage.name},
-                              {"kind", stage_kind_names.at(static_cast<int>(stage.kind))},
-                              {"processor", processor_of(plan, stage)},
+                              {"kind", plan::stage_kind_names.at(static_cast<int>(stage.kind))},
+                              {"processor", formats::processor_name(plan, stage)},
                               {"format", format_of(stage)},
                               {"inputs", stage.inputs},
                               {"outputs", stage.outputs},
@@ -100,7 +94,7 @@ Json plan_json(const Plan& plan) {
   }
   Json tensors = Json::array();
   for (const TensorSpec& tensor : plan.tensors) {
-    Json entry = spec_to_json(tensor);
+    Json entry = plan::spec_to_json(tensor);
     if (has_fixed_size(tensor)) entry.set("bytes", buffer_size(tensor));
     tensors.push(std::move(entry));
   }
@@ -113,8 +107,12 @@ Json plan_json(const Plan& plan) {
                             {"outputs", plan.outputs},
                             {"stages", stages},
                             {"tensors", tensors}});
-  if (const std::optional<int> batch = mpk_batch(plan)) json.set("actual_batch_size", *batch);
-  if (plan.preprocessing) json.set("preprocessing", preprocessing_to_json(*plan.preprocessing));
+  if (const std::optional<int> batch = formats::stated_batch(plan)) {
+    json.set("actual_batch_size", *batch);
+  }
+  if (plan.preprocessing) {
+    json.set("preprocessing", plan::preprocessing_to_json(*plan.preprocessing));
+  }
   if (plan.postamble) json.set("postamble", Json::parse(plan.postamble->as_spec(), "postamble"));
   return json;
 }
@@ -127,7 +125,9 @@ std::string plan_text(const Plan& plan) {
   std::vector<std::string> lines = {text("{}{}; stages: {}", plan.name,
                                          plan.target.empty() ? "" : ", for " + plan.target,
                                          join(counts))};
-  if (const std::optional<int> batch = mpk_batch(plan)) lines[0] += text("; batch {}", *batch);
+  if (const std::optional<int> batch = formats::stated_batch(plan)) {
+    lines[0] += text("; batch {}", *batch);
+  }
   if (plan.preprocessing) lines.push_back(preprocessing_text(*plan.preprocessing));
   for (const std::string& name : plan.inputs) {
     lines.push_back("input " + tensor_text(plan.tensor(name)));

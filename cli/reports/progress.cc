@@ -1,4 +1,4 @@
-#include "cli/progress.h"
+#include "cli/reports/progress.h"
 
 #include <unistd.h>
 

@@ -1,42 +1,32 @@
-#include "cli/results_text.h"
-
-#include <map>
+#include "cli/reports/results_text.h"
 
 #include "base/shape.h"
 #include "base/strings.h"
 #include "cli/command.h"
-#include "package/json.h"
+#include "json/json.h"
 
 namespace amble::cli {
 namespace {
 
-using Labels = std::vector<std::string>;
+using json::Json;
 
-bool has_label(const Labels& labels, int index) {
-  return index >= 0 && index < std::ssize(labels);
+using Names = std::vector<std::string>;
+
+bool has_label(const Names& labels, int index) {
+  return index >= 0 && index < std::ssize(labels) && !labels[index].empty();
 }
 
-std::string label_of(const Labels& labels, int index) {
+std::string label_of(const Names& labels, int index) {
   return has_label(labels, index) ? labels[index] : text("class {}", index);
 }
 
-void add_class(Json& entry, const Labels& labels, int index) {
+void add_class(Json& entry, const Names& labels, int index) {
   entry.set("class", index);
   entry.set("label", has_label(labels, index) ? labels[index] : std::to_string(index));
 }
 
 Json mask_json(Size size, const std::vector<std::uint32_t>& counts) {
   return Json::object({{"size", Json::array({size.height, size.width})}, {"counts", counts}});
-}
-
-std::map<int, std::int64_t> pixels_by_class(const Results& results) {
-  std::vector<std::int64_t> counts(Results::no_class + 1);
-  for (const std::uint16_t index : results.class_map) ++counts[index];
-  std::map<int, std::int64_t> present;
-  for (int index = 0; index < Results::no_class; ++index) {
-    if (counts[index] > 0) present[index] = counts[index];
-  }
-  return present;
 }
 
 Json keypoints_json(const Results& results, std::size_t index) {
@@ -49,7 +39,7 @@ Json keypoints_json(const Results& results, std::size_t index) {
 }
 
 // The entries of `detect` and `classify`.
-Json scored_json(const Results& results, const Labels& labels) {
+Json scored_json(const Results& results, const Names& labels) {
   Json entries = Json::array();
   for (std::size_t i = 0; i < results.scores.size(); ++i) {
     Json entry = Json::object();
@@ -69,9 +59,9 @@ Json scored_json(const Results& results, const Labels& labels) {
   return entries;
 }
 
-Json regions_json(const Results& results, const Labels& labels) {
+Json regions_json(const Results& results, const Names& labels) {
   Json entries = Json::array();
-  for (const auto& [index, pixels] : pixels_by_class(results)) {
+  for (const auto& [index, pixels] : region_areas(results)) {
     Json entry = Json::object();
     add_class(entry, labels, index);
     entry.set("mask", mask_json(results.size, region_run_lengths(results, index)));
@@ -89,7 +79,7 @@ Json tensors_json(const Results& results) {
   return entries;
 }
 
-std::string scored_line(const Results& results, const Labels& labels, std::size_t i) {
+std::string scored_line(const Results& results, const Names& labels, std::size_t i) {
   std::string line = text("{:<16} {:.3f}", label_of(labels, results.classes[i]), results.scores[i]);
   if (results.boxes.empty()) return line;
   const Box& box = results.boxes[i];
@@ -102,7 +92,7 @@ std::string scored_line(const Results& results, const Labels& labels, std::size_
 
 }  // namespace
 
-std::string results_json(const Results& results, const Labels& labels, const std::string& input,
+std::string results_json(const Results& results, const Names& labels, const std::string& input,
                          std::int64_t frame) {
   Json line = Json::object({{"input", input}, {"frame", frame}});
   switch (results.task) {
@@ -122,7 +112,7 @@ std::string results_json(const Results& results, const Labels& labels, const std
   return line.dump();
 }
 
-std::string results_text(const Results& results, const Labels& labels, const std::string& input,
+std::string results_text(const Results& results, const Names& labels, const std::string& input,
                          std::int64_t frame) {
   std::vector<std::string> lines = {text("{}, frame {}:", input, frame)};
   if (results.task == TaskKind::detect) {
@@ -132,7 +122,7 @@ std::string results_text(const Results& results, const Labels& labels, const std
   for (std::size_t i = 0; i < results.scores.size(); ++i) {
     lines.push_back(scored_line(results, labels, i));
   }
-  for (const auto& [index, pixels] : pixels_by_class(results)) {
+  for (const auto& [index, pixels] : region_areas(results)) {
     const double share = 100.0 * pixels / results.class_map.size();
     lines.push_back(text("{:<16} {:.1f}% of the pixels", label_of(labels, index), share));
   }

@@ -3,11 +3,13 @@
 #include "base/shape.h"
 #include "base/strings.h"
 #include "cli/command.h"
-#include "cli/split_report.h"
-#include "package/json.h"
+#include "cli/reports/split_report.h"
+#include "json/json.h"
 
 namespace amble::cli {
 namespace {
+
+using compiler::SplitReport;
 
 constexpr std::string_view style = R"(
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: #fff; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }
@@ -31,7 +33,7 @@ td.name { font-family: ui-monospace, monospace; font-size: 13px; overflow-wrap: 
 
 std::string escaped(const std::string& raw) {
   std::string html;
-  for (const char c : printable(as_utf8(raw))) {
+  for (const char c : printable(json::as_utf8(raw))) {
     const bool special = std::string_view("&<>\"'").find(c) != std::string_view::npos;
     html += special ? text("&#{};", static_cast<int>(c)) : std::string(1, c);
   }

@@ -1,10 +1,13 @@
-#include "cli/split_report.h"
+#include "cli/reports/split_report.h"
 
 #include "base/shape.h"
 #include "base/strings.h"
-#include "package/json.h"
+#include "json/json.h"
 
 namespace amble::cli {
+
+using compiler::SplitReport;
+using json::Json;
 
 std::string split_text(const SplitReport& report) {
   std::vector<std::string> lines = {

@@ -1,11 +1,13 @@
-#include "cli/timeline.h"
+#include "cli/reports/timeline.h"
 
 #include <utility>
 
-#include "package/json.h"
+#include "json/json.h"
 
 namespace amble::cli {
 namespace {
+
+using json::Json;
 
 Json naming(const char* kind, int track, const std::string& name) {
   return Json::object({{"name", kind},

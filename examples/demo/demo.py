@@ -1,4 +1,4 @@
-"""Compiles a trained model, runs it on sample photos, then times Amble's decoder."""
+"""Compiles a trained detector, draws its boxes on sample photos, then times Amble's decoder."""
 
 import argparse
 import shutil
@@ -8,9 +8,9 @@ import sys
 import time
 from pathlib import Path
 
+import detr
 import head
 import numpy as np
-import resnet
 import skimage
 from numpy.typing import NDArray
 
@@ -47,22 +47,23 @@ def run_amble(folder: Path, *arguments: str) -> None:
         sys.exit(status)
 
 
-def classify_photos(folder: Path) -> None:
-    say(f"1. Downloading {resnet.REPOSITORY} (47 MB) and writing it as ONNX")
+def detect_in_photos(folder: Path) -> None:
+    say(f"1. Downloading {detr.REPOSITORY} (167 MB) and writing it as ONNX")
     try:
-        resnet.write_model(folder / "resnet18.onnx")
-        resnet.write_task(folder / "task.json")
+        detr.write_model(folder / "detr.onnx")
+        detr.write_labels(folder / "labels.txt")
     except OSError as error:
         sys.exit(f"demo: cannot get the model from Hugging Face: {error}")
     copy_samples(CALIBRATION, folder / "calibration")
     copy_samples(SHOWN, folder / "photos")
 
-    say("\n2. Splitting it and quantizing its core to int8")
-    inputs = ["resnet18.onnx", "--calibrate", "calibration", "--task", "task.json"]
-    run_amble(folder, "compile", *inputs, *resnet.PREPROCESSING, "-o", "resnet18.amble")
+    say("\n2. Finding what its outputs mean, splitting it, and quantizing its core to int8")
+    inputs = ["detr.onnx", "--calibrate", "calibration", "--labels", "labels.txt"]
+    run_amble(folder, "compile", *inputs, *detr.PREPROCESSING, "-o", "detr.amble")
+    say("As on many NPUs, the ResNet runs on the device and the transformer stays on the host.")
 
     say("\n3. Running it on the emulator")
-    run_amble(folder, "run", "resnet18.amble", "photos", "--draw", "pictures")
+    run_amble(folder, "run", "detr.amble", "photos", "--conf", "0.8", "--draw", "pictures")
     say(f"The pictures are in {folder / 'pictures'}")
 
 
@@ -105,7 +106,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=default, help="the folder to work in")
     folder = parser.parse_args().output
     folder.mkdir(parents=True, exist_ok=True)
-    classify_photos(folder)
+    detect_in_photos(folder)
     compare_decoders(folder)
 
 

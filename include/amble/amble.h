@@ -1,6 +1,7 @@
 #pragma once
 
-// The C API of amble::host: a package's preprocessor and decoder over your own runtime's buffers.
+// The C API of amble::host: a package's preprocessor and decoder over your own runtime's buffers,
+// or its whole model on a device.
 // An object serves one thread at a time. A zeroed field asks for its default, except in
 // amble_options, which starts from amble_default_options().
 
@@ -8,6 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "amble/c_tensor.h"
 #include "amble/export.h"
 
 #ifdef __cplusplus
@@ -24,53 +26,28 @@ typedef enum amble_status {
   AMBLE_UNSUPPORTED,
   AMBLE_PAST_LIMIT,
   AMBLE_INTERNAL_ERROR,
+  AMBLE_DEVICE_ERROR,
+  AMBLE_DEVICE_TIMEOUT,
+  AMBLE_QUEUE_FULL,
+  AMBLE_CANCELLED,
+  AMBLE_NOT_READY,  ///< The time for waiting ran out. The job goes on.
 } amble_status;
 
 /// The message of this thread's last failure, valid until its next one.
 AMBLE_API const char* amble_last_error(void);
-
-typedef enum amble_type {
-  AMBLE_INT8,
-  AMBLE_UINT8,
-  AMBLE_INT16,
-  AMBLE_UINT16,
-  AMBLE_INT32,
-  AMBLE_FLOAT16,
-  AMBLE_BFLOAT16,
-  AMBLE_FLOAT32,
-} amble_type;
-
-#define AMBLE_MAX_RANK 5
-
-/// A tensor in a raw buffer. Its logical axes are n, nc, ncw, nchw or ncdhw, by its rank.
-typedef struct amble_tensor {
-  const char* name;
-  amble_type type;
-  int rank;
-  int64_t shape[AMBLE_MAX_RANK];  ///< Unpadded, in the graph's axis order.
-
-  /// The axes from the outermost in memory, such as "nhwc". A repeated letter cuts that axis into
-  /// blocks of `block`, so NC1HWC2 is "nchwc". Null for dense row-major order.
-  const char* order;
-  int64_t block;
-  int64_t pad_before[AMBLE_MAX_RANK];  ///< Unused elements, by logical axis.
-  int64_t pad_after[AMBLE_MAX_RANK];
-  int64_t plane_alignment;  ///< H x W takes a multiple of this many pixels.
-
-  /// A code q stands for (q - zero_point) * scale. With no scale, codes are the values.
-  float scale;
-  int32_t zero_point;
-  /// If not null, these have an entry for each index of axis 1 and replace the two above.
-  const float* channel_scales;
-  const int32_t* channel_zero_points;
-} amble_tensor;
 
 typedef struct amble_buffer {
   const void* data;
   size_t size;
 } amble_buffer;
 
-typedef enum amble_fit { AMBLE_LETTERBOX, AMBLE_TOP_LEFT, AMBLE_STRETCH, AMBLE_CROP } amble_fit;
+typedef enum amble_fit {
+  AMBLE_LETTERBOX,
+  AMBLE_TOP_LEFT,
+  AMBLE_STRETCH,
+  AMBLE_CROP,
+  AMBLE_FIT_OF_PACKAGE,  ///< The default.
+} amble_fit;
 
 /// As amble::DecodeOptions. Everything may change from one call to the next.
 typedef struct amble_options {
@@ -118,7 +95,8 @@ typedef struct amble_output {
   const void* data;
 } amble_output;
 
-/// Points into the decoder, until its next call. What the task does not produce is null.
+/// Points into the decoder or the model, until its next call. What the task does not produce is
+/// null.
 typedef struct amble_results {
   int width;  ///< Of the frame that coordinates refer to.
   int height;
@@ -135,11 +113,12 @@ typedef struct amble_results {
   const uint16_t* class_map;    ///< For `segment`: [height][width]
   const amble_output* outputs;  ///< For `raw`.
   size_t output_count;
+  size_t mask_count;  ///< One for each detection or, for `segment`, for each class.
 } amble_results;
 
 typedef struct amble_decoder amble_decoder;
 
-/// Binds a package's decoder to `tensors`, by name or else by exact shape, and ignores the extra
+/// Binds a package's decoder to `tensors`, by name or else by shape, and ignores the extra
 /// ones. With none, the buffers are as the package describes them. Keeps no pointer.
 AMBLE_API amble_status amble_decoder_open(const char* package, const amble_tensor* tensors,
                                           size_t count, amble_decoder** decoder);
@@ -181,12 +160,56 @@ AMBLE_API amble_status amble_preprocessor_open(const char* package, const amble_
                                                amble_preprocessor** preprocessor);
 AMBLE_API void amble_preprocessor_close(amble_preprocessor* preprocessor);
 
-/// What amble_options::fit must be for frames that went through this preprocessor.
+/// How this preprocessor fits frames, which is what a decoder assumes by default.
 AMBLE_API amble_fit amble_preprocessor_fit(const amble_preprocessor* preprocessor);
 
 /// Writes frame `sample` of the batch into the device's input buffer.
 AMBLE_API amble_status amble_preprocess(amble_preprocessor* preprocessor, const amble_image* image,
                                         void* buffer, size_t size, int sample);
+
+typedef enum amble_when_full { AMBLE_BLOCK, AMBLE_REFUSE, AMBLE_DROP_OLDEST } amble_when_full;
+
+/// As amble::RunOptions.
+typedef struct amble_run_options {
+  int queue_depth;
+  amble_when_full when_full;
+  int instances;
+  int host_threads;
+  int device_timeout_ms;
+} amble_run_options;
+
+struct amble_plugin;
+
+/// Lets `name` stand for a device whose functions are part of your program. The table is that of
+/// amble/device_plugin.h, and is copied.
+AMBLE_API amble_status amble_register_device(const char* name, const struct amble_plugin* plugin);
+
+typedef struct amble_model amble_model;
+
+/// Opens a package on a device, which is named as for `--device`. `options` may be null.
+AMBLE_API amble_status amble_model_open(const char* package, const char* device,
+                                        const amble_run_options* options, amble_model** model);
+
+/// Cancels the jobs in flight, and waits for a device call no longer than its timeout.
+AMBLE_API void amble_model_close(amble_model* model);
+
+/// Runs one frame and waits for it. Results are in the frame's pixels. `options` may be null.
+AMBLE_API amble_status amble_model_run(amble_model* model, const amble_image* image,
+                                       const amble_options* options, amble_results* results);
+
+/// Queues a job of up to amble_model_batch frames, which have been read when this returns.
+AMBLE_API amble_status amble_model_submit(amble_model* model, const amble_image* images,
+                                          size_t count, const amble_options* options, int64_t* job);
+
+/// Collects a job, with an entry of `results` for each of its frames, or returns its failure. Every
+/// job must be collected once. A negative timeout waits for ever.
+AMBLE_API amble_status amble_model_wait(amble_model* model, int64_t job, int timeout_ms,
+                                        amble_results* results, size_t count);
+
+AMBLE_API int amble_model_batch(const amble_model* model);
+
+/// The name of a class, or null if it has none. It lives as long as the model.
+AMBLE_API const char* amble_model_label(const amble_model* model, int32_t class_index);
 
 #ifdef __cplusplus
 }

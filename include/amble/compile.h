@@ -2,37 +2,18 @@
 
 #include <array>
 #include <filesystem>
-#include <functional>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "amble/labels.h"
 #include "amble/preprocessor.h"
+#include "amble/samples.h"
 #include "amble/task.h"
 
 // From an ONNX model to a package. Not part of amble::host.
 namespace amble {
-
-/// One example of a model's input.
-struct Sample {
-  Image image;  ///< The photo for the first input, unless its format is unstated.
-  /// Real values for the other inputs, by name or else in order. Any numeric type will do, and
-  /// a longer first axis stacks several examples.
-  std::vector<Tensor> tensors;
-  std::shared_ptr<const void> owner;  ///< Keeps the image's pixels alive.
-};
-
-/// Examples that are fetched one at a time, so that their number does not bear on memory.
-/// Calibration may go through them twice.
-struct Samples {
-  int count = 0;
-  std::function<Sample(int index)> get;
-  /// Called after each sample with the number done. Returning false ends the work with a
-  /// `cancelled` Error.
-  std::function<bool(int done)> progress;
-};
 
 struct CompileOptions {
   std::string target = "generic";       ///< A built-in target's name, or the path of a profile.
@@ -43,13 +24,21 @@ struct CompileOptions {
   std::vector<std::string> cut;                          ///< Tensors at which the device must stop.
   bool gate = true;  ///< Lets the device scan the class scores, where that pays.
 
-  Fit fit = Fit::letterbox;
-  ColorOrder color = ColorOrder::rgb;  ///< A model with one channel reads grey.
+  /// How a photo becomes the input. What is left out here is chosen by evidence, as
+  /// docs/inference.md describes. `mean` and `std` are chosen together, and only if `mean` is 0
+  /// and `std` is absent. Otherwise an absent `std` is 255, or 1 for an input of integers.
+  std::optional<Fit> fit;
+  std::optional<ColorOrder> color;  ///< A model with one channel reads grey.
   std::array<float, 3> mean = {0, 0, 0};
-  /// By default 255, or 1 for a model whose input is integers.
   std::optional<std::array<float, 3>> std;
 
-  Samples calibration;  ///< May be empty for a model that is quantized already.
+  /// Also the photos of the trial. May be empty for a model that is quantized already.
+  Samples calibration;
+
+  std::optional<Labels> labels;  ///< Take the place of the task's and the model's own.
+  /// The width and height of each anchor of a raw head, in input pixels, finest grid first.
+  std::vector<float> anchors;
+  bool trial = true;  ///< If false, nothing is tried on photos, which suits an untrained model.
 };
 
 /// Splits, calibrates and quantizes a model, and writes its package. A failure leaves an old file
@@ -57,10 +46,10 @@ struct CompileOptions {
 AMBLE_API void compile(const std::filesystem::path& model, const std::filesystem::path& package,
                        const CompileOptions& options = {});
 
-/// Splits a model for a vendor's own compiler, with no calibration. Writes the float `core.onnx`,
-/// the names of its tensors in `cut.json`, and `decoder.amble`, which holds no weights and binds to
-/// the buffers that LoadOptions::tensors describes. What must run before the core, unless the
-/// Preprocessor can do it, goes into `preamble.onnx`.
+/// Splits a model for a vendor's own compiler; `calibration` serves only the trial. Writes the
+/// float `core.onnx`, the names of its tensors in `cut.json`, and `decoder.amble`, which holds no
+/// weights and binds to the buffers that LoadOptions::tensors describes. What must run before the
+/// core, unless the Preprocessor can do it, goes into `preamble.onnx`.
 AMBLE_API void write_parts(const std::filesystem::path& model, const std::filesystem::path& folder,
                            const CompileOptions& options = {});
 

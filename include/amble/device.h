@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -20,6 +21,7 @@ struct Program {
   /// tensors below, in order. Any other format is a vendor's binary.
   std::string format;
   std::string_view bytes;  ///< Borrowed for the call to load. Empty if the model does not hold it.
+  /// The tensors as the model knows them. A device may store them in its own way.
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
 };
@@ -31,7 +33,10 @@ struct DeviceBuffer {
   std::shared_ptr<void> owner;
 };
 
-/// A program that is ready to run. An object serves one call at a time, from any thread.
+/// Which way a buffer's contents travel.
+enum class Direction { to_device, to_host };
+
+/// One instance of a program, ready to run. It serves one call at a time, from any thread.
 class AMBLE_API LoadedProgram {
  public:
   LoadedProgram(std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs);
@@ -39,8 +44,8 @@ class AMBLE_API LoadedProgram {
   LoadedProgram& operator=(const LoadedProgram&) = delete;
   virtual ~LoadedProgram();
 
-  /// The tensors as the device really stores them. They have the order and the logical shapes of
-  /// the Program's, but may have other types, scales and layouts.
+  /// The tensors as the device really stores them, with its own names, order, types, scales and
+  /// layouts. A Model matches them to the Program's by name, or else by shape, and refuses a tie.
   const std::vector<TensorSpec>& inputs() const { return inputs_; }
   const std::vector<TensorSpec>& outputs() const { return outputs_; }
 
@@ -48,8 +53,18 @@ class AMBLE_API LoadedProgram {
   /// outputs are written. Throws if a buffer is missing or short, or if the device fails.
   void run(std::span<const Bytes> inputs, std::span<const MutableBytes> outputs);
 
+  /// For a runtime whose memory belongs to one instance: zeroed memory for an input (`to_device`)
+  /// or an output, aligned to 64 bytes. A Model then runs this instance on no other memory, and
+  /// frees the buffers before the instance. By default the buffer is empty, and a Model asks
+  /// Device::allocate.
+  virtual DeviceBuffer allocate(std::size_t size, Direction direction);
+
  private:
-  /// The buffers have been checked. They come from Device::allocate unless a caller lent its own.
+  /// For caches that are not coherent. `run` hands every buffer to the device before it executes
+  /// the program, and each output back to the host afterwards. By default it does nothing.
+  virtual void sync(Bytes buffer, Direction direction);
+
+  /// The buffers have been checked, and are in the order of inputs() and outputs().
   virtual void execute(std::span<const Bytes> inputs, std::span<const MutableBytes> outputs) = 0;
 
   std::vector<TensorSpec> inputs_;
@@ -84,8 +99,21 @@ using DeviceFunction = std::function<void(const Program& program, std::span<cons
 /// A device that calls `function` for each run, with buffers laid out as `program` says.
 AMBLE_API std::shared_ptr<Device> make_device(std::string name, DeviceFunction function);
 
+/// Opens a device, given the ARGUMENT (or "") and the options of NAME:ARGUMENT,KEY=VALUE.
+using DeviceOpener = std::function<std::shared_ptr<Device>(
+    const std::string& argument, const std::map<std::string, std::string>& options)>;
+
+/// Makes open_device know `name`, for the whole process. It replaces an earlier device of that
+/// name. A name has letters, digits, '_', '-' and '.'.
+AMBLE_API void register_device(const std::string& name, DeviceOpener open);
+
+/// The registered devices and the plug-ins on the search path, sorted.
+AMBLE_API std::vector<std::string> device_names();
+
 /// Opens a device by the text that `--device` takes: NAME[:ARGUMENT][,KEY=VALUE...], such as
-/// "emulator" or "replay:frames.bin,latency=1.2". Not part of amble::host.
+/// "replay:frames.bin,latency=1.2". It looks for a registered device, then for a plug-in, and then,
+/// if AMBLE_PYTHON names an interpreter, for a device written in Python. Linking amble::amble
+/// registers "emulator" and "onnxruntime".
 AMBLE_API std::shared_ptr<Device> open_device(std::string_view description);
 
 }  // namespace amble

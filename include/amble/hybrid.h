@@ -36,7 +36,7 @@ struct DataMovement {
   bool operator==(const DataMovement&) const = default;
 };
 
-/// A checked ONNX model, in binary or as text. A symbolic batch becomes 1.
+/// A checked ONNX model, in binary or as text. Only its batch may be symbolic.
 class AMBLE_API OnnxModel {
  public:
   static OnnxModel read(const std::filesystem::path& path);
@@ -106,6 +106,10 @@ class AMBLE_API HybridModel {
   std::vector<Shape> input_shapes() const;
   std::vector<Shape> output_shapes() const;
 
+  /// The values that no sub-model reads, as the exported model gives them. Their shapes include
+  /// the batch, which is -1 where it stays symbolic.
+  std::vector<TensorSpec> outputs() const;
+
   /// The layers whose outputs are open, in the order of the outputs.
   std::vector<std::string> output_layers() const;
   /// Takes those layers in another order, which lasts until the next call of add.
@@ -117,9 +121,14 @@ class AMBLE_API HybridModel {
   std::vector<DataMovement> compute_data_movement() const;
 
   /// Returns the bytes of one checked ONNX model, and writes the programs of its custom nodes to
-  /// `folder` as PREFIX_N.bin. ONNX Runtime runs it once libamble_ops is registered.
+  /// `folder` as PREFIX_N.bin. ONNX Runtime runs it once libamble_ops is registered. The batch
+  /// stays symbolic if it is so in every sub-model.
   std::string generate_inference_model(const std::filesystem::path& folder = ".",
                                        const std::string& prefix = "program") const;
+
+  /// Writes that model to `path`, and its programs beside it as STEM_program_N.bin. Either all of
+  /// these files are replaced, or none is.
+  void save(const std::filesystem::path& path) const;
 
  private:
   struct Impl;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -7,8 +8,10 @@
 #include <vector>
 
 #include "amble/decoder.h"
+#include "amble/labels.h"
 #include "amble/postamble.h"
 #include "amble/preprocessor.h"
+#include "amble/samples.h"
 
 namespace amble {
 
@@ -16,6 +19,25 @@ enum class Engine {
   automatic,    ///< Fused kernels, with ONNX Runtime for what cannot be traced.
   fused,        ///< As automatic, but a fallback is an error.
   onnxruntime,  ///< The whole tail runs densely.
+};
+
+/// What the user states about how a photo becomes the input. What is absent stays as a package or
+/// a build has it, and for an ONNX model it is chosen by evidence.
+struct PhotoOptions {
+  std::optional<Fit> fit;
+  std::optional<ColorOrder> color;  ///< A model with one channel reads grey.
+  std::optional<std::array<float, 3>> mean;
+  std::optional<std::array<float, 3>> std;
+};
+
+/// How load_model reads an ONNX model that it runs as it is. The fields mean what they mean in
+/// CompileOptions.
+struct OnnxOptions {
+  std::map<std::string, Shape> shapes;
+  std::map<std::string, std::vector<double>> constants;
+  /// The photos of the trial. Without any, the trial takes the first frames that are submitted.
+  Samples photos;
+  bool trial = true;
 };
 
 struct LoadOptions {
@@ -39,6 +61,12 @@ struct LoadOptions {
   /// A vendor's build does not say how its pixels are normalised. If this is set, its `fit`,
   /// `color`, `mean`, `std` and `fill` take the place of the model's or the defaults.
   std::optional<Preprocessing> preprocessing;
+
+  std::optional<Labels> labels;  ///< Take the place of the task's and the model's own.
+  /// The width and height of each anchor of a raw head, in input pixels, finest grid first.
+  std::vector<float> anchors;
+  PhotoOptions photo;  ///< Applies after `preprocessing`.
+  OnnxOptions onnx;
 };
 
 /// Opens a package or a vendor's build. With `options.tensors`, it also opens an ONNX file: a tail

@@ -94,6 +94,9 @@ struct StageInfo {
 ///
 /// Every job ends exactly once: in its callback, or else in one call of wait or wait_any, for
 /// which its outcome is kept.
+///
+/// A forked child does not get the model's threads. There, submitting and waiting throw, and
+/// closing does nothing; the child can load a model of its own.
 class AMBLE_API Model {
  public:
   /// No value waits for ever, and zero does not wait.
@@ -125,6 +128,10 @@ class AMBLE_API Model {
   /// Ends the jobs in flight as `cancelled` and stops the threads, as the destructor does. It
   /// waits for a device call no longer than `device_timeout`. Outcomes can still be collected.
   void close();
+
+  /// The same, but it returns false if the time runs out while a job is still running. The model
+  /// then takes no more jobs, and a later close or the destructor waits for the rest.
+  bool close(Timeout timeout);
 
   /// The tensors that a job starts from, and those that the decoder reads.
   const std::vector<TensorSpec>& inputs() const;

@@ -26,7 +26,7 @@ struct TensorType {
 struct InOutNode {
   std::string name;
   std::string type = "buffer";
-  std::int64_t size = 0;  ///< In bytes, for the whole batch.
+  std::int64_t size = 0;  ///< In bytes, for the whole batch. `check` refuses 0.
   std::string as_read;
 };
 

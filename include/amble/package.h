@@ -11,8 +11,8 @@
 namespace amble {
 
 /// Builds the decoder from the package's row program. If `tensors` is given, it describes the
-/// buffers that the caller's runtime delivers: they bind by name, else by exact shape, and extra
-/// ones are ignored. Otherwise the buffers are as the package describes them.
+/// buffers that the caller's runtime delivers: they bind by name, else by shape, and extra ones
+/// are ignored. Otherwise the buffers are as the package describes them.
 AMBLE_API Decoder open_decoder(const std::filesystem::path& package,
                                std::vector<TensorSpec> tensors = {});
 
@@ -20,5 +20,12 @@ AMBLE_API Decoder open_decoder(const std::filesystem::path& package,
 /// that input in another type, scale or layout.
 AMBLE_API Preprocessor open_preprocessor(const std::filesystem::path& package,
                                          const std::optional<TensorSpec>& tensor = {});
+
+/// Writes `package` to `output` with the file `program` as its device stage: what a vendor's
+/// compiler made of the core that write_parts gave it. A device gets the file's bytes, with its
+/// extension as the format, and describes the tensors itself.
+AMBLE_API void attach_program(const std::filesystem::path& package,
+                              const std::filesystem::path& program,
+                              const std::filesystem::path& output);
 
 }  // namespace amble

@@ -1,16 +1,50 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "amble/export.h"
+#include "amble/head.h"
 
 namespace amble {
 
 enum class TaskKind { detect, classify, segment, raw };
-enum class BoxFormat { cxcywh, xyxy };
+
+/// What the four columns of a box hold.
+enum class BoxFormat {
+  cxcywh,  ///< The centre, then the width and height.
+  xyxy,    ///< Left, top, right, bottom.
+  yxyx,    ///< Top, left, bottom, right.
+  xywh,    ///< Left, top, width, height.
+};
+
+/// Whether coordinates are in the pixels of the network's input, or in fractions of its sides.
 enum class BoxUnits { pixels, fraction };
+
+/// Which coordinate of a keypoint comes first in the graph's output. Results always have x first.
+enum class KeypointFormat { xy, yx };
+
+/// What turns the selected scores into probabilities, where the graph gives logits.
+enum class ScoreActivation { none, sigmoid, softmax };
+
+/// Which of the selected scores stands for "no object". It takes part in a softmax, but is never a
+/// result, and classes are numbered without it.
+enum class Background { none, first, last };
+
+/// The settings of an NMS that a model had in its graph, and that the decoder runs in its place.
+/// DecodeOptions apply to what it keeps, as they would to the outputs of the whole graph.
+struct GraphNms {
+  float conf = 0;  ///< Only scores above this take part.
+  float iou = 0;
+  int max_detections = 0;  ///< 0 for no limit.
+  int max_per_class = 0;   ///< 0 for no limit.
+  bool multi_label = false;
+  bool class_agnostic = false;
+
+  bool operator==(const GraphNms&) const = default;
+};
 
 /// What the user wants from a graph's outputs. The strings are selectors such as
 /// "output0[0, 4:84, *]", empty where unused. docs/tasks.md describes each field.
@@ -30,6 +64,17 @@ struct Task {
   std::string mask_prototypes;
   int top_k = 5;
   std::vector<std::string> labels;
+
+  std::optional<BoxUnits> keypoint_units;  ///< If not set, they are those of the boxes.
+  KeypointFormat keypoint_format = KeypointFormat::xy;
+  ScoreActivation activation = ScoreActivation::none;
+  Background background = Background::none;
+  /// segment: each plane is a mask of its own, so that a pixel may be in several or in none. If not
+  /// set, compiling a model sets it from the graph; a decoder takes it as false.
+  std::optional<bool> independent_planes;
+  std::optional<GraphNms> graph_nms;
+  /// How to decode outputs that are raw heads. Loading turns it into a tail and selectors.
+  std::optional<Head> head;
 
   bool operator==(const Task&) const = default;
 };

@@ -105,7 +105,7 @@ struct TileOptions {
   bool channel_blocks = false;  ///< Stores a tile in blocks of 16 channels. Implies the padding.
 };
 
-/// Lays out a channels-last tensor in SiMa's tiles: short edge tiles, each tile a multiple of 16
+/// Lays out a channels-last tensor in tiles: short edge tiles, each tile a multiple of 16
 /// bytes, and values wider than a byte stored in byte planes.
 AMBLE_API Layout make_tiled_layout(ElementType type, const Shape& shape,
                                    const TileOptions& options);
@@ -122,6 +122,28 @@ struct TensorSpec {
 
   bool operator==(const TensorSpec&) const = default;
 };
+
+/// A buffer as a runtime reports it. C, Python, plug-ins and JSON have these same fields.
+///
+/// The shape is either the graph's own, or the buffer's physical one, such as NHWC with padded
+/// channels or N,C1,H,W,C2. Binding to a model derives the axis order and the padding of a physical
+/// shape. Give either `strides`, or `order` and the three fields after it; with neither, the
+/// elements are dense and row-major.
+struct TensorDescription {
+  std::string name;
+  ElementType type = ElementType::float32;
+  Shape shape;
+  Quantization quantization;
+  std::string order;  ///< As for make_layout, like the next three.
+  std::int64_t block = 0;
+  std::vector<Padding> padding;
+  std::int64_t plane_alignment = 1;
+  Shape strides;           ///< In bytes, for each axis of `shape`.
+  std::int64_t bytes = 0;  ///< The size of the buffer, or 0 to derive it.
+};
+
+/// Throws if the fields contradict each other, as when `bytes` shows padding that the others omit.
+AMBLE_API TensorSpec make_spec(const TensorDescription& description);
 
 /// The size in bytes of the buffer that holds the tensor.
 AMBLE_API std::int64_t buffer_size(const TensorSpec& spec);

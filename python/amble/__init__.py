@@ -12,6 +12,7 @@ from amble._core import (
     Results,
     Task,
     TensorSpec,
+    attach_program,
     convert,
     depad,
     make_layout,
@@ -21,11 +22,12 @@ from amble._core import (
     version,
 )
 from amble._decoder import DecodeOptions, Decoder
+from amble._device import Device, LoadedProgram, Program, device_names, register_device
 from amble._errors import ArgumentError, Error
 from amble._hybrid import DeviceModel, HybridModel, custom_op_library
 from amble._model import Model, load
+from amble._opener import LoadOptions
 from amble._postamble import Postamble
-from amble._source import LoadOptions
 
 __version__: str = version()
 
@@ -35,15 +37,18 @@ __all__ = [
     "Context",
     "DecodeOptions",
     "Decoder",
+    "Device",
     "DeviceModel",
     "Error",
     "HybridModel",
     "Layout",
     "LoadOptions",
+    "LoadedProgram",
     "Model",
     "Postamble",
     "Preprocessing",
     "Preprocessor",
+    "Program",
     "RawModel",
     "Region",
     "RegionAxis",
@@ -52,14 +57,17 @@ __all__ = [
     "TensorInfo",
     "TensorSpec",
     "__version__",
+    "attach_program",
     "compile",
     "convert",
     "custom_op_library",
     "depad",
+    "device_names",
     "load",
     "make_layout",
     "make_tiled_layout",
     "mpk",
     "pack",
+    "register_device",
     "unpack",
 ]

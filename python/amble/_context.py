@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from amble._core import Model, Source, TensorSpec
-from amble._device import Array, DeviceLike, to_device
-from amble._lifetime import close_at_exit
+from amble._core import Model, Opener, TensorSpec
+from amble._device import Array, DeviceLike, open_device, open_model
+from amble._lifetime import close_after
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,11 @@ class TensorInfo:
     def of(cls, spec: TensorSpec) -> Self:
         layout = (spec.buffer_shape, spec.buffer_padding)
         return cls(spec.name, spec.dtype, *layout, spec.scale, spec.zero_point, spec)
+
+    @property
+    def size(self) -> int:
+        """The bytes of the buffer, padding included."""
+        return int(self.spec.nbytes)
 
     @property
     def unpadded_shape(self) -> tuple[int, ...]:
@@ -59,13 +64,12 @@ class Context:
     """Loads models onto one device, by default the emulator, and closes them with itself."""
 
     def __init__(self, device: DeviceLike | None = None) -> None:
-        self._device = to_device(device)
+        self._device = open_device(device) if isinstance(device, str) else device
         self._models: list[RawModel] = []
 
     def load_model(self, path: str | os.PathLike[str]) -> RawModel:
         """Opens a package or a vendor's build."""
-        model = Model(Source(path, None, "auto", None), self._device)
-        close_at_exit(model)
+        model = open_model(Opener(path, None, "auto", None), self._device)
         self._models.append(RawModel(model))
         return self._models[-1]
 
@@ -76,5 +80,6 @@ class Context:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.release()
+    def __exit__(self, _type: object, exception: BaseException | None, _trace: object) -> None:
+        while self._models:
+            close_after(self._models.pop()._model, exception)

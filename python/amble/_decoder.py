@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import TypedDict, Unpack
 
 from amble._core import Decoder as CoreDecoder
+from amble._opener import Engine, Fit, LoadOptions, PathLike, TaskLike, make_opener
 from amble._postamble import Postamble
-from amble._source import Engine, Fit, LoadOptions, PathLike, TaskLike, make_source
 
 
 class DecodeOptions(TypedDict, total=False):
@@ -41,4 +41,4 @@ class Decoder(CoreDecoder):
         allow_import: bool = False,
         **options: Unpack[LoadOptions],
     ) -> None:
-        super().__init__(make_source(model, task, engine, using_postamble, allow_import, options))
+        super().__init__(make_opener(model, task, engine, using_postamble, allow_import, options))

@@ -2,18 +2,21 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, Unpack
+
+import numpy as np
 
 from amble._compile import Calibration, CompileOptions, to_core_options
 from amble._core import DeviceModel as CoreDeviceModel
 from amble._core import HybridModel as CoreHybridModel
 from amble._core import TensorSpec, parse_onnx, partition
 from amble._errors import Error
-from amble._source import PathLike
+from amble._opener import PathLike
 
 if TYPE_CHECKING:
-    from onnx import ModelProto
+    from onnx import ModelProto, TensorShapeProto
 
     from amble._core import Layer, OnnxModel
 
@@ -37,14 +40,46 @@ def _from_proto(model: "ModelProto") -> "OnnxModel":
     return parse_onnx(model.SerializeToString())
 
 
-def _to_proto(serialized: bytes) -> "ModelProto":
+def _to_proto(serialized: bytes, batch_name: str) -> "ModelProto":
+    """The exported model. The library writes a symbolic batch with no name, so this names it."""
     import onnx
 
-    return onnx.load_model_from_string(serialized)
+    model = onnx.load_model_from_string(serialized)
+    for batch in _batches(model):
+        if not batch.HasField("dim_value"):
+            batch.dim_param = batch_name
+    return model
 
 
 def _one_or_all(shapes: list[list[int]]) -> Shapes:
     return shapes[0] if len(shapes) == 1 else shapes
+
+
+def _batches(model: "ModelProto") -> list["TensorShapeProto.Dimension"]:
+    """The first size of each input."""
+    return [dim for value in model.graph.input for dim in value.type.tensor_type.shape.dim[:1]]
+
+
+def _batch_name(model: "ModelProto") -> str:
+    return next((str(batch.dim_param) for batch in _batches(model) if batch.dim_param), "N")
+
+
+@dataclass(frozen=True)
+class HybridOutput:
+    """A value that no sub-model reads. `shape` has the batch, and None for a size that is open."""
+
+    name: str
+    shape: tuple[int | None, ...]
+    dtype: np.dtype[Any]
+    _layer: "Layer | None" = field(repr=False, compare=False)
+
+    def producer(self) -> "Layer | None":
+        """The layer that writes it. None for an input or a constant that is handed through."""
+        return self._layer
+
+    def consumers(self) -> tuple["Layer", ...]:
+        """Always empty, as that is what makes a value an output."""
+        return ()
 
 
 class DeviceModel:
@@ -52,11 +87,13 @@ class DeviceModel:
 
     def __init__(self, quantized: "ModelProto", target: PathLike = "generic") -> None:
         self._core = CoreDeviceModel(_from_proto(quantized), os.fspath(target))
+        self._batch_name = _batch_name(quantized)
 
     @classmethod
-    def _of(cls, core: CoreDeviceModel) -> Self:
+    def _of(cls, core: CoreDeviceModel, batch_name: str) -> Self:
         model = cls.__new__(cls)
         model._core = core
+        model._batch_name = batch_name
         return model
 
     @property
@@ -87,7 +124,7 @@ class DeviceModel:
 
     def generate_inference_model(self, program_path: PathLike) -> "ModelProto":
         """Writes the program to a `.bin` file, and returns a model that runs it as one node."""
-        return _to_proto(self._core.generate(program_path))
+        return _to_proto(self._core.generate(program_path), self._batch_name)
 
 
 class HybridModel:
@@ -97,6 +134,7 @@ class HybridModel:
         self, models: Sequence["ModelProto | DeviceModel"] | None = None, name: str = "HybridModel"
     ) -> None:
         self._core = CoreHybridModel(name)
+        self._batch_name = ""
         for model in models or ():
             self.add(model)
 
@@ -113,6 +151,10 @@ class HybridModel:
         """Connects a model to the outputs of the named layers, or else to all that are open."""
         part = model._core if isinstance(model, DeviceModel) else _from_proto(model)
         self._core.add(part, inbound_names)
+        if not self._batch_name:
+            self._batch_name = (
+                model._batch_name if isinstance(model, DeviceModel) else _batch_name(model)
+            )
 
     @property
     def name(self) -> str:
@@ -124,7 +166,26 @@ class HybridModel:
 
     @property
     def device_models(self) -> list[DeviceModel]:
-        return [DeviceModel._of(core) for core in self._core.device_models]
+        return [DeviceModel._of(core, self._batch_name) for core in self._core.device_models]
+
+    @property
+    def akida_models(self) -> list[DeviceModel]:
+        """BrainChip's name for `device_models`."""
+        return self.device_models
+
+    @property
+    def outputs(self) -> list[HybridOutput]:
+        """The values that no sub-model reads, in the order of the exported model's outputs."""
+        layers = {layer.name: layer for layer in self.layers}
+        return [
+            HybridOutput(
+                spec.name,
+                tuple(size if size >= 0 else None for size in spec.shape),
+                np.dtype(spec.dtype),
+                layers.get(layer),
+            )
+            for spec, layer in zip(self._core.outputs, self.output_layers, strict=True)
+        ]
 
     @property
     def input_shape(self) -> Shapes:
@@ -166,4 +227,6 @@ class HybridModel:
         self, dirpath: PathLike = ".", prefix: str = "program"
     ) -> "ModelProto":
         """One ONNX model, whose custom nodes read the programs that this writes to `dirpath`."""
-        return _to_proto(self._core.generate(dirpath, prefix))
+        model = _to_proto(self._core.generate(dirpath, prefix), self._batch_name)
+        model.graph.name = self.name or model.graph.name
+        return model

@@ -1,21 +1,23 @@
 """The whole pipeline: frames in, results out."""
 
 import contextlib
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self, TypeAlias, Unpack
+from typing import Any, Literal, Self, TypeAlias, Unpack
 
 from amble._core import Model as CoreModel
 from amble._core import Preprocessing, Results, Task, TensorSpec
 from amble._decoder import DecodeOptions
-from amble._device import Array, DeviceLike, to_device
-from amble._errors import Error
-from amble._lifetime import close_at_exit
+from amble._device import Array, DeviceLike, LoadedProgram, open_model
+from amble._errors import ArgumentError, Error
+from amble._lifetime import close_after
+from amble._opener import Engine, LoadOptions, PathLike, TaskLike, make_opener
 from amble._postamble import Postamble
-from amble._source import Engine, LoadOptions, PathLike, TaskLike, make_source
+from amble._reading import PixelFormat
 
-PixelFormat: TypeAlias = Literal["rgb", "bgr", "grey", "rgba", "bgra", "nv12", "i420", "yuyv"]
+Frame: TypeAlias = Array | tuple[Array, ...]  # One array, or the planes of NV12 or I420.
 WhenFull: TypeAlias = Literal["block", "refuse", "drop_oldest"]
 
 
@@ -37,27 +39,27 @@ class _Recipe:
     device_timeout: float
 
     def open(self) -> CoreModel:
-        source = make_source(
+        opener = make_opener(
             self.path, self.task, self.engine, self.postamble, self.allow_import, self.options
         )
         threads = (self.instances, self.host_threads, self.device_timeout)
-        return CoreModel(source, to_device(self.device), self.queue_depth, self.when_full, *threads)
+        return open_model(opener, self.device, self.queue_depth, self.when_full, *threads)
 
 
 class Model:
     """Runs a model on a device, with the stages of different frames overlapping.
 
     Get one from `load`. Any number of threads may call it, and none holds the GIL while it waits.
+    A forked process cannot use it, and must load its own.
     """
 
     def __init__(self, recipe: _Recipe) -> None:
         self._recipe = recipe
         self._core = recipe.open()
-        close_at_exit(self._core)
 
     def __call__(
         self,
-        image: Array | None = None,
+        image: Frame | None = None,
         format: PixelFormat | None = None,
         *,
         tensors: Sequence[Array] = (),
@@ -67,12 +69,12 @@ class Model:
 
         `tensors` has the real values of each input that the frame does not fill.
         """
-        images = [] if image is None else [image]
+        images: list[Any] = [] if image is None and len(tensors) > 0 else [image]
         return self.wait(self.submit(images, format, tensors=tensors, **options))[0]
 
     def submit(
         self,
-        images: Array | list[Array],
+        images: Frame | list[Frame],
         format: PixelFormat | None = None,
         *,
         tensors: Sequence[Array] = (),
@@ -97,24 +99,37 @@ class Model:
 
     def stream(
         self,
-        images: Iterable[Array],
+        images: Iterable[Frame],
         format: PixelFormat | None = None,
         **options: Unpack[DecodeOptions],
     ) -> Iterator[Results]:
-        """Yields each frame's results in order, and keeps the queue full meanwhile."""
+        """Yields each frame's results in order, and keeps the queue full meanwhile.
+
+        If a frame cannot be read or run, the results of all the frames before it come first.
+        """
         jobs: deque[int] = deque()
+        frames = iter(images)
+        failure: Exception | None = None
         try:
-            for image in images:
-                jobs.append(self.submit(image, format, **options))
+            while True:
+                try:
+                    jobs.append(self.submit(next(frames), format, **options))
+                except StopIteration:
+                    break
+                except Exception as error:
+                    failure = error
+                    break
                 if len(jobs) >= self._recipe.queue_depth:
                     yield self.wait(jobs.popleft())[0]
             while jobs:
                 yield self.wait(jobs.popleft())[0]
+            if failure is not None:
+                raise failure
         except (Exception, GeneratorExit):
             # Outcomes are kept until they are collected.
-            for job in jobs:
+            while jobs and not sys.is_finalizing():
                 with contextlib.suppress(Error):
-                    self.wait(job)
+                    self.wait(jobs.popleft())
             raise
 
     def optimized(self) -> "Model":
@@ -153,20 +168,22 @@ class Model:
         return int(self._core.in_flight)
 
     def close(self) -> None:
-        """Cancels the jobs in flight and stops the threads."""
+        """Cancels the jobs in flight, waits for a device call, and stops the threads."""
         self._core.close()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, _type: object, exception: BaseException | None, _trace: object) -> None:
+        close_after(self._core, exception)
 
 
 def load(
     path: PathLike,
     device: DeviceLike | None = None,
     *,
+    inputs: Sequence[TensorSpec] | None = None,
+    outputs: Sequence[TensorSpec] | None = None,
     task: TaskLike | None = None,
     engine: Engine = "auto",
     using_postamble: Postamble | None = None,
@@ -180,9 +197,18 @@ def load(
 ) -> Model:
     """Opens a package or a vendor's build on a device, by default the emulator.
 
-    `device` is a name as `--device` takes it, or a function from a list of raw input buffers to a
-    list of raw output buffers. A Python kernel that a package names is imported only with
-    `allow_import`.
+    An ONNX model runs as it is, in float on the host.
+
+    `device` is a name as `--device` takes it, a function from a list of raw input buffers to a list
+    of raw output buffers, or an object with a method `load`. `inputs` and `outputs` describe a
+    function's buffers, where they differ from the model's. A Python kernel that a package names is
+    imported only with `allow_import`.
     """
+    if inputs is not None or outputs is not None:
+        if not callable(device):
+            raise ArgumentError(
+                "`inputs` and `outputs` describe a function's buffers; give one as `device`"
+            )
+        device = LoadedProgram(device, inputs, outputs)
     opening = (path, device, task, engine, using_postamble, allow_import, options)
     return Model(_Recipe(*opening, queue_depth, when_full, instances, host_threads, device_timeout))

@@ -3,19 +3,21 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias
 
-from amble._core import Preprocessing, Source, Task, TensorSpec, stored_postamble
+from amble import _core
+from amble._core import Opener, Preprocessing, Task, TensorSpec, stored_postamble
 from amble._errors import ArgumentError, Error
 from amble._postamble import Postamble, python_kernel, registered_spec
+from amble._reading import Fit as Fit
+from amble._reading import PathLike as PathLike
+from amble._reading import ReadingOptions, Samples, to_reading
 
-PathLike: TypeAlias = str | os.PathLike[str]
 TaskLike: TypeAlias = Task | Mapping[str, Any] | PathLike
 Engine: TypeAlias = Literal["auto", "fused", "onnxruntime"]
-Fit: TypeAlias = Literal["letterbox", "top-left", "stretch", "crop"]
 
 
-class LoadOptions(TypedDict, total=False):
+class LoadOptions(ReadingOptions, total=False):
     """The further keywords of `load` and `Decoder`."""
 
     tail: PathLike  # A decode graph to join to the model's outputs.
@@ -24,6 +26,7 @@ class LoadOptions(TypedDict, total=False):
     source: PathLike  # The ONNX model that a vendor's build was compiled from.
     bind: dict[str, str]  # By device output: the tensor of `source` or `tail` that it holds.
     preprocessing: Preprocessing  # For a vendor's build, which does not say how it normalises.
+    photos: Samples  # For the trial of an ONNX model, in place of the first frames.
 
 
 def require_known(options: Mapping[str, object], keywords: type) -> None:
@@ -64,16 +67,22 @@ def _stored_python_postamble(model: PathLike, allow_import: bool) -> Postamble |
     return postamble
 
 
-def make_source(
+def make_opener(
     model: PathLike,
     task: TaskLike | None,
     engine: Engine,
     postamble: Postamble | None,
     allow_import: bool,
     options: LoadOptions,
-) -> Source:
+) -> Opener:
     require_known(options, LoadOptions)
     if postamble is None:
         postamble = _stored_python_postamble(model, allow_import)
     spec = None if postamble is None else registered_spec(postamble)
-    return Source(model, to_task(task), engine, spec, **options)
+    reading = {*ReadingOptions.__annotations__, "photos"}
+    others: dict[str, Any] = {key: value for key, value in options.items() if key not in reading}
+    opener = Opener(model, to_task(task), engine, spec, **others)
+    # The build for boards can read no ONNX model, and so has none of these options.
+    if reading & options.keys():
+        _core.set_reading(opener, *to_reading(options.get("photos", ()), options))
+    return opener

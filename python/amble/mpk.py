@@ -8,6 +8,8 @@ import os
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
+import numpy as np
+
 from amble._core import mpk_batch_size, mpk_check, mpk_distribution, mpk_parse, mpk_read, write_text
 
 
@@ -178,10 +180,13 @@ def _read(parent: type[AFEMPKData], key: str, data: dict[str, Any]) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, list):
+    """The value in the types that JSON has. A compiler's numbers often come from NumPy."""
+    if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if isinstance(value, dict):
-        return dict(value)
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
     return value.to_dict() if isinstance(value, AFEMPKData) else value
 
 

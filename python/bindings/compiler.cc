@@ -5,26 +5,30 @@
 
 #include "amble/compile.h"
 #include "amble/hybrid.h"
+#include "base/placement.h"
 #include "base/strings.h"
+#include "formats/labels.h"
+#include "formats/photo_files.h"
 #include "loading.h"
+#include "plan/names.h"
 
 namespace amble::python {
 namespace {
 
 using namespace nb::literals;
-using NoGil = nb::call_guard<nb::gil_scoped_release>;
+using NoGil = nb::call_guard<GilRelease>;
 
 constexpr std::array<std::string_view, 3> mode_names = {"minimal", "all_processors", "multi_pass"};
 
 // `get` returns a photo or None, its format, and a dict of the other inputs.
 Sample fetch_sample(const nb::object& get, int index) {
-  const nb::gil_scoped_acquire gil;
+  const GilAcquire gil;
   const nb::object parts = get(index);
   Sample sample;
   if (!parts[0].is_none()) {
     const BorrowedImage frame(parts[0], nb::cast<std::optional<std::string>>(parts[1]));
     sample.image = frame.image;
-    sample.owner = share(nb::borrow(frame.memory.info().obj));
+    sample.owner = share(frame.owner());
   }
   for (const auto [name, array] : nb::cast<nb::dict>(parts[2])) {
     sample.tensors.push_back(to_tensor(array, "a calibration tensor"));
@@ -33,11 +37,7 @@ Sample fetch_sample(const nb::object& get, int index) {
   return sample;
 }
 
-void make_options(CompileOptions* self, int count, nb::callable get, const Preprocessing& photo,
-                  bool default_std, const std::optional<Task>& task, const Path& target,
-                  const std::optional<Path>& tail, const std::map<std::string, Shape>& shapes,
-                  const std::map<std::string, std::vector<double>>& constants,
-                  const std::vector<std::string>& cut) {
+Samples make_samples(int count, nb::callable get) {
   const auto fetch = [shared = share(std::move(get))](int index) {
     return fetch_sample(*shared, index);
   };
@@ -45,17 +45,67 @@ void make_options(CompileOptions* self, int count, nb::callable get, const Prepr
     check_signals();
     return true;
   };
+  return {count, fetch, progress};
+}
+
+void make_photo_options(PhotoOptions* self, const std::optional<std::string>& fit,
+                        const std::optional<std::string>& color, const std::optional<Triple>& mean,
+                        const std::optional<Triple>& std) {
+  PhotoOptions options{.mean = mean, .std = std};
+  if (fit) options.fit = parse_enum<Fit>(*fit, fit_names, "fit");
+  if (color) options.color = parse_enum<ColorOrder>(*color, plan::color_names, "color");
+  new (self) PhotoOptions(options);
+}
+
+void make_onnx_options(OnnxOptions* self, const std::map<std::string, Shape>& shapes,
+                       const std::map<std::string, std::vector<double>>& constants, int count,
+                       nb::callable get, bool trial) {
+  new (self) OnnxOptions{shapes, constants, make_samples(count, std::move(get)), trial};
+}
+
+void make_options(CompileOptions* self, const OnnxOptions& onnx, const PhotoOptions& photo,
+                  const std::optional<Labels>& labels, const std::vector<float>& anchors,
+                  const std::optional<Task>& task, const Path& target,
+                  const std::optional<Path>& tail, const std::vector<std::string>& cut) {
   new (self) CompileOptions{.target = target,
                             .task = task,
                             .tail = tail.value_or(""),
-                            .shapes = shapes,
-                            .constants = constants,
+                            .shapes = onnx.shapes,
+                            .constants = onnx.constants,
                             .cut = cut,
                             .fit = photo.fit,
                             .color = photo.color,
-                            .mean = photo.mean,
-                            .std = default_std ? std::nullopt : std::optional(photo.std),
-                            .calibration = {count, fetch, progress}};
+                            .mean = photo.mean.value_or(Triple{}),
+                            .std = photo.std,
+                            .calibration = onnx.photos,
+                            .labels = labels,
+                            .anchors = anchors,
+                            .trial = onnx.trial};
+}
+
+void set_reading(Opener& opener, const OnnxOptions& onnx, const PhotoOptions& photo,
+                 const std::optional<Labels>& labels, const std::vector<float>& anchors) {
+  opener.options.onnx = onnx;
+  opener.options.photo = photo;
+  opener.options.labels = labels;
+  opener.options.anchors = anchors;
+}
+
+// What `compile` and `load` have in common.
+void bind_reading(nb::module_& module) {
+  const nb::class_<Labels> opaque(module, "Labels");
+  module.def("read_labels", &read_labels);
+  module.def("labels_from_json", [](const std::string& json) {
+    return formats::labels_from_json(json::Json::parse(json, "labels"), "labels");
+  });
+  module.def("list_photos", &formats::list_photos);
+  nb::class_<PhotoOptions>(module, "PhotoOptions")
+      .def("__init__", make_photo_options, "fit"_a.none(), "color"_a.none(), "mean"_a.none(),
+           "std"_a.none());
+  nb::class_<OnnxOptions>(module, "OnnxOptions")
+      .def("__init__", make_onnx_options, "shapes"_a, "constants"_a, "count"_a, "get"_a, "trial"_a);
+  module.def("set_reading", set_reading, "opener"_a, "onnx"_a, "photo"_a, "labels"_a.none(),
+             "anchors"_a);
 }
 
 nb::bytes to_bytes(const std::string& bytes) {
@@ -97,6 +147,7 @@ void bind_sub_models(nb::module_& module) {
 
 void bind_hybrid(nb::module_& module) {
   nb::class_<HybridModel>(module, "HybridModel")
+      .def_prop_ro("outputs", &HybridModel::outputs)
       .def("__init__",
            [](HybridModel* self, const std::string& name) { new (self) HybridModel({}, name); })
       .def("add", [](HybridModel& self, const OnnxModel& model,
@@ -128,9 +179,10 @@ void bind_hybrid(nb::module_& module) {
 }  // namespace
 
 void bind_compiler(nb::module_& module) {
+  bind_reading(module);
   nb::class_<CompileOptions>(module, "CompileOptions")
-      .def("__init__", make_options, "count"_a, "get"_a, "photo"_a, "default_std"_a,
-           "task"_a.none(), "target"_a, "tail"_a.none(), "shapes"_a, "constants"_a, "cut"_a);
+      .def("__init__", make_options, "onnx"_a, "photo"_a, "labels"_a.none(), "anchors"_a,
+           "task"_a.none(), "target"_a, "tail"_a.none(), "cut"_a);
   module.def("compile", &compile, NoGil());
   bind_sub_models(module);
   bind_hybrid(module);

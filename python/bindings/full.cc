@@ -2,6 +2,7 @@
 #include <nanobind/stl/shared_ptr.h>
 
 #include "base/error.h"
+#include "host/binding/binder.h"
 #include "loading.h"
 
 namespace amble::python {
@@ -41,7 +42,8 @@ class PythonKernel {
       nb::list arrays;
       for (Tensor& input : inputs) arrays.append(to_array(std::move(input)));
       outputs.clear();
-      for (const nb::object& result : as_list((*instance_)(*arrays))) {
+      const nb::object returned = parking_at_exit([&] { return (*instance_)(*arrays); });
+      for (const nb::object& result : as_list(returned)) {
         outputs.push_back(to_tensor(result, "what a kernel returns"));
       }
     });
@@ -65,22 +67,21 @@ void register_python_kernel(const std::string& name, bool fused, nb::callable bu
 
 }  // namespace
 
-Decoder Source::decoder() const {
+Decoder Opener::decoder() const {
   return load_decoder(path, options);
 }
 
-Preprocessor Source::preprocessor(const std::optional<TensorSpec>& tensor) const {
+Preprocessor Opener::preprocessor(const std::optional<TensorSpec>& tensor) const {
   Preprocessor stored = load_preprocessor(path, options);
-  return tensor ? Preprocessor(stored.settings(), *tensor) : std::move(stored);
+  if (!tensor) return stored;
+  return {stored.settings(), host::bind_input(stored.tensor(), *tensor)};
 }
 
-Model Source::model(std::shared_ptr<Device> device, const RunOptions& run_options) const {
+Model Opener::model(std::shared_ptr<Device> device, const RunOptions& run_options) const {
   return load_model(path, std::move(device), run_options, options);
 }
 
 void bind_variant(nb::module_& module) {
-  module.def("open_device", &open_device, "description"_a,
-             nb::call_guard<nb::gil_scoped_release>());
   module.def("register_kernel", register_python_kernel, "name"_a, "fused"_a, "build"_a);
   bind_compiler(module);
 }

@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <mutex>
 
+#include "amble/package.h"
 #include "base/placement.h"
 #include "base/strings.h"
+#include "formats/task_json.h"
+#include "host/preprocess/pixel_units.h"
 #include "loading.h"
-#include "package/names.h"
-#include "package/task_json.h"
+#include "plan/names.h"
 
 namespace amble::python {
 namespace {
@@ -29,12 +31,13 @@ void make_task(Task* self, const nb::kwargs& fields) {
 void bind_task(nb::module_& module) {
   nb::class_<Task>(module, "Task", "What is wanted from a graph's outputs.")
       .def("__init__", make_task, "Takes the keys of a task file: Task(task='classify', ...).")
-      .def_static("read", nb::overload_cast<const Path&>(&read_task), "path"_a,
+      .def_static("read", nb::overload_cast<const Path&>(&formats::read_task), "path"_a,
                   "Reads a task file.")
       .def_static("from_json", &parse_task, "json"_a, "origin"_a = "the task")
       .def("to_json", [](const Task& task) { return to_json(task); })
-      .def_prop_ro("kind",
-                   [](const Task& task) { return task_kind_names[static_cast<int>(task.kind)]; })
+      .def_prop_ro(
+          "kind",
+          [](const Task& task) { return plan::task_kind_names[static_cast<int>(task.kind)]; })
       .def_ro("labels", &Task::labels)
       .def("__getstate__", [](const Task& task) { return to_json(task); })
       .def("__setstate__",
@@ -129,13 +132,14 @@ void bind_results(nb::module_& module) {
       .def_prop_ro(
           "size", [](Self self) { return to_pair(results_of(self).size); },
           "The (width, height) of the frame that coordinates refer to.")
-      .def("mask", whole_mask, "index"_a, "A detection's mask over the whole frame.")
+      .def("mask", whole_mask, "index"_a,
+           "The mask of a detection, or of a segmenter's plane, over the whole frame.")
       .def("mask_window", mask_window, "index"_a,
            "The corner (x, y) and the pixels of the window that holds a detection's mask.")
       .def("__len__", [](Self self) { return results_of(self).scores.size(); })
       .def("__repr__", [](Self self) {
         const Results& r = results_of(self);
-        return text("<Results of {}: {}>", task_kind_names[static_cast<int>(r.task)],
+        return text("<Results of {}: {}>", plan::task_kind_names[static_cast<int>(r.task)],
                     r.scores.size());
       });
 }
@@ -151,7 +155,7 @@ struct SharedDecoder {
   LabelledResults call(const nb::sequence& arrays, float conf, float iou,
                        const nb::kwargs& keywords) {
     DecodeOptions options = {.conf = conf, .iou = iou};
-    set_options(options, keywords);
+    set_options(options, keywords, *labels);
     if (nb::len(arrays) != storages.size() || PyObject_CheckBuffer(arrays.ptr()) != 0) {
       fail(ErrorCode::invalid_argument,
            "the decoder takes a list of {} buffers, but was given a {} of length {}",
@@ -165,7 +169,7 @@ struct SharedDecoder {
       buffers.emplace_back(
           borrowed.emplace_back(storages[i].borrow(arrays[i], Access::read)).bytes());
     }
-    const nb::gil_scoped_release release;
+    const GilRelease release;
     const std::scoped_lock lock(turn);
     decoder.decode(buffers, last, options);
     // Copying a few boxes costs less than growing new lists, but large results are handed over.
@@ -177,13 +181,13 @@ struct SharedDecoder {
   std::vector<Storage> storages;
   std::shared_ptr<const std::vector<std::string>> labels;
   Results last;
-  std::mutex turn;
+  ForkAwareMutex turn;
 };
 
 std::string explain(SharedDecoder& self, float conf, const nb::kwargs& keywords) {
   DecodeOptions options = {.conf = conf};
-  set_options(options, keywords);
-  const nb::gil_scoped_release release;
+  set_options(options, keywords, *self.labels);
+  const GilRelease release;
   const std::scoped_lock lock(self.turn);
   return self.decoder.explain(options);
 }
@@ -193,10 +197,10 @@ void bind_decoder(nb::module_& module) {
   nb::class_<SharedDecoder>(module, "Decoder")
       .def(
           "__init__",
-          [](SharedDecoder* self, const Source& source) {
-            new (self) SharedDecoder(without_gil([&] { return source.decoder(); }));
+          [](SharedDecoder* self, const Opener& opener) {
+            new (self) SharedDecoder(without_gil([&] { return opener.decoder(); }));
           },
-          "source"_a)
+          "opener"_a)
       .def("__call__", &SharedDecoder::call, "buffers"_a, "conf"_a = 0.25, "iou"_a = 0.45,
            "options"_a,
            "Decodes the device's buffers in place. amble.DecodeOptions has the options.")
@@ -207,6 +211,7 @@ void bind_decoder(nb::module_& module) {
       .def_prop_ro("batch", [](Shared self) { return self.decoder.batch(); })
       .def_prop_ro("task", [](Shared self) { return self.decoder.task(); })
       .def_prop_ro("input_size", [](Shared self) { return to_pair(self.decoder.input_size()); })
+      .def_prop_ro("class_count", [](Shared self) { return self.decoder.class_count(); })
       .def_prop_ro("fused", [](Shared self) { return self.decoder.fused(); });
 }
 
@@ -214,7 +219,7 @@ struct SharedPreprocessor {
   explicit SharedPreprocessor(Preprocessor opened)
       : preprocessor(std::move(opened)), storage(storage_of(preprocessor.tensor())) {}
 
-  Array call(const Array& pixels, std::optional<std::string_view> format,
+  Array call(const Frame& pixels, std::optional<std::string_view> format,
              const std::optional<Array>& out, int sample) {
     const BorrowedImage frame(pixels, format);
     Array result =
@@ -222,7 +227,7 @@ struct SharedPreprocessor {
             : to_array({"", storage.type, storage.shape, std::vector<std::byte>(storage.bytes)});
     const Borrowed buffer = storage.borrow(result, Access::write);
     {
-      const nb::gil_scoped_release release;
+      const GilRelease release;
       const std::scoped_lock lock(turn);
       preprocessor.run(frame.image, buffer.bytes(), sample);
     }
@@ -231,14 +236,15 @@ struct SharedPreprocessor {
 
   Preprocessor preprocessor;
   Storage storage;
-  std::mutex turn;
+  ForkAwareMutex turn;
 };
 
 void make_preprocessing(Preprocessing* self, std::string_view fit, std::string_view color,
                         const Triple& mean, const Triple& std, std::uint8_t fill,
                         bool channels_last) {
+  host::require_pixel_units(mean, std);
   new (self) Preprocessing{.fit = parse_enum<Fit>(fit, fit_names, "fit"),
-                           .color = parse_enum<ColorOrder>(color, color_names, "color"),
+                           .color = parse_enum<ColorOrder>(color, plan::color_names, "color"),
                            .mean = mean,
                            .std = std,
                            .fill = fill,
@@ -254,7 +260,7 @@ void bind_preprocessor(nb::module_& module) {
            "channels_last"_a = false)
       .def_prop_ro("size", [](Settings s) { return to_pair(s.size); })
       .def_prop_ro("fit", [](Settings s) { return fit_names[static_cast<int>(s.fit)]; })
-      .def_prop_ro("color", [](Settings s) { return color_names[static_cast<int>(s.color)]; })
+      .def_prop_ro("color", [](Settings s) { return plan::color_names[static_cast<int>(s.color)]; })
       .def_ro("mean", &Preprocessing::mean)
       .def_ro("std", &Preprocessing::std)
       .def_ro("fill", &Preprocessing::fill)
@@ -273,53 +279,28 @@ void bind_preprocessor(nb::module_& module) {
           "__init__",
           [](SharedPreprocessor* self, const Path& model, const std::optional<TensorSpec>& tensor) {
             new (self)
-                SharedPreprocessor(without_gil([&] { return Source{model}.preprocessor(tensor); }));
+                SharedPreprocessor(without_gil([&] { return Opener{model}.preprocessor(tensor); }));
           },
           "model"_a, "tensor"_a = nb::none(),
           "Takes a model's settings, and its input unless `tensor` describes another.")
-      .def("__call__", &SharedPreprocessor::call, "image"_a, "format"_a = nb::none(), nb::kw_only(),
-           "out"_a = nb::none(), "sample"_a = 0,
+      .def("__call__", &SharedPreprocessor::call, "image"_a.none(), "format"_a = nb::none(),
+           nb::kw_only(), "out"_a = nb::none(), "sample"_a = 0,
            "Writes one sample into `out`, or into a new buffer, and returns that. `format` must be "
            "stated: rgb, bgr, grey, rgba, bgra, nv12, i420 or yuyv.")
       .def_prop_ro("settings", [](Shared self) { return self.preprocessor.settings(); })
       .def_prop_ro("tensor", [](Shared self) { return self.preprocessor.tensor(); });
 }
 
-template <typename T>
-void set(T& option, std::string_view name, nb::handle value) {
-  if (value.is_none() || nb::try_cast(value, option)) return;
-  fail(ErrorCode::invalid_argument, "the option {} cannot be {}", name, nb::repr(value).c_str());
-}
-
 }  // namespace
-
-void set_options(DecodeOptions& options, const nb::kwargs& keywords) {
-  for (const auto [key, value] : keywords) {
-    const auto name = nb::cast<std::string_view>(key);
-    const auto take = [&](std::string_view known, auto& option) {
-      if (name == known) set(option, name, value);
-      return name == known;
-    };
-    SizePair source = to_pair(options.source);
-    std::string_view fit = fit_names[static_cast<int>(options.fit)];
-    if (!take("conf", options.conf) && !take("iou", options.iou) &&
-        !take("class_conf", options.class_conf) && !take("classes", options.classes) &&
-        !take("multi_label", options.multi_label) &&
-        !take("class_agnostic", options.class_agnostic) &&
-        !take("max_detections", options.max_detections) && !take("masks", options.masks) &&
-        !take("sample", options.sample) && !take("source", source) && !take("fit", fit)) {
-      fail(ErrorCode::invalid_argument, "there is no option '{}'; see amble.DecodeOptions", name);
-    }
-    options.source = {source.first, source.second};
-    options.fit = parse_enum<Fit>(fit, fit_names, "fit");
-  }
-}
 
 void bind_host(nb::module_& module) {
   bind_task(module);
   bind_results(module);
   bind_decoder(module);
   bind_preprocessor(module);
+  module.def("attach_program", &attach_program, "package"_a, "program"_a, "output"_a,
+             "Writes a package of parts to `output`, with a vendor's compiled core as its device "
+             "stage.");
 }
 
 }  // namespace amble::python

@@ -23,21 +23,21 @@ void require_plain(const LoadOptions& options) {
 
 }  // namespace
 
-Decoder Source::decoder() const {
+Decoder Opener::decoder() const {
   require_plain(options);
   return open_decoder(path, options.tensors);
 }
 
-Preprocessor Source::preprocessor(const std::optional<TensorSpec>& tensor) const {
+Preprocessor Opener::preprocessor(const std::optional<TensorSpec>& tensor) const {
   return open_preprocessor(path, tensor);
 }
 
-Model Source::model(std::shared_ptr<Device> device, const RunOptions& run_options) const {
+Model Opener::model(std::shared_ptr<Device> device, const RunOptions& run_options) const {
   require_plain(options);
   if (!device) {
-    fail(
-        ErrorCode::unsupported,
-        "this is the host-only build of Amble, which has no emulator; pass a function as `device`");
+    fail(ErrorCode::unsupported,
+         "this is the host-only build of Amble, which has no emulator; pass a device's name or a "
+         "function as `device`");
   }
   return open_model(path, std::move(device), run_options);
 }
@@ -46,10 +46,13 @@ void bind_variant(nb::module_& module) {
   const auto refuse = [&](const char* name, const char* what) {
     module.def(name, [what](const nb::args&, const nb::kwargs&) { fail_on_board(what); });
   };
-  refuse("open_device", "built-in devices");
   for (const char* name :
        {"compile", "CompileOptions", "parse_onnx", "partition", "DeviceModel", "HybridModel"}) {
     refuse(name, "compiler");
+  }
+  for (const char* name : {"OnnxOptions", "PhotoOptions", "list_photos", "read_labels",
+                           "labels_from_json", "set_reading"}) {
+    refuse(name, "way to change a package's labels, anchors or preprocessing");
   }
   refuse("register_kernel", "kernels written in Python");
 }

@@ -16,7 +16,7 @@ using Path = std::filesystem::path;
 using Triple = std::array<float, 3>;
 
 /// A model's path, and how to open it. Its functions run without the GIL.
-struct Source {
+struct Opener {
   Decoder decoder() const;
   Preprocessor preprocessor(const std::optional<TensorSpec>& tensor) const;
   Model model(std::shared_ptr<Device> device, const RunOptions& run_options) const;
@@ -25,7 +25,7 @@ struct Source {
   LoadOptions options;
 };
 
-/// Adds open_device, register_kernel and the compiler, or for a board what explains their absence.
+/// Adds register_kernel and the compiler, or for a board what explains their absence.
 void bind_variant(nb::module_& module);
 void bind_compiler(nb::module_& module);
 

@@ -4,9 +4,10 @@
 #include "amble/mpk.h"
 #include "base/files.h"
 #include "base/strings.h"
+#include "devices.h"
+#include "formats/model_files.h"
 #include "loading.h"
-#include "package/model_files.h"
-#include "package/names.h"
+#include "plan/names.h"
 
 namespace amble::python {
 namespace {
@@ -27,23 +28,34 @@ nb::object from_errors(const char* name) {
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  // This is how it looks when Python ends the thread in a call that our code made.
+  if (!thrown) park_thread();
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
+    // Models are closed at exit. That ends a daemon thread quietly, with no traceback.
+    if (error.code() == ErrorCode::cancelled && is_left_behind()) {
+      return PyErr_SetNone(PyExc_SystemExit);
+    }
     const bool argument = error.code() == ErrorCode::invalid_argument;
     const nb::object type = from_errors(argument ? "ArgumentError" : "Error");
-    const nb::object value = type(to_str(error.what()), code_names[static_cast<int>(error.code())]);
+    const nb::object message = to_str(error.what());
+    const std::string_view code = code_names[static_cast<int>(error.code())];
+    const nb::object value = parking_at_exit([&] { return type(message, code); });
     PyErr_SetObject(type.ptr(), value.ptr());
   }
 }
 
 void log_message(Severity severity, std::string_view message) {
   call_python(ErrorCode::internal, "the logger", [&] {
-    from_errors("logger").attr(severity == Severity::note ? "info" : "warning")(to_str(message));
+    const nb::object log =
+        from_errors("logger").attr(severity == Severity::note ? "info" : "warning");
+    const nb::object line = to_str(message);
+    parking_at_exit([&] { log(line); });
   });
 }
 
-void make_source(Source* self, const Path& path, const std::optional<Task>& task,
+void make_opener(Opener* self, const Path& path, const std::optional<Task>& task,
                  std::string_view engine, const std::optional<std::string>& postamble,
                  const std::optional<Path>& tail, const std::vector<TensorSpec>& tensors,
                  SizePair input_size, const std::optional<Path>& source,
@@ -51,28 +63,28 @@ void make_source(Source* self, const Path& path, const std::optional<Task>& task
                  const std::optional<Preprocessing>& preprocessing) {
   LoadOptions options = {.task = task,
                          .tail = tail.value_or(""),
-                         .engine = parse_enum<Engine>(engine, engine_names, "engine"),
+                         .engine = parse_enum<Engine>(engine, plan::engine_names, "engine"),
                          .tensors = tensors,
                          .input_size = {input_size.first, input_size.second},
                          .source = source.value_or(""),
                          .bind = bind,
                          .preprocessing = preprocessing};
   if (postamble) options.postamble = Postamble::from_spec(*postamble);
-  new (self) Source{path, std::move(options)};
+  new (self) Opener{path, std::move(options)};
 }
 
 std::optional<std::string> stored_postamble(const Path& path) {
-  const std::optional<Plan> plan = plan_if_package(path);
+  const std::optional<plan::Plan> plan = formats::plan_if_package(path);
   if (!plan || !plan->postamble) return std::nullopt;
   return plan->postamble->as_spec();
 }
 
-void bind_source(nb::module_& module) {
-  nb::class_<Source>(module, "Source")
-      .def("__init__", make_source, "path"_a, "task"_a.none(), "engine"_a, "postamble"_a.none(),
+void bind_opener(nb::module_& module) {
+  nb::class_<Opener>(module, "Opener")
+      .def("__init__", make_opener, "path"_a, "task"_a.none(), "engine"_a, "postamble"_a.none(),
            "tail"_a = nb::none(), "tensors"_a = nb::tuple(), "input_size"_a = SizePair(),
            "source"_a = nb::none(), "bind"_a = nb::dict(), "preprocessing"_a = nb::none());
-  module.def("stored_postamble", stored_postamble, nb::call_guard<nb::gil_scoped_release>());
+  module.def("stored_postamble", stored_postamble, nb::call_guard<GilRelease>());
 }
 
 void bind_files(nb::module_& module) {
@@ -81,10 +93,6 @@ void bind_files(nb::module_& module) {
     return nb::bytes(bytes.data(), bytes.size());
   });
   module.def("write_text", &write_file);
-  module.def("guarding_inputs", [](const nb::callable& action) {
-    const InputGuard guard;
-    action();
-  });
 }
 
 // Manifests cross as JSON text.
@@ -109,10 +117,12 @@ NB_MODULE(_core, module) {
   amble::set_message_handler(log_message);
   nb::module_::import_("atexit").attr("register")(
       nb::cpp_function([] { amble::set_message_handler(nullptr); }));
+  module.def("begin_exit", begin_exit);
   module.def("version", [] { return AMBLE_VERSION; });
   bind_tensors(module);
-  bind_source(module);
+  bind_opener(module);
   bind_host(module);
+  bind_devices(module);
   bind_model(module);
   bind_variant(module);
   bind_files(module);

@@ -10,7 +10,6 @@
 #include "base/shape.h"
 #include "base/strings.h"
 #include "base/tensor_spec.h"
-#include "host/image.h"
 
 namespace amble::python {
 namespace {
@@ -42,24 +41,6 @@ bool same_shape(const Py_buffer& array, const Shape& shape) {
     ++expected;
   }
   return std::none_of(expected, shape.end(), matters);
-}
-
-PixelFormat pixel_format(std::optional<std::string_view> name) {
-  const auto names = std::span(pixel_format_names).subspan(1);
-  return static_cast<PixelFormat>(
-      1 + parse_enum<int>(name.value_or("not stated"), names, "the frame's format"));
-}
-
-// Rows may have gaps, except in I420, whose narrow planes have no stride of their own in an array.
-Borrowed borrow_pixels(nb::handle array, PixelFormat format) {
-  Borrowed memory(array, Borrowed::Access::read_strided, "the frame");
-  const Py_buffer& info = memory.info();
-  const Py_ssize_t depth = info.ndim == 3 ? info.shape[2] : 1;
-  const bool in_place = info.ndim >= 2 && info.strides[1] == depth &&
-                        info.strides[info.ndim - 1] == 1 && format != PixelFormat::i420 &&
-                        std::abs(info.strides[0]) >= info.shape[1] * depth;
-  if (in_place) return memory;
-  return {array, Borrowed::Access::read, "the frame"};
 }
 
 }  // namespace
@@ -99,9 +80,9 @@ Borrowed::Borrowed(nb::handle object, Access access, std::string_view what) {
   }
   if (access != Access::read || PyBuffer_IsContiguous(&buffer_, 'C') != 0) return;
   PyBuffer_Release(&buffer_);
-  if (PyObject_GetBuffer(numpy("ascontiguousarray")(object).ptr(), &buffer_, flags) != 0) {
-    nb::raise_python_error();
-  }
+  const nb::object make_contiguous = numpy("ascontiguousarray");
+  const nb::object copy = parking_at_exit([&] { return make_contiguous(object); });
+  if (PyObject_GetBuffer(copy.ptr(), &buffer_, flags) != 0) nb::raise_python_error();
 }
 
 Borrowed::Borrowed(Borrowed&& other) noexcept : buffer_(std::exchange(other.buffer_, {})) {
@@ -189,54 +170,9 @@ std::vector<Storage> storages_of(std::span<const TensorSpec> tensors) {
   return storages;
 }
 
-BorrowedImage::BorrowedImage(nb::handle array, std::optional<std::string_view> format)
-    : memory(borrow_pixels(array, pixel_format(format))), image{pixel_format(format)} {
-  const Py_buffer& info = memory.info();
-  const bool planar = image.format == PixelFormat::nv12 || image.format == PixelFormat::i420;
-  const std::int64_t depth = row_bytes(image.format, 2, 0) / 2;
-  const bool shaped = info.ndim == 3 ? info.shape[2] == depth : info.ndim == 2 && depth == 1;
-  if (memory.type() != ElementType::uint8 || !shaped || (planar && info.shape[0] % 3 != 0) ||
-      (image.format >= PixelFormat::nv12 && info.shape[1] % 2 != 0)) {
-    fail(ErrorCode::invalid_argument, "the frame is {}, but {} must be uint8 {}xW{}{}",
-         memory.describe(), *format, planar ? "(H*3/2)" : "H", depth > 1 ? text("x{}", depth) : "",
-         image.format >= PixelFormat::nv12 ? " with even sides" : "");
-  }
-  const auto side = [](Py_ssize_t n) { return static_cast<int>(std::min<Py_ssize_t>(n, 1 << 30)); };
-  image.size = {side(info.shape[1]), side(planar ? info.shape[0] / 3 * 2 : info.shape[0])};
-  image.planes[0] = static_cast<const std::uint8_t*>(info.buf);
-  image.strides[0] = info.strides[0];
-}
-
-std::shared_ptr<nb::object> share(nb::object object) {
-  return {new nb::object(std::move(object)), [](nb::object* shared) {
-            if (nb::is_alive() && Py_IsInitialized() != 0) {
-              const nb::gil_scoped_acquire gil;
-              shared->reset();
-            }
-            shared->release();
-            delete shared;
-          }};
-}
-
 std::vector<nb::object> as_list(const nb::object& object) {
   const bool many = nb::isinstance<nb::list>(object) || nb::isinstance<nb::tuple>(object);
   return many ? nb::cast<std::vector<nb::object>>(object) : std::vector{object};
-}
-
-void call_python(ErrorCode code, std::string_view who, const std::function<void()>& action) {
-  const nb::gil_scoped_acquire gil;
-  try {
-    action();
-  } catch (const nb::python_error& error) {
-    if (error.matches(PyExc_KeyboardInterrupt)) throw;
-    fail(code, "{} raised {}: {}", who, nb::type_name(error.type()).c_str(),
-         nb::str(error.value()).c_str());
-  }
-}
-
-void check_signals() {
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) nb::raise_python_error();
 }
 
 }  // namespace amble::python

@@ -19,11 +19,10 @@
 #include "amble/error.h"
 #include "amble/preprocessor.h"
 #include "amble/tensor.h"
+#include "threads.h"
 
 // What the files of the extension module share. Everything here needs the GIL.
 namespace amble::python {
-
-namespace nb = nanobind;
 
 /// A NumPy array, under that name in the stubs.
 class Array : public nb::object {
@@ -89,36 +88,38 @@ Storage storage_of(const TensorSpec& spec);
 /// An entry for each buffer behind the tensors.
 std::vector<Storage> storages_of(std::span<const TensorSpec> tensors);
 
-/// Borrows a frame: HxWx3 or HxWx4, HxW for grey, HxWx2 for YUYV and (H * 3 / 2)xW for NV12 and
-/// I420. Rows may have any stride.
-struct BorrowedImage {
-  BorrowedImage(nb::handle array, std::optional<std::string_view> format);
+/// A frame's array, or a tuple of its planes, under that name in the stubs.
+class Frame : public nb::object {
+ public:
+  NB_OBJECT_DEFAULT(
+      Frame, nb::object,
+      "numpy.typing.NDArray[typing.Any] | tuple[numpy.typing.NDArray[typing.Any], ...]", is_any)
 
-  Borrowed memory;
-  Image image;
+ private:
+  static bool is_any(PyObject* /*object*/) { return true; }
 };
 
-/// A Python object that C++ may copy and drop on any thread.
-std::shared_ptr<nb::object> share(nb::object object);
+/// Borrows a frame. One array is HxWx3 or HxWx4, HxW for grey, HxWx2 for YUYV, or (H * 3 / 2)xW for
+/// NV12 and I420. Those two may also be a tuple of planes, with odd sides. Rows may have any
+/// stride.
+struct BorrowedImage {
+  BorrowedImage(nb::handle frame, std::optional<std::string_view> format);
+
+  /// An object that keeps the image's pixels alive after this one is gone.
+  nb::object owner() const;
+
+  Borrowed memory;               ///< Of the first plane.
+  std::vector<Borrowed> chroma;  ///< Of the others, if the frame came as a tuple.
+  Image image;
+};
 
 /// The items of a list or tuple, or else the one object.
 std::vector<nb::object> as_list(const nb::object& object);
 
-template <typename Action>
-auto without_gil(const Action& action) {
-  const nb::gil_scoped_release release;
-  return action();
-}
-
-/// Runs a user's Python code from any thread, with the GIL. An exception becomes an Error that
-/// names `who`, except for Ctrl-C.
-void call_python(ErrorCode code, std::string_view who, const std::function<void()>& action);
-
-/// Throws if Ctrl-C was pressed. It takes the GIL itself.
-void check_signals();
-
 /// Applies the keyword arguments that Decoder and Model have in common.
-void set_options(DecodeOptions& options, const nb::kwargs& keywords);
+/// Classes may be given by their names among `labels`.
+void set_options(DecodeOptions& options, const nb::kwargs& keywords,
+                 const std::vector<std::string>& labels);
 
 /// Results with the names of their classes.
 struct LabelledResults {

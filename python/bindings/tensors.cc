@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "amble/convert.h"
+#include "base/error.h"
 #include "base/shape.h"
 #include "base/tensor_spec.h"
 #include "support.h"
@@ -39,11 +40,17 @@ nb::tuple to_tuple(const Shape& shape) {
   return nb::tuple(nb::cast(shape));
 }
 
+std::vector<Padding> to_padding(const Pairs& pairs) {
+  std::vector<Padding> padding;
+  padding.reserve(pairs.size());
+  for (const auto& [before, after] : pairs) padding.push_back({before, after});
+  return padding;
+}
+
 Layout lay_out(nb::handle dtype, const Shape& shape, std::string_view order, const Pairs& padding,
                std::int64_t block, std::int64_t plane_alignment) {
-  LayoutOptions options = {.block = block, .plane_alignment = plane_alignment};
-  for (const auto& [before, after] : padding) options.padding.push_back({before, after});
-  return make_layout(element_type(dtype), shape, order, options);
+  return make_layout(element_type(dtype), shape, order,
+                     {to_padding(padding), block, plane_alignment});
 }
 
 void bind_layouts(nb::module_& module) {
@@ -78,18 +85,32 @@ void bind_layouts(nb::module_& module) {
         return make_tiled_layout(element_type(dtype), shape, {tile, align, blocks});
       },
       "dtype"_a, "shape"_a, "tile"_a, nb::kw_only(), "align_channels"_a = false,
-      "channel_blocks"_a = false, "Lays out a channels-last shape in SiMa's tiles.");
+      "channel_blocks"_a = false, "Lays out a channels-last shape in tiles.");
 }
 
-void make_spec(TensorSpec* self, const std::string& name, nb::handle dtype, const Shape& shape,
-               const Scales& scale, const ZeroPoints& zero_point, int axis,
-               const std::optional<Layout>& layout, const std::string& buffer) {
-  new (self) TensorSpec(checked({name,
-                                 element_type(dtype),
-                                 shape,
-                                 {to_list(scale), to_list(zero_point), axis},
-                                 layout.value_or(Layout()),
-                                 buffer}));
+void construct_spec(TensorSpec* self, const std::string& name, nb::handle dtype, const Shape& shape,
+                    const Scales& scale, const ZeroPoints& zero_point, int axis,
+                    const std::string& order, std::int64_t block, const Pairs& padding,
+                    std::int64_t plane_alignment, const Shape& strides, std::int64_t bytes,
+                    const std::optional<Layout>& layout, const std::string& buffer) {
+  TensorSpec spec = make_spec({name,
+                               element_type(dtype),
+                               shape,
+                               {to_list(scale), to_list(zero_point), axis},
+                               order,
+                               block,
+                               to_padding(padding),
+                               plane_alignment,
+                               strides,
+                               bytes});
+  if (layout && spec.layout != checked({name, spec.type, shape}).layout) {
+    fail(ErrorCode::invalid_argument,
+         "tensor '{}' has a layout, and also keywords that describe one; give only one of the two",
+         name);
+  }
+  if (layout) spec.layout = *layout;
+  spec.buffer = buffer;
+  new (self) TensorSpec(checked(spec));
 }
 
 std::optional<Pairs> storage_padding(const TensorSpec& spec) {
@@ -103,9 +124,12 @@ std::optional<Pairs> storage_padding(const TensorSpec& spec) {
 void bind_spec(nb::module_& module) {
   using Spec = const TensorSpec&;
   nb::class_<TensorSpec>(module, "TensorSpec", "Describes a tensor in a raw buffer.")
-      .def("__init__", make_spec, "name"_a, "dtype"_a, "shape"_a, nb::kw_only(),
-           "scale"_a = nb::none(), "zero_point"_a = nb::none(), "axis"_a = 1,
-           "layout"_a = nb::none(), "buffer"_a = "")
+      .def("__init__", construct_spec, "name"_a, "dtype"_a, "shape"_a, nb::kw_only(),
+           "scale"_a = nb::none(), "zero_point"_a = nb::none(), "axis"_a = 1, "order"_a = "",
+           "block"_a = 0, "padding"_a = Pairs(), "plane_alignment"_a = 1, "strides"_a = Shape(),
+           "nbytes"_a = 0, "layout"_a = nb::none(), "buffer"_a = "",
+           "`shape` is the graph's, or the physical one that a runtime reports. Say how it lies "
+           "with `strides` in bytes, with the keywords of make_layout, or with a `layout`.")
       .def_ro("name", &TensorSpec::name)
       .def_prop_ro("dtype", [](Spec s) { return type_name(s.type); })
       .def_prop_ro(
@@ -133,7 +157,7 @@ Array converted(const TensorSpec& from, Bytes source, const TensorSpec& to) {
   const Storage storage = storage_of(to);
   Tensor result = {to.name, storage.type, storage.shape};
   {
-    const nb::gil_scoped_release release;
+    const GilRelease release;
     result.bytes.resize(storage.bytes);
     convert(from, source, to, result.bytes);
   }

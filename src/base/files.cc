@@ -4,10 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <list>
 #include <random>
-#include <set>
 #include <system_error>
 #include <utility>
 
@@ -20,9 +21,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr mode_t new_file_mode = 0666;
-
-thread_local int guards = 0;
-thread_local std::set<std::pair<dev_t, ino_t>> guarded_inputs;
 
 std::string last_error() {
   return std::generic_category().message(errno);
@@ -37,6 +35,54 @@ std::string last_error() {
        path.string(), cause);
 }
 
+// Delays the signals that would end the process, while it lives.
+class DelayedSignals {
+ public:
+  DelayedSignals() {
+    sigset_t delayed;
+    sigemptyset(&delayed);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaddset(&delayed, signal);
+    pthread_sigmask(SIG_BLOCK, &delayed, &old_);
+  }
+  DelayedSignals(const DelayedSignals&) = delete;
+  DelayedSignals& operator=(const DelayedSignals&) = delete;
+  ~DelayedSignals() { pthread_sigmask(SIG_SETMASK, &old_, nullptr); }
+
+ private:
+  sigset_t old_ = {};
+};
+
+// Keeps the file at `target`, if any, under a second name. Unless it is dismissed, the destructor
+// puts `target` back as it was.
+class Backup {
+ public:
+  Backup(fs::path target, fs::path copy) : target_(std::move(target)), copy_(std::move(copy)) {
+    require_writable(target_);
+    // Where a file cannot have two names, as on FAT, the old one moves aside.
+    existed_ = link(target_.c_str(), copy_.c_str()) == 0 ||
+               std::rename(target_.c_str(), copy_.c_str()) == 0;
+    if (!existed_ && errno != ENOENT) fail_writing(target_, last_error());
+  }
+  Backup(const Backup&) = delete;
+  Backup& operator=(const Backup&) = delete;
+  ~Backup() {
+    if (!existed_) {
+      if (!dismissed_) unlink(target_.c_str());
+    } else if (dismissed_ || std::rename(copy_.c_str(), target_.c_str()) == 0) {
+      // Renaming does nothing where both are still names of one file.
+      unlink(copy_.c_str());
+    }
+  }
+
+  void dismiss() { dismissed_ = true; }
+
+ private:
+  fs::path target_;
+  fs::path copy_;
+  bool existed_ = false;
+  bool dismissed_ = false;
+};
+
 }  // namespace
 
 std::string lower_case(std::string name) {
@@ -44,6 +90,14 @@ std::string lower_case(std::string name) {
     if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
   }
   return name;
+}
+
+bool stays_inside(std::string_view name) {
+  if (name.empty() || name.find('\0') != std::string_view::npos) return false;
+  std::string slashes(name);
+  std::ranges::replace(slashes, '\\', '/');
+  const fs::path path(slashes);
+  return path.is_relative() && std::find(path.begin(), path.end(), "..") == path.end();
 }
 
 std::string extension_of(const fs::path& path) {
@@ -68,48 +122,33 @@ std::string read_file(const fs::path& path, std::int64_t limit) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"),
                                                              std::fclose);
   if (!file) fail_reading(path, last_error());
-  protect_input(path);
   std::string bytes(size, '\0');
   if (std::fread(bytes.data(), 1, size, file.get()) != size) fail_reading(path, "it ended early");
   return bytes;
 }
 
-InputGuard::InputGuard() {
-  ++guards;
-}
-
-InputGuard::~InputGuard() {
-  if (--guards == 0) guarded_inputs.clear();
-}
-
-void protect_input(const fs::path& path) {
-  struct stat status = {};
-  if (guards == 0 || stat(path.c_str(), &status) != 0) return;
-  guarded_inputs.emplace(status.st_dev, status.st_ino);
-}
-
-void require_replaceable(const fs::path& path) {
+fs::path require_writable(const fs::path& path) {
   // Resolved first, since writing creates the folder that "new/../input" lacks.
-  std::error_code ignored;
-  const fs::path target = fs::weakly_canonical(path, ignored);
+  std::error_code error;
+  fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
   struct stat status = {};
-  const bool exists = stat(target.c_str(), &status) == 0 || stat(path.c_str(), &status) == 0;
+  const bool exists = stat(path.c_str(), &status) == 0 || stat(target.c_str(), &status) == 0;
+  if (!exists && errno == ENOTDIR) {
+    fail(ErrorCode::io, "cannot write '{}': its folder is the name of a file; choose another path",
+         path.string());
+  }
   if (!path.has_filename() || (exists && !S_ISREG(status.st_mode))) {
     fail(ErrorCode::io, "cannot write '{}': it is not a regular file; choose another path",
          path.string());
   }
-  if (exists && guarded_inputs.contains({status.st_dev, status.st_ino})) {
-    fail(ErrorCode::invalid_argument, "the output '{}' is also an input; choose another path",
-         path.string());
-  }
+  if (error) fail_writing(path, error.message());
+  return target;
 }
 
-PartialFile::PartialFile(const fs::path& path) : path_(path) {
-  require_replaceable(path);
+PartialFile::PartialFile(const fs::path& path) : path_(path), target_(require_writable(path)) {
   std::error_code error;
-  target_ = fs::weakly_canonical(fs::absolute(path), error);
   const fs::path folder = target_.parent_path();
-  if (!error) fs::create_directories(folder, error);
+  fs::create_directories(folder, error);
   if (error) fail_writing(path, error.message());
   hidden_ = folder / text(".amble-{}-{:08x}.tmp", getpid(), std::random_device()());
 
@@ -139,19 +178,38 @@ void PartialFile::flush() {
   require(std::fflush(file_.get()) == 0 && fsync(fileno(file_.get())) == 0);
 }
 
-void PartialFile::commit() {
-  flush();
+// Only a rename can replace a file, so a nameless one needs some name first.
+void PartialFile::take_hidden_name() {
   struct stat old = {};
   // Some file systems have no permissions, so this may fail.
   if (stat(target_.c_str(), &old) == 0) fchmod(fileno(file_.get()), old.st_mode & ACCESSPERMS);
-  if (!has_hidden_name_) {
-    // Only a rename can replace a file.
-    require(linkat(AT_FDCWD, descriptor_path().c_str(), AT_FDCWD, hidden_.c_str(),
-                   AT_SYMLINK_FOLLOW) == 0);
-    has_hidden_name_ = true;
-  }
+  if (has_hidden_name_) return;
+  require(linkat(AT_FDCWD, descriptor_path().c_str(), AT_FDCWD, hidden_.c_str(),
+                 AT_SYMLINK_FOLLOW) == 0);
+  has_hidden_name_ = true;
+}
+
+void PartialFile::take_name() {
   require(std::rename(hidden_.c_str(), target_.c_str()) == 0);
   has_hidden_name_ = false;
+}
+
+void PartialFile::commit() {
+  flush();
+  take_hidden_name();
+  take_name();
+}
+
+void PartialFile::commit_all(std::list<PartialFile>& files) {
+  for (PartialFile& file : files) file.flush();
+  const DelayedSignals delayed;
+  for (PartialFile& file : files) file.take_hidden_name();
+  std::list<Backup> backups;
+  for (PartialFile& file : files) {
+    backups.emplace_back(file.target_, fs::path(file.hidden_).replace_extension(".old"));
+    file.take_name();
+  }
+  for (Backup& backup : backups) backup.dismiss();
 }
 
 void PartialFile::require(bool succeeded) const {
@@ -166,11 +224,8 @@ void write_file(const fs::path& path, std::string_view bytes) {
 
 void write_files(const std::map<fs::path, std::string>& files) {
   std::list<PartialFile> written;
-  for (const auto& [path, bytes] : files) {
-    written.emplace_back(path).append(bytes);
-    written.back().flush();
-  }
-  for (PartialFile& file : written) file.commit();
+  for (const auto& [path, bytes] : files) written.emplace_back(path).append(bytes);
+  PartialFile::commit_all(written);
 }
 
 }  // namespace amble

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
+#include <list>
 #include <map>
 #include <memory>
 #include <string>
@@ -18,26 +19,17 @@ AMBLE_INTERNAL std::string lower_case(std::string name);
 /// In lower case, with its dot.
 AMBLE_INTERNAL std::string extension_of(const std::filesystem::path& path);
 
+/// Whether a path that a file gives is relative and never climbs out of its folder.
+AMBLE_INTERNAL bool stays_inside(std::string_view name);
+
 /// The bytes of a regular file, up to `limit` or else the limit on any file's size.
 AMBLE_INTERNAL std::string read_file(const std::filesystem::path& path);
 AMBLE_INTERNAL std::string read_file(const std::filesystem::path& path, std::int64_t limit);
 
-/// While one lives, its thread cannot replace a file that it has read, under any of the file's
-/// names. An inner guard shares the files of the outermost.
-class AMBLE_INTERNAL InputGuard {
- public:
-  InputGuard();
-  InputGuard(const InputGuard&) = delete;
-  InputGuard& operator=(const InputGuard&) = delete;
-  ~InputGuard();
-};
-
-/// Tells the guard of an input that is read later, or not by read_file.
-AMBLE_INTERNAL void protect_input(const std::filesystem::path& path);
-
-/// Throws if `path` is a guarded input, a folder or a device. Every write checks this, so call it
-/// only to fail before long work.
-AMBLE_INTERNAL void require_replaceable(const std::filesystem::path& path);
+/// Throws if `path` is a folder or a device, or lies below a file. Returns the place that a write
+/// to it would reach, with links followed. Every write checks this. To keep an output from
+/// replacing the wrong file, call require_replaceable in file_kinds.h.
+AMBLE_INTERNAL std::filesystem::path require_writable(const std::filesystem::path& path);
 
 /// A file that takes its name only when it is whole, so that a failure leaves the old one as it
 /// was. Until then it has no name, and even a killed process leaves nothing. Where the file system
@@ -55,11 +47,16 @@ class AMBLE_INTERNAL PartialFile {
 
   void append(std::string_view bytes);
 
-  /// Waits until the bytes are on the disk. After it, commit does not fail for lack of room.
-  void flush();
+  /// Waits until the bytes are on the disk, and gives the file its name.
   void commit();
 
+  /// Commits files that belong together. If one of them fails, all the old files are put back.
+  static void commit_all(std::list<PartialFile>& files);
+
  private:
+  void flush();
+  void take_hidden_name();
+  void take_name();
   void require(bool succeeded) const;
 
   std::filesystem::path path_;
@@ -72,7 +69,7 @@ class AMBLE_INTERNAL PartialFile {
 /// Writes through a PartialFile.
 AMBLE_INTERNAL void write_file(const std::filesystem::path& path, std::string_view bytes);
 
-/// For files that belong together: none is replaced until all are on the disk.
+/// For files that belong together: either all are replaced, or none is.
 AMBLE_INTERNAL void write_files(const std::map<std::filesystem::path, std::string>& files);
 
 }  // namespace amble

@@ -6,21 +6,13 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/limits.h"
 #include "base/shape.h"
+#include "base/strings.h"
 
 namespace amble {
 namespace {
-
-std::string_view axis_letters(const Shape& shape) {
-  constexpr std::array<std::string_view, 6> letters = {"", "n", "nc", "ncw", "nchw", "ncdhw"};
-  if (shape.size() >= letters.size()) {
-    fail(ErrorCode::invalid_argument,
-         "the shape {} has too many axes for an order in letters; describe it by regions",
-         shape_text(shape));
-  }
-  return letters[shape.size()];
-}
 
 void check_order(const Shape& shape, std::string_view order, const LayoutOptions& options) {
   const std::string_view letters = axis_letters(shape);
@@ -50,6 +42,16 @@ void check_options(const Shape& shape, const LayoutOptions& options) {
 
 }  // namespace
 
+std::string_view axis_letters(const Shape& shape) {
+  constexpr std::array<std::string_view, 6> letters = {"", "n", "nc", "ncw", "nchw", "ncdhw"};
+  if (shape.size() >= letters.size()) {
+    fail(ErrorCode::invalid_argument,
+         "the shape {} has too many axes for an order in letters; describe it by regions",
+         shape_text(shape));
+  }
+  return letters[shape.size()];
+}
+
 Layout dense_layout(ElementType type, const Shape& shape) {
   const std::int64_t bytes = element_count(shape) * element_size(type);
   const Shape strides = dense_strides(shape);
@@ -60,8 +62,9 @@ Layout dense_layout(ElementType type, const Shape& shape) {
   return {.regions = {std::move(region)}, .bytes = bytes};
 }
 
-Layout make_layout(ElementType type, const Shape& shape, std::string_view order,
+Layout make_layout(ElementType type, const Shape& shape, std::string_view spelled_order,
                    const LayoutOptions& options) {
+  const std::string order = lower_case(std::string(spelled_order));
   element_count(shape);
   check_order(shape, order, options);
   check_options(shape, options);

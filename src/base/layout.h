@@ -6,6 +6,9 @@
 
 namespace amble {
 
+/// The letters that an order calls the logical axes by: "nchw" for four. Throws for more than five.
+std::string_view axis_letters(const Shape& shape);
+
 /// Row-major order with no padding, as one region.
 AMBLE_INTERNAL Layout dense_layout(ElementType type, const Shape& shape);
 

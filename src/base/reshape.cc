@@ -1,4 +1,4 @@
-#include "package/reshape.h"
+#include "base/reshape.h"
 
 #include <algorithm>
 #include <numeric>

@@ -1,22 +1,40 @@
 #include "compile/compiler.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/element.h"
-#include "base/files.h"
-#include "compile/equalize.h"
-#include "compile/quantize.h"
-#include "compile/scales.h"
+#include "base/file_kinds.h"
+#include "compile/quantize/equalize.h"
+#include "compile/quantize/quantize.h"
+#include "compile/quantize/scales.h"
+#include "formats/amble/package_format.h"
+#include "formats/part_files.h"
 #include "fuse/fuse.h"
 #include "fuse/preamble.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
-#include "package/json.h"
-#include "package/package_format.h"
+#include "json/json.h"
+#include "load/open_plan.h"
+#include "load/plan_tail.h"
+#include "ort_devices/graph_device.h"
+#include "runtime/assemble.h"
 
 namespace amble {
 namespace {
+
+using compiler::Calibration;
+using compiler::Compiled;
+using compiler::Flow;
+using compiler::Part;
+using compiler::Partition;
+using compiler::Scales;
+using compiler::SourceModel;
+using compiler::Target;
+using graph::Graph;
+using host::GateHint;
+using json::Json;
 
 namespace fs = std::filesystem;
 
@@ -25,12 +43,15 @@ constexpr std::int64_t least_gate_saving = 4;
 // Fewer say too little about single channels.
 constexpr int fewest_calls_to_equalize = 8;
 
-Task settle_task(const Graph& tail, const CompileOptions& options) {
-  Task task = options.task ? *options.task : infer_task(tail);
-  if (task.labels.empty()) task.labels = metadata_labels(tail);
-  // A task that does not fit should fail now, and not after the calibration.
-  stored_row_program(tail, task);
-  return task;
+// Opens a plan as its user will, so that a package that cannot be used is never written.
+void require_opens(const plan::Plan& plan) {
+  const load::OpenPlan opened{plan, load::stored_tail(plan, "the new package")};
+  if (plan.preprocessing) Preprocessor(*plan.preprocessing, plan.tensor(plan.inputs[0]));
+  load::plan_decoder(opened, plan.decoder_tensors(), Engine::automatic);
+  for (const plan::Stage& stage : plan.stages) {
+    if (stage.file.empty() || &stage == plan.tail()) continue;
+    ort_devices::GraphDevice("emulator").load(runtime::program_of(plan, stage));
+  }
 }
 
 // Calibrates, and meanwhile decodes, since a detector that sees nothing is being fed wrongly.
@@ -41,13 +62,13 @@ Calibration calibrate_and_watch(const SourceModel& source, const Graph& tail,
   };
   const bool detects = task && task->kind == TaskKind::detect && samples.count > 0;
   if (!detects || !std::ranges::all_of(tail.inputs, is_real)) {
-    return calibrate(source, samples, {}, [](const auto&) {});
+    return compiler::calibrate(source, samples, {}, [](const auto&) {});
   }
-  Decoder decoder = make_decoder(tail, dense_specs(tail, tail.inputs), *task, source.input_size(),
-                                 Engine::automatic);
+  Decoder decoder = fuse::make_decoder(tail, compiler::dense_specs(tail, tail.inputs), *task,
+                                       source.input_size(), Engine::onnxruntime);
   Results results;
   Calibration calibration =
-      calibrate(source, samples, tail.inputs, [&](const std::vector<Bytes>& buffers) {
+      compiler::calibrate(source, samples, tail.inputs, [&](const std::vector<Bytes>& buffers) {
         if (results.scores.empty()) decoder.decode(buffers, results, {.masks = false});
       });
   if (results.scores.empty() && calibration.from_photos) {
@@ -60,7 +81,7 @@ Calibration calibrate_and_watch(const SourceModel& source, const Graph& tail,
 
 std::vector<TensorSpec> device_specs(const Graph& graph, const std::vector<std::string>& names,
                                      const Scales& scales, const Target& target,
-                                     const std::vector<LayoutRule>& layouts) {
+                                     const std::vector<compiler::LayoutRule>& layouts) {
   const ElementType type = target.quantization.type;
   std::vector<TensorSpec> specs;
   for (const std::string& name : names) {
@@ -70,23 +91,24 @@ std::vector<TensorSpec> device_specs(const Graph& graph, const std::vector<std::
            "of typical inputs",
            name);
     }
-    const Scale scale = scales.at(name);
+    const compiler::Scale scale = scales.at(name);
     const Shape& shape = graph.types.at(name).shape;
     const Quantization quantization = {{scale.step},
                                        {scale.zero - (type == ElementType::int8 ? 128 : 0)}};
-    specs.push_back({name, type, shape, quantization, native_layout(layouts, type, shape)});
+    specs.push_back(
+        {name, type, shape, quantization, compiler::native_layout(layouts, type, shape)});
   }
   return specs;
 }
 
 // Adds the highest score over the channels of `tensor` as an output, if that can be done and pays.
 std::optional<GateHint> add_gate(Graph& graph, const std::string& tensor, const Target& target,
-                                 NameSet& names) {
+                                 graph::NameSet& names) {
   const Shape shape = graph.types.at(tensor).shape;
   if (shape.size() != 4) return std::nullopt;
   const Shape reduced = {shape[0], 1, shape[2], shape[3]};
   const auto bytes = [&](const Shape& of) {
-    return native_layout(target.output_layouts, ElementType::int8, of).bytes;
+    return compiler::native_layout(target.output_layouts, ElementType::int8, of).bytes;
   };
   if (least_gate_saving * bytes(reduced) > bytes(shape)) return std::nullopt;
   const std::string maxima = names.fresh(tensor + "_maxima");
@@ -96,7 +118,7 @@ std::optional<GateHint> add_gate(Graph& graph, const std::string& tensor, const 
   gated.nodes.push_back({.op = "ReduceMax", .inputs = {tensor, axes}, .outputs = {maxima}});
   gated.types[maxima] = {ElementType::float32, reduced};
   gated.outputs.push_back(maxima);
-  if (!refusals(target, Flow(gated)).back().empty()) return std::nullopt;
+  if (!compiler::refusals(target, Flow(gated)).back().empty()) return std::nullopt;
   graph = std::move(gated);
   return GateHint{maxima, tensor};
 }
@@ -104,8 +126,8 @@ std::optional<GateHint> add_gate(Graph& graph, const std::string& tensor, const 
 void add_gates(Compiled& compiled, const Target& target, const SourceModel& source,
                Scales& scales) {
   const Graph& tail = compiled.parts.back().graph;
-  NameSet names(source.graph);
-  for (const std::string& tensor : gateable_inputs(tail, *compiled.task)) {
+  graph::NameSet names(source.graph);
+  for (const std::string& tensor : fuse::gateable_inputs(tail, *compiled.task)) {
     if (!scales.contains(tensor) || std::ranges::count(tail.outputs, tensor) > 0) continue;
     for (Part& part : compiled.parts) {
       if (!part.on_device || std::ranges::count(part.graph.outputs, tensor) == 0) continue;
@@ -126,7 +148,8 @@ void fold_first_part(Compiled& compiled) {
   if (!compiled.preprocessing || first.on_device || compiled.parts.size() == 1) return;
   if (first.graph.inputs != std::vector{photo} || first.graph.outputs.size() != 1) return;
   if (std::ranges::count_if(compiled.parts, reads_photo) > 1) return;
-  const std::optional<Preprocessing> folded = fold_preamble(first.graph, *compiled.preprocessing);
+  const std::optional<Preprocessing> folded =
+      fuse::fold_preamble(first.graph, *compiled.preprocessing);
   if (!folded) return;
   compiled.preprocessing = folded;
   compiled.inputs[0] = first.graph.outputs[0];
@@ -139,7 +162,7 @@ Compiled in_parts(const fs::path& model, const SourceModel& source, const Target
   for (const std::string& message : partition.warnings) warn("{}", message);
   Compiled compiled{.name = model.stem().string(),
                     .target = target.name,
-                    .parts = split(Flow(source.graph), partition),
+                    .parts = compiler::split(Flow(source.graph), partition),
                     .inputs = source.graph.inputs,
                     .preprocessing = source.preprocessing,
                     .recipe = source.recipe};
@@ -156,7 +179,7 @@ void quantize_parts(Compiled& compiled, const SourceModel& source, const Target&
     if (part.on_device) {
       part.inputs = device_specs(graph, graph.inputs, scales, target, target.input_layouts);
       part.outputs = device_specs(graph, graph.outputs, scales, target, target.output_layouts);
-      quantize_graph(graph, scales, source.given, calibration, target.quantization);
+      compiler::quantize_graph(graph, scales, source.given, calibration, target.quantization);
       continue;
     }
     // The host keeps a quantized model's own rounding, which an earlier part has done for its
@@ -165,14 +188,15 @@ void quantize_parts(Compiled& compiled, const SourceModel& source, const Target&
     for (const std::string& name : graph.inputs) {
       if (!compiled.types.contains(name) || scales.contains(name)) own.erase(name);
     }
-    insert_rounding(graph, own);
+    compiler::insert_rounding(graph, own);
   }
 }
 
-// The tail that the task is settled on, which depends on neither the target nor --cut.
+// The tail that calibration watches, which depends on neither the target nor --cut.
 Graph natural_tail(const SourceModel& source) {
-  const Partition stages = partition_without_calibration(source, load_target("generic"), {});
-  return split(Flow(source.graph), stages).back().graph;
+  const Partition stages =
+      compiler::partition_without_calibration(source, compiler::load_target("generic"), {});
+  return compiler::split(Flow(source.graph), stages).back().graph;
 }
 
 Json tensor_list(const std::vector<TensorSpec>& specs) {
@@ -185,34 +209,39 @@ Json tensor_list(const std::vector<TensorSpec>& specs) {
 
 }  // namespace
 
-Partition partition_without_calibration(const SourceModel& source, const Target& target,
-                                        const std::vector<std::string>& cut) {
-  return partition(Flow(source.graph), target,
-                   {source.given_ranges, cut, source.preprocessing.has_value()});
+Partition compiler::partition_without_calibration(const SourceModel& source, const Target& target,
+                                                  const std::vector<std::string>& cut) {
+  return compiler::partition(Flow(source.graph), target,
+                             {source.given_ranges, cut, source.preprocessing.has_value()});
 }
 
-Compiled compile_parts(const fs::path& model, const CompileOptions& options, bool for_package) {
-  const Target target = load_target(options.target);
-  SourceModel source = read_source(model, options);
-  const Partition draft = partition_without_calibration(source, target, options.cut);
+Compiled compiler::compile_parts(const fs::path& model, const CompileOptions& options,
+                                 bool for_package) {
+  const Target target = compiler::load_target(options.target);
+  SourceModel source =
+      compiler::read_source(model, options, for_package ? infer::Need::task : infer::Need::outputs);
+  const Partition draft = compiler::partition_without_calibration(source, target, options.cut);
   const Graph tail = natural_tail(source);
-  const auto task = for_package ? std::optional(settle_task(tail, options)) : std::nullopt;
+  const std::optional<Task> task = source.task;
+  // A task that does not fit should fail in the trial or now, and not after the calibration.
+  if (task && !(options.trial && source.preprocessing)) fuse::stored_row_program(tail, *task);
   Calibration calibration = calibrate_and_watch(source, tail, task, options.calibration);
   if (source.given_ranges.empty() && calibration.calls >= fewest_calls_to_equalize) {
-    const ChannelFactors factors = choose_channel_factors(source.graph, draft, calibration, target);
+    const compiler::ChannelFactors factors =
+        compiler::choose_channel_factors(source.graph, draft, calibration, target);
     if (!factors.empty()) {
-      equalize_source(source, factors);
-      calibration = calibrate(source, options.calibration, {}, [](const auto&) {});
+      compiler::equalize_source(source, factors);
+      calibration = compiler::calibrate(source, options.calibration, {}, [](const auto&) {});
     }
   }
 
   const bool reads_photos = source.preprocessing && calibration.from_photos;
-  PartitionOptions choices{source.given_ranges, options.cut, reads_photos};
+  compiler::PartitionOptions choices{source.given_ranges, options.cut, reads_photos};
   for (const auto& [name, observed] : calibration.values) {
     choices.ranges.emplace(name, observed.range());
   }
-  const Partition stages = partition(Flow(source.graph), target, choices);
-  Scales scales = choose_scales(source, stages, calibration, target.quantization);
+  const Partition stages = compiler::partition(Flow(source.graph), target, choices);
+  Scales scales = compiler::choose_scales(source, stages, calibration, target.quantization);
 
   Compiled compiled = in_parts(model, source, target, stages);
   compiled.task = task;
@@ -223,44 +252,43 @@ Compiled compile_parts(const fs::path& model, const CompileOptions& options, boo
 }
 
 void compile(const fs::path& model, const fs::path& package, const CompileOptions& options) {
-  const InputGuard guard;
-  protect_input(model);
-  require_replaceable(package);
-  write_package(make_plan(compile_parts(model, options, true)), package);
+  require_replaceable(package, FileKind::package, std::array{model, options.tail});
+  const plan::Plan plan = compiler::make_plan(compiler::compile_parts(model, options, true));
+  require_opens(plan);
+  formats::write_package(plan, package);
 }
 
 void write_parts(const fs::path& model, const fs::path& folder, const CompileOptions& options) {
-  const InputGuard guard;
-  Target target = load_target(options.target);
+  Target target = compiler::load_target(options.target);
   // A vendor's compiler takes one graph, and the decoder takes the buffers of one call.
   target.regions = 1;
-  const SourceModel source = read_source(model, options);
-  Compiled compiled =
-      in_parts(model, source, target, partition_without_calibration(source, target, options.cut));
-  compiled.task = settle_task(natural_tail(source), options);
+  const SourceModel source = compiler::read_source(model, options, infer::Need::task);
+  Compiled compiled = in_parts(
+      model, source, target, compiler::partition_without_calibration(source, target, options.cut));
+  compiled.task = source.task;
   compiled.recipe.clear();
   fold_first_part(compiled);
-  separate_passing_outputs(compiled.parts);
+  compiler::separate_passing_outputs(compiled.parts);
   const auto core = std::ranges::find_if(compiled.parts, &Part::on_device);
   if (core == compiled.parts.end()) {
     fail(ErrorCode::unsupported,
          "nothing of '{}' runs on {}; `amble inspect` with --target says why", model.string(),
          target.name);
   }
-  core->inputs = dense_specs(core->graph, core->graph.inputs);
-  core->outputs = dense_specs(core->graph, core->graph.outputs);
+  core->inputs = compiler::dense_specs(core->graph, core->graph.inputs);
+  core->outputs = compiler::dense_specs(core->graph, core->graph.outputs);
   const Json cut = Json::object(
       {{"inputs", tensor_list(core->inputs)}, {"outputs", tensor_list(core->outputs)}});
 
-  Plan plan = make_plan(compiled);
+  plan::Plan plan = compiler::make_plan(compiled);
   std::map<fs::path, std::string> files = {{folder / "cut.json", cut.dump(2) + "\n"}};
-  for (Stage& stage : plan.stages) {
+  for (plan::Stage& stage : plan.stages) {
     if (stage.file.empty() || &stage == plan.tail()) continue;
     files[folder / stage.file] = plan.files.at(stage.file);
-    if (stage.kind == StageKind::device) plan.files.erase(std::exchange(stage.file, {}));
+    if (stage.kind == plan::StageKind::device) plan.files.erase(std::exchange(stage.file, {}));
   }
-  files[folder / "decoder.amble"] = package_bytes(plan);
-  write_files(files);
+  files[folder / "decoder.amble"] = formats::package_bytes(plan);
+  formats::write_part_files(folder, files, std::array{model, options.tail});
 }
 
 }  // namespace amble

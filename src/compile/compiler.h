@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "amble/compile.h"
-#include "compile/parts.h"
-#include "compile/source.h"
-#include "package/plan.h"
+#include "compile/prepare/prepared_model.h"
+#include "compile/split/parts.h"
+#include "plan/plan.h"
 
-namespace amble {
+namespace amble::compiler {
 
 /// A model in parts, with all that its package needs.
 struct Compiled {
@@ -18,10 +18,10 @@ struct Compiled {
   std::string target;
   std::vector<Part> parts;
   std::vector<std::string> inputs;
-  std::map<std::string, ValueType> types;  ///< Of the inputs.
+  std::map<std::string, graph::ValueType> types;  ///< Of the inputs.
   std::optional<Preprocessing> preprocessing;
   std::optional<Task> task;
-  std::vector<GateHint> gate_hints;
+  std::vector<host::GateHint> gate_hints;
   std::map<std::string, std::string> recipe;
 };
 
@@ -34,6 +34,6 @@ Partition partition_without_calibration(const SourceModel& source, const Target&
 Compiled compile_parts(const std::filesystem::path& model, const CompileOptions& options,
                        bool for_package);
 
-Plan make_plan(const Compiled& compiled);
+plan::Plan make_plan(const Compiled& compiled);
 
-}  // namespace amble
+}  // namespace amble::compiler

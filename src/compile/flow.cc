@@ -4,27 +4,17 @@
 
 #include "base/shape.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
+
+using graph::Node;
 
 // A product with so few weights is decoding, such as the mean of a distribution, and not a layer.
 constexpr std::int64_t most_decoding_weights = 32;
 
 }  // namespace
 
-bool moves(const Node& node) {
-  return is_any(node,
-                {"Concat", "DepthToSpace", "Expand", "Flatten", "Gather", "Identity", "Reshape",
-                 "Slice", "SpaceToDepth", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze"});
-}
-
-bool selects(const Node& node) {
-  if (node.is("Resize")) return node.attribute<std::string>("mode", "nearest") == "nearest";
-  if (node.is("Concat")) return false;
-  return moves(node) || is_any(node, {"GlobalMaxPool", "MaxPool", "ReduceMax", "ReduceMin"});
-}
-
-Flow::Flow(const Graph& graph)
+Flow::Flow(const graph::Graph& graph)
     : graph_(graph), outputs_(graph.outputs.begin(), graph.outputs.end()) {
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     for (const std::string& value : graph.nodes[index].outputs) {
@@ -65,12 +55,12 @@ std::vector<std::string> Flow::operands(const Node& node) const {
 }
 
 std::int64_t Flow::elements(const std::string& value) const {
-  const ValueType* type = graph_.fixed_type(value);
+  const graph::ValueType* type = graph_.fixed_type(value);
   return type == nullptr ? 0 : element_count(type->shape, value);
 }
 
 double Flow::multiply_adds(const Node& node) const {
-  if (!is_any(node, {"Conv", "ConvTranspose", "Gemm", "MatMul"})) return 0;
+  if (!graph::is_product(node)) return 0;
   if (elements(node.inputs[0]) == 0 || elements(node.inputs[1]) == 0) return 0;
   const Shape& first = graph_.types.at(node.inputs[0]).shape;
   const Shape& second = graph_.types.at(node.inputs[1]).shape;
@@ -93,8 +83,8 @@ bool Flow::in_swish(const Node& node) const {
            std::ranges::count(reader->inputs, node.inputs[0]) == 1;
   }
   return node.is("Mul") && std::ranges::any_of(node.inputs, [&](const std::string& value) {
-           const Node* source = producer(value);
-           return source != nullptr && source->is("Sigmoid") && in_swish(*source);
+           const Node* gate = producer(value);
+           return gate != nullptr && gate->is("Sigmoid") && in_swish(*gate);
          });
 }
 
@@ -120,4 +110,4 @@ std::vector<bool> leads_to_layer(const Flow& flow) {
   return leads;
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

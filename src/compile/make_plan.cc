@@ -7,8 +7,11 @@
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
+
+using plan::Plan;
+using plan::StageKind;
 
 class PlanBuilder {
  public:
@@ -22,7 +25,7 @@ class PlanBuilder {
     }
   }
 
-  void declare(const std::string& name, const std::map<std::string, ValueType>& types) {
+  void declare(const std::string& name, const std::map<std::string, graph::ValueType>& types) {
     if (native_.contains(name)) return plan_.tensors.push_back(native_.at(name));
     if (!types.contains(name)) {
       fail(ErrorCode::unsupported,
@@ -33,15 +36,15 @@ class PlanBuilder {
   }
 
   void add(const Part& part) {
-    Stage stage{.name = part.name,
-                .kind = part.on_device ? StageKind::device : StageKind::graph,
-                .inputs = part.graph.inputs,
-                .outputs = part.graph.outputs,
-                .file = part.name + ".onnx",
-                .format = part.on_device ? "onnx" : ""};
+    plan::Stage stage{.name = part.name,
+                      .kind = part.on_device ? StageKind::device : StageKind::graph,
+                      .inputs = part.graph.inputs,
+                      .outputs = part.graph.outputs,
+                      .file = part.name + ".onnx",
+                      .format = part.on_device ? "onnx" : ""};
     for (std::size_t i = 0; i < part.inputs.size(); ++i) stage.inputs[i] = laid_out(part.inputs[i]);
     for (const std::string& name : stage.outputs) declare(name, part.graph.types);
-    plan_.files[stage.file] = serialize_graph(part.graph);
+    plan_.files[stage.file] = graph::serialize_graph(part.graph);
     plan_.stages.push_back(std::move(stage));
   }
 
@@ -62,7 +65,7 @@ class PlanBuilder {
   }
 
   Plan& plan_;
-  NameSet names_;
+  graph::NameSet names_;
   std::map<std::string, TensorSpec> native_;
 };
 
@@ -75,7 +78,7 @@ Plan make_plan(const Compiled& compiled) {
     fail(ErrorCode::unsupported, "input '{}' is also an output; take it out of the outputs", name);
   }
   separate_passing_outputs(parts);
-  const Graph& tail = parts.back().graph;
+  const graph::Graph& tail = parts.back().graph;
   Plan plan{.name = compiled.name,
             .target = compiled.target,
             .inputs = compiled.inputs,
@@ -83,7 +86,7 @@ Plan make_plan(const Compiled& compiled) {
             .files = compiled.recipe,
             .preprocessing = compiled.preprocessing,
             .task = compiled.task,
-            .row_program = stored_row_program(tail, *compiled.task).value_or(""),
+            .row_program = fuse::stored_row_program(tail, *compiled.task).value_or(""),
             .gate_hints = compiled.gate_hints};
   PlanBuilder builder(plan, parts);
   for (const std::string& name : compiled.inputs) builder.declare(name, compiled.types);
@@ -91,4 +94,4 @@ Plan make_plan(const Compiled& compiled) {
   return plan;
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

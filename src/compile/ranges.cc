@@ -5,8 +5,10 @@
 
 #include "base/error.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
+
+using graph::Node;
 
 // A part that is left fewer of the 255 steps than this is as good as lost.
 constexpr float fewest_steps = 3;
@@ -27,7 +29,7 @@ std::optional<Mixture> mixture_of(const Node& node, const Ranges& ranges) {
 
 // An attention mask puts huge negative numbers among the logits of a Softmax.
 bool masks_logits(const Flow& flow, const Node& node, const Ranges& ranges) {
-  if (!is_any(node, {"Add", "Where"})) return false;
+  if (!graph::is_any(node, {"Add", "Where"})) return false;
   const Node* reader = flow.only_reader(node.outputs[0]);
   const auto range = ranges.find(node.outputs[0]);
   return reader != nullptr && reader->is("Softmax") && range != ranges.end() &&
@@ -47,7 +49,8 @@ std::map<std::string, Mixture> find_mixtures(const Flow& flow, const Ranges& ran
     const bool mixes = node.is("Concat") || masks_logits(flow, node, ranges);
     std::optional<Mixture> mixture = mixes ? mixture_of(node, ranges) : std::nullopt;
     for (const std::string& value : node.inputs) {
-      const bool passes_on = (moves(node) || selects(node)) && mixtures.contains(value);
+      const bool passes_on =
+          (graph::moves(node) || graph::selects(node)) && mixtures.contains(value);
       if (!mixture && passes_on) mixture = mixtures.at(value);
     }
     if (!mixture) continue;
@@ -56,4 +59,4 @@ std::map<std::string, Mixture> find_mixtures(const Flow& flow, const Ranges& ran
   return mixtures;
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -5,7 +5,7 @@
 
 #include "compile/flow.h"
 
-namespace amble {
+namespace amble::compiler {
 
 /// An interval of real values that includes 0, as every quantized tensor's must.
 struct Range {
@@ -30,4 +30,4 @@ struct Mixture {
 
 std::map<std::string, Mixture> find_mixtures(const Flow& flow, const Ranges& ranges);
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -7,7 +7,7 @@
 
 #include "base/strings.h"
 
-namespace amble {
+namespace amble::devices {
 namespace {
 
 bool starts_with_key(std::string_view rest) {
@@ -72,4 +72,4 @@ int DeviceDescription::threads() const {
        count);
 }
 
-}  // namespace amble
+}  // namespace amble::devices

@@ -5,10 +5,12 @@
 #include <string>
 #include <string_view>
 
-namespace amble {
+#include "amble/export.h"
+
+namespace amble::devices {
 
 /// The parts of NAME[:ARGUMENT][,KEY=VALUE...].
-struct DeviceDescription {
+struct AMBLE_INTERNAL DeviceDescription {
   std::string name;
   std::string argument;
   std::map<std::string, std::string> options;
@@ -26,4 +28,4 @@ struct DeviceDescription {
 /// A comma that no KEY= follows belongs to the text before it, so paths may hold commas.
 DeviceDescription parse_device(std::string_view description);
 
-}  // namespace amble
+}  // namespace amble::devices

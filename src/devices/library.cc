@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace amble {
+namespace amble::devices {
 namespace {
 
 std::filesystem::path own_binary() {
@@ -21,11 +21,16 @@ std::filesystem::path own_binary() {
 
 }  // namespace
 
-std::filesystem::path find_own_library(const std::string& file) {
+std::vector<std::filesystem::path> own_library_folders() {
   const std::filesystem::path folder = own_binary().parent_path();
-  for (const auto& path : {folder / file, folder.parent_path() / "lib" / file}) {
+  if (!folder.is_absolute()) return {};
+  return {folder, folder.parent_path() / "lib"};
+}
+
+std::filesystem::path find_own_library(const std::string& file) {
+  for (const std::filesystem::path& folder : own_library_folders()) {
     std::error_code ignored;
-    if (path.is_absolute() && std::filesystem::exists(path, ignored)) return path;
+    if (std::filesystem::exists(folder / file, ignored)) return folder / file;
   }
   return {};
 }
@@ -41,4 +46,4 @@ void* load_symbol(const std::filesystem::path& library, const char* symbol) {
   return address;
 }
 
-}  // namespace amble
+}  // namespace amble::devices

@@ -1,4 +1,4 @@
-#include "package/file_set.h"
+#include "formats/file_set.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -14,8 +14,10 @@
 #include "base/files.h"
 #include "base/limits.h"
 
-namespace amble {
+namespace amble::formats {
 namespace {
+
+using json::Json;
 
 namespace fs = std::filesystem;
 
@@ -142,14 +144,6 @@ std::string normal_name(std::string name) {
   return fs::path(name).lexically_normal();
 }
 
-bool stays_inside(std::string_view name) {
-  if (name.empty() || name.find('\0') != std::string_view::npos) return false;
-  std::string slashes(name);
-  std::ranges::replace(slashes, '\\', '/');
-  const fs::path path(slashes);
-  return path.is_relative() && std::find(path.begin(), path.end(), "..") == path.end();
-}
-
 FileSet FileSet::folder(fs::path path) {
   FileSet files;
   files.path_ = std::move(path);
@@ -248,4 +242,4 @@ std::string make_zip(const std::vector<std::pair<std::string, std::string_view>>
   return bytes;
 }
 
-}  // namespace amble
+}  // namespace amble::formats

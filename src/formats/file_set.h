@@ -8,15 +8,12 @@
 #include <vector>
 
 #include "amble/export.h"
-#include "package/json.h"
+#include "json/json.h"
 
-namespace amble {
+namespace amble::formats {
 
 /// The one spelling of a path that a file gives: with slashes, and without "./".
 std::string normal_name(std::string name);
-
-/// Whether a path that a file gives is relative and never climbs out of its folder.
-AMBLE_INTERNAL bool stays_inside(std::string_view name);
 
 /// The files of a model, in a folder or in an archive. Archives are unpacked in memory only.
 class AMBLE_INTERNAL FileSet {
@@ -33,7 +30,7 @@ class AMBLE_INTERNAL FileSet {
   /// False for a name that leaves the folder.
   bool contains(const std::string& name) const;
   std::string read(const std::string& name) const;
-  Json read_json(const std::string& name, ErrorCode code = ErrorCode::bad_model) const;
+  json::Json read_json(const std::string& name, ErrorCode code = ErrorCode::bad_model) const;
 
   /// For messages, in quotes.
   std::string label() const;
@@ -51,4 +48,4 @@ class AMBLE_INTERNAL FileSet {
 AMBLE_INTERNAL std::string make_zip(
     const std::vector<std::pair<std::string, std::string_view>>& members);
 
-}  // namespace amble
+}  // namespace amble::formats

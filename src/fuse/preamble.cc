@@ -4,30 +4,27 @@
 #include <array>
 #include <cmath>
 #include <numeric>
-#include <string_view>
 #include <utility>
 
 #include "base/element.h"
 #include "base/shape.h"
+#include "graph/operators.h"
 #include "graph/session.h"
 
 // With only the operators allowed here, every output element is a * x[i] + b for one input element.
 // So three runs tell everything: one of the movements alone on the elements' indices, and two on
 // constant inputs.
-namespace amble {
+namespace amble::fuse {
 namespace {
 
-// These move the elements of their first input, and Concat those of all its inputs.
-constexpr std::array<std::string_view, 12> movements = {
-    "Concat", "DepthToSpace", "Flatten", "Gather",  "Identity",  "Reshape",
-    "Slice",  "SpaceToDepth", "Split",   "Squeeze", "Transpose", "Unsqueeze"};
+using graph::Graph;
+using graph::Node;
+using graph::Session;
+using graph::ValueType;
 
 // These are affine in their first input, or for Add, Mul and Sub in either.
-constexpr std::array<std::string_view, 6> scalings = {
-    "Add", "BatchNormalization", "Div", "Mul", "Neg", "Sub"};
-
-bool among(std::span<const std::string_view> ops, const Node& node) {
-  return node.domain.empty() && std::ranges::find(ops, node.op) != ops.end();
+bool is_affine(const Node& node) {
+  return graph::is_any(node, {"Add", "BatchNormalization", "Div", "Mul", "Neg", "Sub"});
 }
 
 bool is_float(const ValueType* type) {
@@ -55,7 +52,7 @@ std::optional<Probes> make_probes(const Graph& graph) {
     if (variables.empty() || node.outputs.empty()) return std::nullopt;
     const bool first_alone = variables.size() == 1 && variables[0] == node.inputs[0];
     const ValueType* result = graph.fixed_type(node.outputs[0]);
-    if (among(movements, node)) {
+    if (graph::moves(node)) {
       if (node.op == "Concat" ? variables != node.inputs : !first_alone) return std::nullopt;
       continue;
     }
@@ -66,7 +63,7 @@ std::optional<Probes> make_probes(const Graph& graph) {
     }
     if (node.op == "Cast" && node.domain.empty()) {
       make_identity(probes.values.nodes[i], variables[0]);
-    } else if (!among(scalings, node) ||
+    } else if (!is_affine(node) ||
                !(first_alone || node.op == "Add" || node.op == "Mul" || node.op == "Sub")) {
       return std::nullopt;
     }
@@ -135,7 +132,8 @@ struct ImageAxes {
   std::array<std::int64_t, 3> strides = {};
 };
 
-// Reads each channel's source off its first element, and checks every other element against it.
+// Reads where each channel comes from off its first element, and checks every other element against
+// it.
 std::optional<Preprocessing> explain(const Effect& effect, const ImageAxes& in, bool channels_last,
                                      Preprocessing settings) {
   const ImageAxes out(effect.shape, channels_last);
@@ -143,9 +141,9 @@ std::optional<Preprocessing> explain(const Effect& effect, const ImageAxes& in, 
   if (out.sizes[1] * step != in.sizes[1] || out.sizes[2] * step != in.sizes[2]) return std::nullopt;
   for (std::int64_t c = 0; c < out.sizes[0]; ++c) {
     const std::int64_t first = out.index(c, 0, 0);
-    const auto source = static_cast<std::int64_t>(effect.indices[first]);
-    const ChannelSource channel = {in.coordinate(source, 0), in.coordinate(source, 1),
-                                   in.coordinate(source, 2), effect.scales[first],
+    const auto origin = static_cast<std::int64_t>(effect.indices[first]);
+    const ChannelSource channel = {in.coordinate(origin, 0), in.coordinate(origin, 1),
+                                   in.coordinate(origin, 2), effect.scales[first],
                                    effect.biases[first]};
     if (channel.dy >= step || channel.dx >= step || !std::isfinite(channel.scale)) {
       return std::nullopt;
@@ -154,10 +152,10 @@ std::optional<Preprocessing> explain(const Effect& effect, const ImageAxes& in, 
   }
   for (std::int64_t i = 0; i < std::ssize(effect.indices); ++i) {
     const ChannelSource& channel = settings.channels[out.coordinate(i, 0)];
-    const std::int64_t source = i / out.count() * in.count() +
+    const std::int64_t origin = i / out.count() * in.count() +
                                 in.index(channel.color, out.coordinate(i, 1) * step + channel.dy,
                                          out.coordinate(i, 2) * step + channel.dx);
-    if (effect.indices[i] != static_cast<float>(source) || effect.scales[i] != channel.scale ||
+    if (effect.indices[i] != static_cast<float>(origin) || effect.scales[i] != channel.scale ||
         effect.biases[i] != channel.bias) {
       return std::nullopt;
     }
@@ -203,4 +201,4 @@ std::optional<Preprocessing> fold_preamble(const Graph& preamble, const Preproce
   return folded;
 }
 
-}  // namespace amble
+}  // namespace amble::fuse

@@ -1,34 +1,24 @@
-#include "load/activations.h"
+#include "graph/activations.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 
-#include "amble/convert.h"
 #include "base/element.h"
 #include "base/shape.h"
-#include "base/tensor_spec.h"
 #include "graph/edit.h"
+#include "graph/operators.h"
 #include "graph/session.h"
 
-namespace amble {
+namespace amble::graph {
 namespace {
 
 // Input i is filled with this plus i, which a float holds exactly and a constant hardly ever is.
 constexpr float first_tag = 7'654'321;
 
-bool only_moves(const Node& node) {
-  constexpr std::array<std::string_view, 10> ops = {"Concat",    "Flatten",  "Gather", "Identity",
-                                                    "Reshape",   "Slice",    "Split",  "Squeeze",
-                                                    "Transpose", "Unsqueeze"};
-  return node.domain.empty() && std::ranges::count(ops, node.op) > 0;
-}
-
 // The values that hold nothing but moved elements of the inputs, and constants.
 std::set<std::string> moved_values(const Graph& tail) {
   std::set<std::string> moved(tail.inputs.begin(), tail.inputs.end());
   for (const Node& node : tail.nodes) {
-    if (!only_moves(node)) continue;
+    if (!moves(node)) continue;
     bool follows = true;
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const std::string& name = node.inputs[i];
@@ -44,17 +34,17 @@ std::set<std::string> moved_values(const Graph& tail) {
 // For each of `values`, the inputs that it has elements of. "" stands for a constant.
 std::map<std::string, std::set<std::string>> origins(const Graph& tail,
                                                      const std::set<std::string>& values) {
-  const Graph moves = cut_graph(tail, tail.inputs, {values.begin(), values.end()});
+  const Graph moving = cut_graph(tail, tail.inputs, {values.begin(), values.end()});
   std::vector<Tensor> tags;
-  for (const std::string& name : moves.inputs) {
-    const Shape& shape = moves.types.at(name).shape;
+  for (const std::string& name : moving.inputs) {
+    const Shape& shape = moving.types.at(name).shape;
     Tensor tensor{name, ElementType::float32, shape};
     tensor.bytes.resize(element_count(shape) * sizeof(float));
     std::ranges::fill(elements<float>(tensor), first_tag + tags.size());
     tags.push_back(std::move(tensor));
   }
   std::vector<Tensor> results;
-  Session(moves).run(tags, results);
+  Session(moving).run(tags, results);
   std::map<std::string, std::set<std::string>> found;
   for (std::size_t i = 0; i < results.size(); ++i) {
     float previous = 0;
@@ -62,17 +52,11 @@ std::map<std::string, std::set<std::string>> origins(const Graph& tail,
       const float tag = value - first_tag;
       const bool is_tag = tag >= 0 && tag < tags.size();
       if (is_tag && value == previous) continue;
-      found[moves.outputs[i]].insert(is_tag ? tags[static_cast<std::size_t>(tag)].name : "");
+      found[moving.outputs[i]].insert(is_tag ? tags[static_cast<std::size_t>(tag)].name : "");
       previous = value;
     }
   }
   return found;
-}
-
-std::vector<float> values_in(const TensorSpec& spec, Bytes sample) {
-  std::vector<float> values(element_count(spec.shape));
-  unpack(spec, sample, values);
-  return values;
 }
 
 const Node* producer_of(const Graph& graph, const std::string& value) {
@@ -83,71 +67,35 @@ const Node* producer_of(const Graph& graph, const std::string& value) {
 
 }  // namespace
 
-std::optional<Activation> activation_of(const Graph& graph, const std::string& value) {
+std::optional<LastActivation> last_activation(const Graph& graph, const std::string& value) {
   constexpr float silu_floor = -0.2785f;
   constexpr float hard_swish_floor = -0.375f;
   const Node* node = producer_of(graph, value);
   if (node == nullptr) return std::nullopt;
-  if (node->is("Sigmoid") || node->is("Softmax")) return Activation{node->inputs[0]};
-  if (node->is("Relu")) return Activation{node->inputs[0], 0.0f};
-  if (node->is("HardSwish")) return Activation{node->inputs[0], hard_swish_floor};
+  if (node->is("Sigmoid") || node->is("Softmax")) return LastActivation{node->inputs[0]};
+  if (node->is("Relu")) return LastActivation{node->inputs[0], 0.0f};
+  if (node->is("HardSwish")) return LastActivation{node->inputs[0], hard_swish_floor};
   for (std::size_t side = 0; node->is("Mul") && side < 2; ++side) {
     const Node* gate = producer_of(graph, node->inputs[side]);
     if (gate == nullptr || gate->inputs != std::vector{node->inputs[1 - side]}) continue;
-    if (gate->is("Sigmoid")) return Activation{gate->inputs[0], silu_floor};
-    if (gate->is("HardSigmoid")) return Activation{gate->inputs[0], hard_swish_floor};
+    if (gate->is("Sigmoid")) return LastActivation{gate->inputs[0], silu_floor};
+    if (gate->is("HardSigmoid")) return LastActivation{gate->inputs[0], hard_swish_floor};
   }
   return std::nullopt;
 }
 
-std::optional<bool> goes_below(float floor, const TensorSpec& tensor, Bytes sample) {
-  const TensorSpec spec = checked(tensor);
-  const Quantization& q = spec.quantization;
-  const bool quantized = !is_floating(spec.type) && !q.scales.empty();
-  const float margin = quantized ? 2 * std::ranges::max(q.scales) : 0.01f;
-  if (quantized && q.scales.size() == 1) {
-    // A range that is symmetric reaches as far down as up, whatever the values do.
-    const CodeRange codes = code_range(spec.type);
-    const bool symmetric = std::abs(codes.lowest + codes.highest - 2.0 * q.zero_points[0]) <= 1;
-    const bool below = (codes.lowest - q.zero_points[0]) * q.scales[0] < floor - margin;
-    if (!below || !symmetric) return below;
-  }
-  if (sample.empty()) return std::nullopt;
-  return std::ranges::min(values_in(spec, sample)) < floor - margin;
-}
-
-Content content_of(const TensorSpec& tensor, Bytes sample) {
-  const TensorSpec spec = checked(tensor);
-  const Quantization& q = spec.quantization;
-  if (!is_floating(spec.type) && !q.scales.empty()) {
-    const CodeRange codes = code_range(spec.type);
-    double reach = 0;
-    for (std::size_t i = 0; i < q.scales.size(); ++i) {
-      reach = std::max({reach, (q.zero_points[i] - codes.lowest) * q.scales[i],
-                        (codes.highest - q.zero_points[i]) * q.scales[i]});
-    }
-    // Calibration gives probabilities a range of at most 1, and rounding a scale may double it.
-    if (reach < 1.05) return Content::probabilities;
-    if (reach > 2.1) return Content::logits;
-  }
-  if (sample.empty()) return Content::unknown;
-  const auto [lowest, highest] = std::ranges::minmax(values_in(spec, sample));
-  if (lowest < 0 || highest > 1) return Content::logits;
-  return highest > 0 ? Content::probabilities : Content::unknown;
-}
-
-MovableSigmoids movable_sigmoids(const Graph& tail) {
+ActivatedInputs activated_inputs(const Graph& tail, std::string_view op) {
   const auto is_float = [&](const std::string& name) {
     return tail.types.at(name).type == ElementType::float32;
   };
   if (!std::ranges::all_of(tail.inputs, is_float)) return {};
   const std::set<std::string> moved = moved_values(tail);
-  MovableSigmoids result{.inputs = {tail.inputs.begin(), tail.inputs.end()}};
+  ActivatedInputs result{.inputs = {tail.inputs.begin(), tail.inputs.end()}};
   std::set<std::string> read_otherwise(tail.outputs.begin(), tail.outputs.end());
   std::set<std::string> ends;
   for (std::size_t i = 0; i < tail.nodes.size(); ++i) {
     const Node& node = tail.nodes[i];
-    if (node.is("Sigmoid") && moved.contains(node.inputs[0])) {
+    if (node.is(op) && moved.contains(node.inputs[0])) {
       result.nodes.insert(i);
       ends.insert(node.inputs[0]);
     } else if (!moved.contains(node.outputs[0])) {
@@ -157,15 +105,15 @@ MovableSigmoids movable_sigmoids(const Graph& tail) {
   if (result.nodes.empty()) return {};
   std::erase_if(read_otherwise, [&](const std::string& name) { return !moved.contains(name); });
   ends.insert(read_otherwise.begin(), read_otherwise.end());
-  auto sources = origins(tail, ends);
+  auto inputs_of = origins(tail, ends);
   const auto rule_out = [&](const std::string& value) {
-    for (const std::string& input : sources[value]) result.inputs.erase(input);
+    for (const std::string& input : inputs_of[value]) result.inputs.erase(input);
   };
   std::ranges::for_each(read_otherwise, rule_out);
-  // A Sigmoid that must stay for one of its inputs stays for all of them.
+  // A node that must stay for one of its inputs stays for all of them.
   const auto must_stay = [&](std::size_t node) {
     const std::string& value = tail.nodes[node].inputs[0];
-    if (std::ranges::includes(result.inputs, sources[value])) return false;
+    if (std::ranges::includes(result.inputs, inputs_of[value])) return false;
     rule_out(value);
     return true;
   };
@@ -174,8 +122,8 @@ MovableSigmoids movable_sigmoids(const Graph& tail) {
   return result;
 }
 
-void move_sigmoids(Graph& tail, const MovableSigmoids& sigmoids,
-                   const std::set<std::string>& done) {
+void drop_sigmoids(Graph& tail, const std::set<std::string>& done) {
+  const ActivatedInputs sigmoids = activated_inputs(tail, "Sigmoid");
   for (const std::size_t node : sigmoids.nodes) tail.nodes[node].op = "Identity";
   NameSet names(tail);
   for (const std::string& input : sigmoids.inputs) {
@@ -187,4 +135,4 @@ void move_sigmoids(Graph& tail, const MovableSigmoids& sigmoids,
   }
 }
 
-}  // namespace amble
+}  // namespace amble::graph

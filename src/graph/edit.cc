@@ -9,8 +9,9 @@
 #include "graph/normalise.h"
 #include "graph/onnx_rules.h"
 #include "graph/operators.h"
+#include "host/binding/match.h"
 
-namespace amble {
+namespace amble::graph {
 namespace {
 
 bool has(const std::vector<std::string>& names, const std::string& name) {
@@ -121,8 +122,8 @@ Graph cut_graph(const Graph& graph, const std::vector<std::string>& inputs,
   const std::set<std::string> defined = defined_values(part);
   for (const std::string& name : read) {
     if (defined.contains(name)) continue;
-    fail(ErrorCode::invalid_argument, "the cut leaves '{}' without a source; check the names",
-         name);
+    fail(ErrorCode::invalid_argument,
+         "the cut leaves '{}' with nothing to compute it; check the names", name);
   }
   std::erase_if(part.types, [&](const auto& entry) { return !defined.contains(entry.first); });
   return part;
@@ -130,17 +131,18 @@ Graph cut_graph(const Graph& graph, const std::vector<std::string>& inputs,
 
 std::vector<std::string> bind_inputs(const std::vector<std::string>& inputs,
                                      const std::vector<std::string>& outputs) {
-  std::vector<std::string> unnamed = outputs;
-  std::erase_if(unnamed, [&](const std::string& name) { return has(inputs, name); });
-  auto next = unnamed.begin();
+  // The author of a tail states the order by listing its inputs, and may leave their shapes open.
+  const Shape any = {-1};
+  std::vector<host::NamedShape> wanted;
+  std::vector<TensorSpec> offered;
+  wanted.reserve(inputs.size());
+  offered.reserve(outputs.size());
+  for (const std::string& name : inputs) wanted.push_back({name, any});
+  for (const std::string& name : outputs) offered.push_back({.name = name, .shape = any});
   std::vector<std::string> feeds;
-  for (const std::string& name : inputs) {
-    if (!has(outputs, name) && next == unnamed.end()) {
-      fail(ErrorCode::bad_model,
-           "no output is left to feed the tail's input '{}'; the model's outputs are {}", name,
-           join(outputs));
-    }
-    feeds.push_back(has(outputs, name) ? name : *next++);
+  feeds.reserve(inputs.size());
+  for (const host::Match& match : host::match_tensors(wanted, offered, {.order = true})) {
+    feeds.push_back(outputs[match.tensor]);
   }
   return feeds;
 }
@@ -236,4 +238,4 @@ void widen_floats(Graph& graph) {
   }
 }
 
-}  // namespace amble
+}  // namespace amble::graph

@@ -7,7 +7,7 @@
 
 #include "graph/graph.h"
 
-namespace amble {
+namespace amble::graph {
 
 /// The part of `graph` that computes `outputs` from `inputs`. Inputs that it does not need are
 /// left out. An output may be one of the inputs.
@@ -54,4 +54,4 @@ void remove_unused(Graph& graph);
 /// Makes every float16 value float32.
 void widen_floats(Graph& graph);
 
-}  // namespace amble
+}  // namespace amble::graph

@@ -8,16 +8,16 @@
 #include <cerrno>
 #include <charconv>
 #include <optional>
+#include <set>
 #include <system_error>
 #include <utility>
 
 #include "base/error.h"
-#include "base/files.h"
 #include "base/limits.h"
 #include "graph/proto.h"
 #include "graph/value_size.h"
 
-namespace amble {
+namespace amble::graph {
 namespace {
 
 namespace fs = std::filesystem;
@@ -141,7 +141,7 @@ std::uint64_t size_of(const Descriptor& file, const std::string& location) {
 void load(onnx::TensorProto& tensor, const fs::path& model) {
   const auto [location, offset, stated_length] = reference_of(tensor);
   const fs::path path = resolve(location, model);
-  protect_input(path);
+
   const Descriptor file = open_resolved(path, location);
   const std::uint64_t size = size_of(file, location);
   const std::uint64_t length = stated_length.value_or(size - offset);
@@ -182,4 +182,14 @@ void load_external_data(const std::vector<onnx::TensorProto*>& tensors, const fs
   for (onnx::TensorProto* tensor : external) load(*tensor, model);
 }
 
-}  // namespace amble
+std::vector<fs::path> named_files(const std::vector<onnx::TensorProto*>& tensors,
+                                  const fs::path& model) {
+  std::set<fs::path> files;
+  for (const onnx::TensorProto* tensor : tensors) {
+    if (tensor->data_location() != onnx::TensorProto::EXTERNAL) continue;
+    files.insert(model.parent_path() / reference_of(*tensor).location);
+  }
+  return {files.begin(), files.end()};
+}
+
+}  // namespace amble::graph

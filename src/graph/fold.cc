@@ -11,7 +11,7 @@
 #include "graph/session.h"
 #include "graph/value_size.h"
 
-namespace amble {
+namespace amble::graph {
 namespace {
 
 Tensor integer_tensor(Shape shape, const std::vector<std::int64_t>& values) {
@@ -26,7 +26,7 @@ NodeValues moved_value(const Graph& graph, const Node& node) {
   if (type == nullptr || !node.has_input(0)) return std::nullopt;
   const Tensor& first = *graph.constant(node.inputs[0]);
   Tensor result{"", type->type, type->shape, {}};
-  if (is_any(node, {"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})) {
+  if (reshapes(node)) {
     result.bytes = first.bytes;
   } else if (node.is("Concat") && first.shape.size() == 1) {
     for (const std::string& name : node.reads()) {
@@ -58,7 +58,7 @@ NodeValues computed_value(const Graph& graph, const Node& node) {
   }
   std::vector<Tensor> values;
   try {
-    Session(single, {.optimize = false}).run({}, values);
+    Session(std::move(single), {.optimize = false}).run({}, values);
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -66,8 +66,7 @@ NodeValues computed_value(const Graph& graph, const Node& node) {
 }
 
 bool must_stay(const Node& node) {
-  const bool random =
-      node.op.starts_with("Random") || is_any(node, {"Bernoulli", "Dropout", "Multinomial"});
+  const bool random = kind_of(node) == OperatorKind::random;
   return !node.domain.empty() || random || node.is("DequantizeLinear") || has_subgraphs(node);
 }
 
@@ -154,4 +153,4 @@ NodeValues folded_value(const Graph& graph, const Node& node) {
   return values ? std::move(values) : computed_value(graph, node);
 }
 
-}  // namespace amble
+}  // namespace amble::graph

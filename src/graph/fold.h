@@ -7,7 +7,7 @@
 #include "graph/graph.h"
 
 // The outputs of a single node, where they are known before the graph runs.
-namespace amble {
+namespace amble::graph {
 
 /// A tensor for each output, or nothing if the node must stay.
 using NodeValues = std::optional<std::vector<Tensor>>;
@@ -31,4 +31,4 @@ std::optional<FoldingCost> folding_cost(const Graph& graph, const Node& node);
 /// Of a node that has a folding cost.
 NodeValues folded_value(const Graph& graph, const Node& node);
 
-}  // namespace amble
+}  // namespace amble::graph

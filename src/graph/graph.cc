@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/shape.h"
 
-namespace amble {
+namespace amble::graph {
 
 std::vector<std::string> Node::reads() const {
   std::vector<std::string> names = captures;
@@ -43,4 +43,4 @@ void Graph::set_constant(const std::string& name, Tensor value) {
   constants[name] = std::make_shared<const Tensor>(std::move(value));
 }
 
-}  // namespace amble
+}  // namespace amble::graph

@@ -11,7 +11,7 @@
 #include "amble/tensor.h"
 
 // An ONNX graph as plain values. Only this layer sees protobuf.
-namespace amble {
+namespace amble::graph {
 
 /// The opset that older models are converted to.
 inline constexpr std::int64_t oldest_opset = 18;
@@ -91,4 +91,4 @@ struct Graph {
   void set_constant(const std::string& name, Tensor value);
 };
 
-}  // namespace amble
+}  // namespace amble::graph

@@ -8,7 +8,7 @@
 #include "base/limits.h"
 #include "base/shape.h"
 
-namespace amble {
+namespace amble::graph {
 namespace {
 
 constexpr std::int64_t most_cells = limits::folded_bytes / 64;
@@ -90,4 +90,4 @@ std::vector<Tensor> evaluate_grid(const Node& node, Size input_size) {
   return grid;
 }
 
-}  // namespace amble
+}  // namespace amble::graph

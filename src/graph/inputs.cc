@@ -11,7 +11,7 @@
 #include "graph/edit.h"
 #include "graph/value_size.h"
 
-namespace amble {
+namespace amble::graph {
 namespace {
 
 // Whether the sizes that `stated` fixes are those of `shape`.
@@ -106,12 +106,13 @@ void fix_inputs(Graph& graph, const DimensionNames& names, const ReadOptions& op
       fail(ErrorCode::bad_model, "input '{}' is not a tensor of a known shape; give --shape {}=...",
            name, name);
     }
-    Shape& shape = graph.types[name].shape;
+    Shape shape = graph.types[name].shape;
     if (!shape.empty() && shape[0] < 0) shape[0] = 1;
+    if (!options.keep_batch || options.constants.contains(name)) graph.types[name].shape = shape;
     require_fixed(name, shape, names.contains(name) ? names.at(name) : std::vector<std::string>{});
     checked_bytes(graph.types[name], name);
   }
   for (const auto& [name, values] : options.constants) set_constant(graph, name, values);
 }
 
-}  // namespace amble
+}  // namespace amble::graph

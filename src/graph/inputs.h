@@ -6,7 +6,7 @@
 
 #include "graph/onnx_io.h"
 
-namespace amble {
+namespace amble::graph {
 
 /// For each input, what the model calls its dimensions. Empty where a dimension has no name.
 using DimensionNames = std::map<std::string, std::vector<std::string>>;
@@ -14,4 +14,4 @@ using DimensionNames = std::map<std::string, std::vector<std::string>>;
 /// Gives every input a fixed shape or makes it a constant, or throws, naming the open dimensions.
 void fix_inputs(Graph& graph, const DimensionNames& names, const ReadOptions& options);
 
-}  // namespace amble
+}  // namespace amble::graph

@@ -7,13 +7,16 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/shape.h"
+#include "graph/convert_opset.h"
 #include "graph/edit.h"
 #include "graph/fold.h"
 #include "graph/grid.h"
 #include "graph/onnx_rules.h"
+#include "graph/plain_forms.h"
+#include "graph/unfuse.h"
 #include "graph/value_size.h"
 
-namespace amble {
+namespace amble::graph {
 namespace {
 
 // Folding is part of reading, which must end soon whatever a file asks for.
@@ -21,21 +24,22 @@ constexpr double most_folding_steps = 1 << 30;
 
 class Folder {
  public:
-  Folder(const Graph& source, Size input_size)
-      : source_(source), input_size_(input_size), names_(source) {
-    graph_ = {.inputs = source.inputs,
-              .outputs = source.outputs,
-              .constants = source.constants,
-              .opsets = source.opsets,
-              .metadata = source.metadata};
-    for (const std::string& name : source.inputs) graph_.types[name] = source.types.at(name);
-    for (const auto& [name, value] : source.constants) {
+  Folder(const Graph& given, std::int64_t default_opset, Size input_size)
+      : given_(given), input_size_(input_size), names_(given) {
+    graph_ = {.inputs = given.inputs,
+              .outputs = given.outputs,
+              .constants = given.constants,
+              .opsets = given.opsets,
+              .metadata = given.metadata};
+    graph_.opsets.try_emplace("", default_opset);
+    for (const std::string& name : given.inputs) graph_.types[name] = given.types.at(name);
+    for (const auto& [name, value] : given.constants) {
       graph_.types[name] = {value->type, value->shape};
     }
   }
 
   Graph run() && {
-    for (const Node& node : source_.nodes) add(node);
+    for (const Node& node : given_.nodes) add(node);
     remove_unused(graph_);
     return std::move(graph_);
   }
@@ -44,6 +48,10 @@ class Folder {
   void add(const Node& node) {
     if (node.outputs.empty()) return;
     if (node.is("If") && graph_.constants.contains(node.inputs[0])) return add_branch(node);
+    std::vector<Node> replacement = unfused(graph_, node, names_);
+    if (replacement.empty()) replacement = plain_form(graph_, node, names_);
+    for (const Node& plainer : replacement) add(plainer);
+    if (!replacement.empty()) return;
     if (NodeValues values = evaluate(node)) {
       for (std::size_t i = 0; i < values->size(); ++i) {
         graph_.set_constant(node.outputs[i], std::move((*values)[i]));
@@ -51,8 +59,8 @@ class Folder {
       return;
     }
     for (const std::string& name : node.outputs) {
-      const auto declared = source_.types.find(name);
-      if (declared == source_.types.end() || !graph_.types.insert(*declared).second) continue;
+      const auto declared = given_.types.find(name);
+      if (declared == given_.types.end() || !graph_.types.insert(*declared).second) continue;
       checked_bytes(declared->second, name);
     }
     spell_out_zero_point(graph_.nodes.emplace_back(node));
@@ -124,7 +132,7 @@ class Folder {
     }
   }
 
-  const Graph& source_;
+  const Graph& given_;
   Size input_size_;
   NameSet names_;
   Graph graph_;
@@ -136,10 +144,10 @@ class Folder {
 
 Graph normalised(const Graph& graph, std::int64_t opset, Size input_size) {
   // Folding comes first, because some conversions depend on shapes.
-  Graph folded = Folder(graph, input_size).run();
-  if (folded.opsets.try_emplace("", opset).first->second >= opset) return folded;
+  Graph folded = Folder(graph, opset, input_size).run();
+  if (folded.opsets.at("") >= opset) return folded;
   const Graph converted = convert_opset(folded, opset);
-  return Folder(converted, input_size).run();
+  return Folder(converted, opset, input_size).run();
 }
 
-}  // namespace amble
+}  // namespace amble::graph

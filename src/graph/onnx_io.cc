@@ -1,55 +1,29 @@
 #include "graph/onnx_io.h"
 
 #include <onnx/checker.h>
-#include <onnx/defs/parser.h>
 #include <onnx/inliner/inliner.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
+#include "base/file_kinds.h"
 #include "base/files.h"
 #include "base/limits.h"
 #include "graph/edit.h"
 #include "graph/external_data.h"
 #include "graph/inputs.h"
+#include "graph/node_order.h"
 #include "graph/normalise.h"
 #include "graph/onnx_rules.h"
+#include "graph/parse_model.h"
 #include "graph/proto.h"
 #include "graph/screen.h"
+#include "graph/unfuse.h"
+#include "json/json.h"
 
-namespace amble {
+namespace amble::graph {
 namespace {
-
-onnx::ModelProto parse_text(std::string_view source) {
-  if (source.starts_with("\xEF\xBB\xBF")) source.remove_prefix(3);
-  screen_text(source);
-  onnx::ModelProto model;
-  const auto status = onnx::OnnxParser::Parse(model, std::string(source).c_str());
-  if (!status.IsOK()) {
-    fail(ErrorCode::bad_model,
-         "it is not an ONNX model, in binary or as text: {}; correct it, or export it again",
-         status.ErrorMessage());
-  }
-  if (!model.has_ir_version()) model.set_ir_version(onnx::IR_VERSION);
-  if (model.opset_import().empty()) model.add_opset_import()->set_version(oldest_opset);
-  return model;
-}
-
-onnx::ModelProto parse_model(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    fail(ErrorCode::bad_model, "it is UTF-16 text; save it as UTF-8");
-  }
-  // The binary form cannot do without the byte 8, which tags its version number.
-  if (!bytes.empty() && bytes.find('\x08') == bytes.npos && bytes.find('\0') == bytes.npos) {
-    return parse_text(bytes);
-  }
-  screen_binary(bytes);
-  onnx::ModelProto model;
-  if (!model.ParseFromString(bytes) || !model.has_graph()) {
-    fail(ErrorCode::bad_model, "it is not an ONNX model, or it is cut short; export it again");
-  }
-  return model;
-}
 
 std::map<std::string, std::int64_t> opsets_of(const onnx::ModelProto& model) {
   std::map<std::string, std::int64_t> opsets;
@@ -57,27 +31,11 @@ std::map<std::string, std::int64_t> opsets_of(const onnx::ModelProto& model) {
   return opsets;
 }
 
-void require_known_versions(const onnx::ModelProto& model) {
-  if (model.ir_version() < 0 || model.ir_version() > onnx::IR_VERSION) {
-    fail(ErrorCode::unsupported,
-         "it has IR version {}, but the newest known is {}; export it at opset {}",
-         model.ir_version(), static_cast<int>(onnx::IR_VERSION), oldest_opset);
-  }
-  const int newest = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
-  for (const auto& opset : model.opset_import()) {
-    if (!onnx::NormalizeDomain(opset.domain()).empty()) continue;
-    if (opset.version() >= 1 && opset.version() <= newest) continue;
-    fail(ErrorCode::unsupported, "it has opset {}, but the newest known is {}; export it at {}",
-         opset.version(), newest, oldest_opset);
-  }
-}
-
-void load_tensors(onnx::ModelProto& model, const std::filesystem::path& path) {
-  const std::vector<onnx::TensorProto*> tensors = tensors_of(model);
-  load_external_data(tensors, path);
-  for (const onnx::TensorProto* tensor : tensors) {
-    if (from_onnx_type_code(tensor->data_type())) require_payload(*tensor);
-  }
+void declare_domain(onnx::ModelProto& model, const std::string& domain) {
+  if (opsets_of(model).contains(domain)) return;
+  auto& opset = *model.add_opset_import();
+  opset.set_domain(domain);
+  opset.set_version(1);
 }
 
 // Gives ONNX's own domain its one name, and declares Amble's.
@@ -85,13 +43,17 @@ void settle_domains(onnx::ModelProto& model) {
   for (auto& opset : *model.mutable_opset_import()) {
     if (opset.domain() == "ai.onnx") opset.clear_domain();
   }
+  const bool lacks_layer_normalization = opsets_of(model)[""] < 17;
   for (auto& node : *model.mutable_graph()->mutable_node()) {
     if (node.domain() == "ai.onnx") node.clear_domain();
+    // ONNX Runtime's optimiser writes this operator at opsets that do not have it yet.
+    if (lacks_layer_normalization && node.domain().empty() &&
+        node.op_type() == "LayerNormalization") {
+      node.set_domain(std::string(runtime_domain));
+      declare_domain(model, node.domain());
+    }
   }
-  if (opsets_of(model).contains("amble")) return;
-  auto& opset = *model.add_opset_import();
-  opset.set_domain("amble");
-  opset.set_version(1);
+  declare_domain(model, "amble");
 }
 
 void inline_functions(onnx::ModelProto& model) {
@@ -131,20 +93,35 @@ DimensionNames dimension_names(const onnx::GraphProto& graph) {
   return names;
 }
 
-Graph load(std::string_view bytes, const std::filesystem::path& path, const ReadOptions& options) {
-  onnx::ModelProto model = parse_model(bytes);
-  require_known_versions(model);
+// The names of values end up in JSON and in Python, which take only UTF-8.
+void make_names_utf8(Graph& graph) {
+  NameSet names(graph);
+  std::map<std::string, std::string> replacements;
+  const auto repair = [&](const std::string& name) {
+    if (std::ranges::all_of(name, [](unsigned char byte) { return byte < 128; })) return;
+    const std::string valid = json::as_utf8(name);
+    if (valid != name) replacements[name] = names.fresh(valid);
+  };
+  std::ranges::for_each(graph.inputs, repair);
+  for (const auto& [name, value] : graph.constants) repair(name);
+  for (const Node& node : graph.nodes) std::ranges::for_each(node.outputs, repair);
+  if (!replacements.empty()) rename_values(graph, replacements);
+}
+
+Graph load(onnx::ModelProto model, const std::filesystem::path& path, const ReadOptions& options) {
   load_tensors(model, path);
   std::map<std::string, std::string> metadata;
   for (const auto& entry : model.metadata_props()) metadata[entry.key()] = entry.value();
   inline_functions(model);
   settle_domains(model);
   screen_nodes(model.graph());
+  sort_nodes(*model.mutable_graph());
   check_leniently(model);
   Graph graph = from_proto(*model.mutable_graph());
   if (graph.outputs.empty()) fail(ErrorCode::bad_model, "it has no outputs; export it again");
   graph.opsets = opsets_of(model);
   graph.metadata = std::move(metadata);
+  make_names_utf8(graph);
   fix_inputs(graph, dimension_names(model.graph()), options);
   return normalised(graph, oldest_opset, options.input_size);
 }
@@ -157,7 +134,7 @@ std::string abridged(std::string_view cause) {
 }
 
 template <typename Action>
-Graph naming_errors(std::string_view origin, const Action& action) {
+auto naming_errors(std::string_view origin, const Action& action) {
   try {
     return action();
   } catch (const Error& error) {
@@ -170,15 +147,26 @@ Graph naming_errors(std::string_view origin, const Action& action) {
   }
 }
 
+onnx::ModelProto read_model(const std::filesystem::path& path) {
+  refuse_foreign_file(path);
+  const std::string bytes = read_file(path);
+  return naming_errors(path.string(), [&] { return parse_model(bytes); });
+}
+
 }  // namespace
 
 Graph read_graph(const std::filesystem::path& path, const ReadOptions& options) {
-  const std::string bytes = read_file(path);
-  return naming_errors(path.string(), [&] { return load(bytes, path, options); });
+  onnx::ModelProto model = read_model(path);
+  return naming_errors(path.string(), [&] { return load(std::move(model), path, options); });
 }
 
 Graph parse_graph(std::string_view bytes, std::string_view origin, const ReadOptions& options) {
-  return naming_errors(origin, [&] { return load(bytes, {}, options); });
+  return naming_errors(origin, [&] { return load(parse_model(bytes), {}, options); });
+}
+
+std::vector<std::filesystem::path> external_data_files(const std::filesystem::path& path) {
+  onnx::ModelProto model = read_model(path);
+  return naming_errors(path.string(), [&] { return named_files(tensors_of(model), path); });
 }
 
 Graph join_tail(const Graph& head, const std::filesystem::path& path, Size input_size) {
@@ -195,4 +183,4 @@ std::string serialize_graph(const Graph& graph) {
   return model.SerializeAsString();
 }
 
-}  // namespace amble
+}  // namespace amble::graph

@@ -2,27 +2,20 @@
 
 #include <onnx/checker.h>
 #include <onnx/shape_inference/implementation.h>
-#include <onnx/version_converter/convert.h>
 
-#include <algorithm>
-#include <ranges>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "base/error.h"
-#include "graph/edit.h"
 #include "graph/operands.h"
 #include "graph/operators.h"
 #include "graph/proto.h"
+#include "graph/screen.h"
 #include "graph/value_size.h"
 
-namespace amble {
+namespace amble::graph {
 namespace {
-
-// Larger constants are weights, whose values bear on neither shapes nor opsets.
-constexpr std::size_t small_constant_bytes = 1024;
-// The time that ONNX's converter takes grows with the square of the nodes that it is given.
-constexpr std::size_t nodes_per_conversion = 500;
 
 void add_inferred(Graph& graph, const Node& node, const onnx::ValueInfoProto& value) {
   const std::optional<ValueType> type = from_proto(value.type());
@@ -36,59 +29,6 @@ void add_inferred(Graph& graph, const Node& node, const onnx::ValueInfoProto& va
   }
   checked_bytes(*type, value.name());
   graph.types[value.name()] = *type;
-}
-
-// Some of the graph's nodes as a model, with every type stated, since some conversions need them.
-// `wanted` holds the values that later nodes or the caller read.
-onnx::ModelProto piece_of(const Graph& graph, std::span<const Node> nodes,
-                          const std::set<std::string>& wanted) {
-  Graph piece{.nodes = {nodes.begin(), nodes.end()}, .opsets = graph.opsets};
-  std::set<std::string> known;
-  for (const Node& node : nodes) {
-    for (const std::string& name : node.reads()) {
-      if (!known.insert(name).second) continue;
-      const Tensor* constant = graph.constant(name);
-      if (constant != nullptr && constant->bytes.size() <= small_constant_bytes) {
-        piece.constants[name] = graph.constants.at(name);
-      } else {
-        piece.inputs.push_back(name);
-      }
-    }
-    for (const std::string& name : node.outputs) {
-      known.insert(name);
-      if (wanted.contains(name)) piece.outputs.push_back(name);
-    }
-  }
-  for (const std::string& name : known) {
-    if (graph.types.contains(name)) piece.types[name] = graph.types.at(name);
-  }
-  onnx::ModelProto model = to_proto(piece);
-  model.mutable_graph()->clear_value_info();
-  for (const auto& [name, type] : piece.types) {
-    declare(piece, name, *model.mutable_graph()->add_value_info());
-  }
-  return model;
-}
-
-// What the conversion adds gets fresh names, and a node that it adds is named after its output.
-Graph converted_piece(const onnx::ModelProto& piece, std::int64_t version, NameSet& names) {
-  onnx::ModelProto model = onnx::version_conversion::ConvertVersion(piece, version);
-  Graph converted = from_proto(*model.mutable_graph());
-  std::map<std::string, std::string> writers;
-  for (const auto& constant : piece.graph().initializer()) writers[constant.name()] = "";
-  for (const auto& node : piece.graph().node()) {
-    for (const std::string& name : node.output()) writers[name] = node.name();
-  }
-  std::map<std::string, std::string> added;
-  const auto name_of = [&](const std::string& value) {
-    return writers.contains(value) ? writers[value] : added[value] = names.fresh(value);
-  };
-  for (const auto& [name, value] : converted.constants) name_of(name);
-  for (Node& node : converted.nodes) {
-    for (const std::string& name : std::views::reverse(node.outputs)) node.name = name_of(name);
-  }
-  rename_values(converted, added);
-  return converted;
 }
 
 void rename_in(onnx::GraphProto& graph, const std::map<std::string, std::string>& names) {
@@ -127,6 +67,8 @@ void infer_types(Graph& graph, const Node& node) {
   try {
     onnx::shape_inference::InferShapes(&proto, opsets, onnx::OpSchemaRegistry::Instance(),
                                        onnx::ShapeInferenceOptions(true, 1));
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception& error) {
     const std::string_view message = error.what();
     const std::size_t tag = message.rfind("Error] ");
@@ -136,28 +78,8 @@ void infer_types(Graph& graph, const Node& node) {
   check_after_inference(graph, node);
 }
 
-Graph convert_opset(const Graph& graph, std::int64_t version) {
-  Graph converted = graph;
-  converted.opsets[""] = version;
-  converted.nodes.clear();
-  NameSet names(graph);
-  std::set<std::string> wanted(graph.outputs.begin(), graph.outputs.end());
-  // From the last piece to the first, so that it is known what each must hand on.
-  for (std::span<const Node> rest = graph.nodes; !rest.empty();) {
-    const std::span<const Node> nodes = rest.last(std::min(rest.size(), nodes_per_conversion));
-    rest = rest.first(rest.size() - nodes.size());
-    try {
-      Graph piece = converted_piece(piece_of(graph, nodes, wanted), version, names);
-      converted.nodes.insert(converted.nodes.end(), piece.nodes.rbegin(), piece.nodes.rend());
-      converted.constants.merge(piece.constants);
-      wanted.insert(piece.inputs.begin(), piece.inputs.end());
-    } catch (const std::exception& error) {
-      fail(ErrorCode::unsupported, "opset {} cannot be converted to {} ({}); export it at opset {}",
-           graph.opsets.at(""), version, error.what(), version);
-    }
-  }
-  std::ranges::reverse(converted.nodes);
-  return converted;
+std::int64_t newest_opset() {
+  return onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
 }
 
 Graph subgraph_of(const Node& node, const std::string& attribute) {
@@ -176,6 +98,34 @@ void rename_in_subgraphs(Node& node, const std::map<std::string, std::string>& n
   }
 }
 
+void edit_subgraphs(Node& node, const std::function<std::vector<Node>(std::vector<Node>)>& edit) {
+  for (auto& [key, value] : node.attributes) {
+    auto* opaque = std::get_if<OpaqueAttribute>(&value);
+    onnx::AttributeProto proto;
+    if (opaque == nullptr || !proto.ParseFromString(opaque->bytes) || !proto.has_g()) continue;
+    std::vector<Node> nodes;
+    nodes.reserve(proto.g().node_size());
+    for (const onnx::NodeProto& inner : proto.g().node()) nodes.push_back(from_proto(inner));
+    proto.mutable_g()->clear_node();
+    for (const Node& inner : edit(std::move(nodes))) {
+      to_proto(inner, *proto.mutable_g()->add_node());
+    }
+    opaque->bytes = proto.SerializeAsString();
+  }
+}
+
+void check_nodes(const std::vector<Node>& nodes, std::int64_t opset) {
+  onnx::GraphProto proto;
+  for (const Node& node : nodes) to_proto(node, *proto.add_node());
+  screen_nodes(proto);
+  onnx::checker::CheckerContext context;
+  context.set_ir_version(onnx::IR_VERSION);
+  context.set_opset_imports({{"", static_cast<int>(opset)}});
+  for (const onnx::NodeProto& node : proto.node()) {
+    onnx::checker::check_node(node, context, onnx::checker::LexicalScopeContext());
+  }
+}
+
 void check_graph(const Graph& graph) {
   try {
     onnx::checker::check_model(to_proto(graph), true);
@@ -184,4 +134,4 @@ void check_graph(const Graph& graph) {
   }
 }
 
-}  // namespace amble
+}  // namespace amble::graph

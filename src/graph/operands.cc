@@ -10,7 +10,7 @@
 #include "graph/operators.h"
 #include "graph/value_size.h"
 
-namespace amble {
+namespace amble::graph {
 namespace {
 
 // Inference gives the result an axis for each element of a shape, however many there are.
@@ -105,4 +105,4 @@ void fail_operands(const Graph& graph, const Node& node, std::string_view cause)
        join(types), cause);
 }
 
-}  // namespace amble
+}  // namespace amble::graph

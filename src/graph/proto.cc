@@ -10,7 +10,7 @@
 #include "graph/onnx_rules.h"
 #include "graph/value_size.h"
 
-namespace amble {
+namespace amble::graph {
 namespace {
 
 using onnx::AttributeProto;
@@ -44,7 +44,7 @@ std::vector<std::byte> payload(const TensorProto& proto, ElementType type) {
   return bytes;
 }
 
-Attribute from_proto(const AttributeProto& proto) {
+Attribute attribute_of(const AttributeProto& proto) {
   switch (proto.type()) {
     case AttributeProto::INT:
       return proto.i();
@@ -57,7 +57,7 @@ Attribute from_proto(const AttributeProto& proto) {
     case AttributeProto::FLOATS:
       return std::vector<float>(proto.floats().begin(), proto.floats().end());
     case AttributeProto::TENSOR:
-      if (from_onnx_type_code(proto.t().data_type())) return amble::from_proto(proto.t());
+      if (from_onnx_type_code(proto.t().data_type())) return graph::from_proto(proto.t());
       [[fallthrough]];
     default:
       return OpaqueAttribute{proto.SerializeAsString()};
@@ -82,11 +82,13 @@ void to_proto(const Attribute& value, AttributeProto& proto) {
     proto.mutable_floats()->Add(reals->begin(), reals->end());
   } else if (const auto* tensor = std::get_if<Tensor>(&value)) {
     proto.set_type(AttributeProto::TENSOR);
-    amble::to_proto(*tensor, "", *proto.mutable_t());
+    graph::to_proto(*tensor, "", *proto.mutable_t());
   } else {
     ensure(proto.ParseFromString(std::get<OpaqueAttribute>(value).bytes));
   }
 }
+
+}  // namespace
 
 std::set<std::string> captures_of(const onnx::NodeProto& node) {
   std::set<std::string> captures;
@@ -118,18 +120,15 @@ Node from_proto(const onnx::NodeProto& proto) {
             .domain = proto.domain(),
             .captures = {captures.begin(), captures.end()}};
   for (const AttributeProto& attribute : proto.attribute()) {
-    node.attributes[attribute.name()] = from_proto(attribute);
+    node.attributes[attribute.name()] = attribute_of(attribute);
   }
   return node;
 }
 
-// The oldest version of the file format that knows the opset.
 std::int64_t ir_version(std::int64_t opset) {
   if (opset <= 20) return 9;
-  return opset <= 22 ? 10 : opset - 12;
+  return opset <= 22 ? 10 : std::min<std::int64_t>(opset - 12, onnx::IR_VERSION);
 }
-
-}  // namespace
 
 int onnx_type_code(ElementType type) {
   return type_codes[static_cast<std::size_t>(type)];
@@ -279,4 +278,4 @@ onnx::ModelProto to_proto(const Graph& graph) {
   return model;
 }
 
-}  // namespace amble
+}  // namespace amble::graph

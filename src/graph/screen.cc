@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 
-namespace amble {
+namespace amble::graph {
 namespace {
 
 using google::protobuf::RepeatedPtrField;
@@ -47,11 +47,11 @@ constexpr int most_nested_subgraphs = 30;
 }
 
 // The place of the last character of the comment or string that starts at `at`, or else `at`.
-std::size_t skip_quoted(std::string_view source, std::size_t at) {
-  if (source[at] == '#') return std::min(source.find('\n', at), source.size());
-  if (source[at] != '"') return at;
-  for (++at; at < source.size() && source[at] != '"'; ++at) {
-    if (source[at] == '\\') ++at;
+std::size_t skip_quoted(std::string_view code, std::size_t at) {
+  if (code[at] == '#') return std::min(code.find('\n', at), code.size());
+  if (code[at] != '"') return at;
+  for (++at; at < code.size() && code[at] != '"'; ++at) {
+    if (code[at] == '\\') ++at;
   }
   return at;
 }
@@ -222,6 +222,11 @@ void screen_graph(const onnx::GraphProto& graph, int depth) {
     std::ranges::for_each(node.output(), screen_name);
     const bool standard = onnx::NormalizeDomain(node.domain()).empty();
     if (standard) screen_operand_lists(node);
+    // Outside subgraphs, normalising replaces such a node. ONNX Runtime may crash on it.
+    if (depth > 0 && node.op_type() == "BatchNormalization" && node.output_size() > 1) {
+      fail_node(node, ErrorCode::unsupported,
+                "is in training mode inside a subgraph; export the model in evaluation mode");
+    }
     // An execution provider would load the file that such a node names.
     if (node.op_type() == "EPContext") {
       fail_node(node, ErrorCode::unsupported,
@@ -256,22 +261,22 @@ void collect(onnx::GraphProto& graph, Tensors& tensors) {
 
 }  // namespace
 
-void screen_text(std::string_view source) {
-  if (source.size() > most_text_bytes) {
+void screen_text(std::string_view code) {
+  if (code.size() > most_text_bytes) {
     fail(ErrorCode::limit, "it is past the limit of {} bytes for ONNX text; save it in binary form",
          most_text_bytes);
   }
   // The parser recurses for each bracket, and each node has a parenthesis between braces.
   std::string open;
   int nodes = 0;
-  for (std::size_t at = 0; at < source.size(); at = skip_quoted(source, at) + 1) {
-    const char c = source[at];
+  for (std::size_t at = 0; at < code.size(); at = skip_quoted(code, at) + 1) {
+    const char c = code[at];
     if (c == '(' && open.ends_with('{') && ++nodes > limits::graph_nodes) {
       fail_count(limits::graph_nodes, "nodes");
     }
     if (c == '{' || c == '(' || c == '<') open.push_back(c);
     // A graph's header has "=>".
-    const bool closes = c == '}' || c == ')' || (c == '>' && at > 0 && source[at - 1] != '=');
+    const bool closes = c == '}' || c == ')' || (c == '>' && at > 0 && code[at - 1] != '=');
     if (closes && !open.empty()) open.pop_back();
     if (open.size() > limits::nesting) fail_nesting();
   }
@@ -305,4 +310,4 @@ std::vector<onnx::TensorProto*> tensors_of(onnx::ModelProto& model) {
   return tensors;
 }
 
-}  // namespace amble
+}  // namespace amble::graph

@@ -4,29 +4,40 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <list>
 #include <mutex>
+#include <new>
 #include <optional>
 #include <set>
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 #include "base/element.h"
 #include "base/error.h"
 #include "base/shape.h"
 #include "base/strings.h"
-#include "graph/edit.h"
+#include "graph/as_written.h"
+#include "graph/divisions.h"
 #include "graph/onnx_io.h"
 #include "graph/onnx_rules.h"
 #include "graph/operators.h"
+#include "graph/pieces.h"
 
-namespace amble {
+namespace amble::graph {
 namespace {
+
+// The time that ONNX Runtime takes to load a graph grows with the square of its nodes. So a graph
+// that is longer than ordinary networks are is loaded in pieces.
+constexpr std::size_t longest_whole_graph = 3000;
+constexpr std::size_t nodes_per_piece = 400;
 
 // Never destroyed, because sessions in static objects may outlive this file's statics.
 Ort::Env& environment() {
   const auto drop = [](void*, OrtLoggingLevel, const char*, const char*, const char*, const char*) {
   };
-  static Ort::Env& instance = *new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "amble", drop, nullptr);
+  static Ort::Env& instance =
+      (new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "amble", drop, nullptr))->DisableTelemetryEvents();
   return instance;
 }
 
@@ -85,82 +96,43 @@ bool lacks_weight_zero_point(const Node& node) {
          (node.op == "QAttention" && !node.has_input(7));
 }
 
-// Whether the processor could trap on the node: on a divisor of 0, or the lowest integer over -1.
-bool may_trap(const Graph& graph, const Node& node) {
-  if (!is_any(node, {"Div", "Mod"})) return false;
-  const auto type = graph.types.find(node.inputs[1]);
-  if (type == graph.types.end() || is_floating(type->second.type)) return false;
-  const Tensor* divisor = graph.constant(node.inputs[1]);
-  return divisor == nullptr || std::ranges::any_of(to_integers(*divisor), [](std::int64_t d) {
-           return d == 0 || d == -1;
-         });
+// ONNX Runtime would swap such a node for its 8-bit pool, which has no dilations, and which counts
+// the elements of a window that ceil_mode adds in another way.
+bool needs_float_pool(const Node& node) {
+  const auto is_set = [&](const char* key) { return node.attribute<std::int64_t>(key, 0) != 0; };
+  return node.is("AveragePool") && (node.attributes.contains("dilations") ||
+                                    (is_set("ceil_mode") && is_set("count_include_pad")));
 }
 
-// ONNX Runtime does not check integer divisions. So where one would trap, its divisor becomes 1.
-Graph with_safe_divisors(Graph graph) {
-  NameSet names(graph);
-  for (Node& node : std::exchange(graph.nodes, {})) {
-    const auto add = [&](const char* op, std::vector<std::string> inputs) -> Node& {
-      return graph.nodes.emplace_back(op, std::move(inputs), std::vector{names.fresh("guard")});
-    };
-    const auto compute = [&](const char* op, std::vector<std::string> inputs) {
-      return add(op, std::move(inputs)).outputs[0];
-    };
-    const auto cast = [&](const std::string& value, ElementType type) {
-      Node& conversion = add("Cast", {value});
-      conversion.attributes["to"] = std::int64_t{onnx_type_code(type)};
-      return conversion.outputs[0];
-    };
-    const auto number = [&](double value) {
-      std::string name = names.fresh("guard");
-      graph.set_constant(name, make_tensor(ElementType::int64, {}, {value}));
-      return name;
-    };
-    if (may_trap(graph, node)) {
-      const ElementType type = graph.types.at(node.inputs[1]).type;
-      const std::string dividend = cast(node.inputs[0], ElementType::int64);
-      const std::string divisor = cast(node.inputs[1], ElementType::int64);
-      const std::string lowest = compute("Equal", {dividend, number(code_range(type).lowest)});
-      const std::string overflows =
-          compute("And", {lowest, compute("Equal", {divisor, number(-1)})});
-      const std::string traps = compute("Or", {overflows, compute("Equal", {divisor, number(0)})});
-      node.inputs[1] = cast(compute("Where", {traps, number(1), divisor}), type);
-    }
-    graph.nodes.push_back(std::move(node));
-  }
-  return graph;
-}
-
-Ort::Session open_session(const Graph& graph, const SessionOptions& options) {
-  Ort::Env& env = environment();
+Ort::SessionOptions settings_for(const std::vector<Node>& nodes, const SessionOptions& options) {
+  environment();
   Ort::SessionOptions settings;
   settings.SetIntraOpNumThreads(options.threads);
   settings.SetGraphOptimizationLevel(options.optimize ? ORT_ENABLE_ALL : ORT_DISABLE_ALL);
   // Pipeline stages share cores, so idle threads must sleep.
   settings.AddConfigEntry("session.intra_op.allow_spinning", "0");
   // Without VNNI, the default kernels for u8 x s8 saturate sums of two products at 16 bits.
-  if (std::ranges::none_of(graph.nodes, lacks_weight_zero_point)) {
+  if (std::ranges::none_of(nodes, lacks_weight_zero_point)) {
     settings.AddConfigEntry("session.x64quantprecision", "1");
+  }
+  if (std::ranges::any_of(nodes, needs_float_pool)) {
+    settings.AddConfigEntry("session.disable_quant_qdq", "1");
   }
   // This would round a layer's float weights to 8 bits if its input and output are rounded.
   settings.AddConfigEntry("optimization.disable_specified_optimizers", "WeightBiasQuantization");
   choose_provider(options, settings);
-  const auto traps = [&](const Node& node) { return may_trap(graph, node); };
-  const std::string bytes = std::ranges::any_of(graph.nodes, traps)
-                                ? serialize_graph(with_safe_divisors(graph))
-                                : serialize_graph(graph);
-  return {env, bytes.data(), bytes.size(), settings};
+  return settings;
 }
 
 // ONNX Runtime's messages often hold "PATH.cc:LINE SIGNATURE(...) " in front of the cause.
 std::string cause_of(const Ort::Exception& error) {
   std::string message = error.what();
   if (message.ends_with('\n')) message.pop_back();
-  const std::size_t source = message.find("/onnxruntime/core/");
-  if (source == std::string::npos) return message;
-  const std::size_t start = message.rfind(' ', source) + 1;
+  const std::size_t path = message.find("/onnxruntime/core/");
+  if (path == std::string::npos) return message;
+  const std::size_t start = message.rfind(' ', path) + 1;
   int depth = 0;
-  for (std::size_t at = source; at < message.size(); ++at) {
+  for (std::size_t at = path; at < message.size(); ++at) {
     if (message[at] == '(') ++depth;
     if (message[at] == ')' && --depth == 0) return message.erase(start, at + 2 - start);
   }
@@ -180,31 +152,61 @@ void copy_out(const Ort::Value& value, Tensor& tensor) {
   tensor.bytes.assign(data, data + info.GetElementCount() * element_size(*type));
 }
 
-}  // namespace
+[[noreturn]] void fail_memory() {
+  fail(ErrorCode::limit,
+       "memory ran out in ONNX Runtime; allow the process more, or use a smaller model or input");
+}
 
-class Session::Impl {
+// Calls `action`. If ONNX Runtime fails, and not for lack of memory, `report` throws the Error.
+template <typename Action, typename Report>
+void translating_errors(const Action& action, const Report& report) {
+  try {
+    action();
+  } catch (const std::bad_alloc&) {
+    fail_memory();
+  } catch (const Ort::Exception& error) {
+    // It reports a failed allocation under the same codes as any other fault.
+    const std::string_view message = error.what();
+    for (const char* sign : {"bad_alloc", "Failed to allocate memory", "Cannot allocate memory"}) {
+      if (message.find(sign) != message.npos) fail_memory();
+    }
+    report(cause_of(error));
+  }
+}
+
+[[noreturn]] void fail_loading(const std::string& cause) {
+  fail(ErrorCode::unsupported,
+       "ONNX Runtime cannot load the graph: {}; export the model with standard operators, at "
+       "opset {}",
+       cause, oldest_opset);
+}
+
+// One session of ONNX Runtime. `graph` gives the inputs and outputs of the model in `bytes`.
+class Piece {
  public:
-  Impl(const Graph& graph, const SessionOptions& options)
-      : session_(open_session(graph, options)), inputs_(graph.inputs), outputs_(graph.outputs) {
-    for (const std::string& name : inputs_) input_names_.push_back(name.c_str());
+  Piece(const std::string& bytes, const Graph& graph, const Ort::SessionOptions& settings)
+      : session_(environment(), bytes.data(), bytes.size(), settings),
+        inputs_(graph.inputs),
+        outputs_(graph.outputs) {
+    std::set<std::string> computed;
+    for (const Node& node : graph.nodes) computed.insert(node.outputs.begin(), node.outputs.end());
     std::map<std::string_view, int> uses;
-    for (const std::string& name : inputs_) ++uses[name];
     for (const std::string& name : outputs_) ++uses[name];
+    for (const std::string& name : inputs_) input_names_.push_back(name.c_str());
     for (const std::string& name : outputs_) {
       output_names_.push_back(name.c_str());
       // ONNX Runtime hands back an input or a constant itself, and does not copy it into place.
-      const bool computed = uses[name] == 1 && !graph.constant(name);
-      const ValueType* type = computed ? graph.fixed_type(name) : nullptr;
+      const bool is_written = uses[name] == 1 && computed.contains(name);
+      const ValueType* type = is_written ? graph.fixed_type(name) : nullptr;
       in_place_.push_back(type != nullptr ? std::optional(*type) : std::nullopt);
     }
   }
 
+  const std::vector<std::string>& inputs() const { return inputs_; }
+
   void run(std::span<const Tensor> inputs, std::vector<Tensor>& outputs) {
-    if (inputs.size() != inputs_.size()) {
-      fail(ErrorCode::invalid_argument, "the graph takes {} inputs, but was given {}",
-           inputs_.size(), inputs.size());
-    }
     std::vector<Ort::Value> feeds;
+    feeds.reserve(inputs.size());
     for (const Tensor& input : inputs) feeds.push_back(borrow(input));
     outputs.resize(outputs_.size());
     std::vector<Ort::Value> results(outputs.size());
@@ -240,21 +242,72 @@ class Session::Impl {
   std::vector<std::optional<ValueType>> in_place_;
 };
 
-Session::Session(const Graph& graph, const SessionOptions& options) {
-  try {
-    impl_ = std::make_unique<Impl>(graph, options);
-  } catch (const Ort::Exception& error) {
-    if (!options.provider.starts_with("CPU") || !options.provider_library.empty()) {
-      fail(ErrorCode::device,
-           "provider '{}' cannot run the graph: {}; check its library and options, or compile for "
-           "a --target whose operators it has",
-           options.provider, cause_of(error));
-    }
-    fail(ErrorCode::unsupported,
-         "ONNX Runtime cannot load the graph: {}; export the model with standard operators, at "
-         "opset {}",
-         cause_of(error), oldest_opset);
+}  // namespace
+
+std::int64_t runtime_opset(std::int64_t opset) {
+  return opset <= newest_opset() ? std::min(opset, newest_runtime_opset) : opset;
+}
+
+class Session::Impl {
+ public:
+  explicit Impl(const Graph& graph) : inputs_(graph.inputs), outputs_(graph.outputs) {}
+
+  void add(const std::string& bytes, const Graph& graph, const SessionOptions& options) {
+    pieces_.emplace_back(bytes, graph, settings_for(graph.nodes, options));
   }
+
+  void run(std::span<const Tensor> inputs, std::vector<Tensor>& outputs) {
+    if (inputs.size() != inputs_.size()) {
+      fail(ErrorCode::invalid_argument, "the graph takes {} inputs, but was given {}",
+           inputs_.size(), inputs.size());
+    }
+    if (pieces_.size() == 1) return pieces_.front().run(inputs, outputs);
+    std::unordered_map<std::string, Tensor> values;
+    for (std::size_t i = 0; i < inputs.size(); ++i) values[inputs_[i]] = inputs[i];
+    outputs.clear();
+    for (Piece& piece : pieces_) {
+      std::vector<Tensor> feeds;
+      feeds.reserve(piece.inputs().size());
+      for (const std::string& name : piece.inputs()) feeds.push_back(values.at(name));
+      std::vector<Tensor> results;
+      piece.run(feeds, results);
+      for (Tensor& result : results) std::swap(values[std::string(result.name)], result);
+    }
+    for (const std::string& name : outputs_) outputs.push_back(std::move(values.at(name)));
+  }
+
+ private:
+  std::vector<std::string> inputs_;
+  std::vector<std::string> outputs_;
+  std::list<Piece> pieces_;
+};
+
+Session::Session(Graph graph, const SessionOptions& options)
+    : impl_(std::make_unique<Impl>(graph)) {
+  const bool on_cpu = options.provider.starts_with("CPU") && options.provider_library.empty();
+  const auto load = [&] {
+    if (graph.opsets.contains("")) graph.opsets[""] = runtime_opset(graph.opsets[""]);
+    guard_divisions(graph);
+    const std::size_t nodes = graph.nodes.size();
+    const bool whole = !on_cpu || nodes <= longest_whole_graph;
+    for (Graph& piece : cut_into_pieces(std::move(graph), whole ? nodes : nodes_per_piece)) {
+      const std::string bytes = serialize_graph(piece);
+      piece.constants.clear();
+      impl_->add(bytes, piece, options);
+    }
+  };
+  translating_errors(load, [&](const std::string& cause) {
+    if (on_cpu) fail_loading(cause);
+    fail(ErrorCode::device,
+         "provider '{}' cannot run the graph: {}; check its library and options, or compile for "
+         "a --target whose operators it has",
+         options.provider, cause);
+  });
+}
+
+Session::Session(const ModelAsWritten& model) : impl_(std::make_unique<Impl>(model.ends)) {
+  translating_errors([&] { impl_->add(model.bytes, model.ends, {.optimize = false}); },
+                     fail_loading);
 }
 
 Session::Session(Session&&) noexcept = default;
@@ -262,12 +315,12 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 void Session::run(std::span<const Tensor> inputs, std::vector<Tensor>& outputs) const {
-  try {
-    impl_->run(inputs, outputs);
-  } catch (const Ort::Exception& error) {
-    fail(ErrorCode::bad_model,
-         "ONNX Runtime cannot run the graph: {}; check the model and its inputs", cause_of(error));
-  }
+  translating_errors([&] { impl_->run(inputs, outputs); },
+                     [](const std::string& cause) {
+                       fail(ErrorCode::bad_model,
+                            "ONNX Runtime cannot run the graph: {}; check the model and its inputs",
+                            cause);
+                     });
 }
 
-}  // namespace amble
+}  // namespace amble::graph

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <span>
@@ -8,7 +9,16 @@
 
 #include "graph/graph.h"
 
-namespace amble {
+namespace amble::graph {
+
+/// The newest opset that the ONNX Runtime which Amble is built with accepts.
+inline constexpr std::int64_t newest_runtime_opset = 25;
+
+/// The opset to state to ONNX Runtime for a graph of `opset`. The later ones that ONNX knows only
+/// add operators and types, and ONNX Runtime names any of those that a graph uses.
+std::int64_t runtime_opset(std::int64_t opset);
+
+struct ModelAsWritten;
 
 struct SessionOptions {
   int threads = 1;
@@ -22,7 +32,13 @@ struct SessionOptions {
 /// Evaluates a graph on ONNX Runtime. Any number of threads may run it at once.
 class Session {
  public:
-  explicit Session(const Graph& graph, const SessionOptions& options = {});
+  /// The session has its own copy of the weights. Moving the graph in frees those that nothing else
+  /// shares, before that copy is made.
+  explicit Session(Graph graph, const SessionOptions& options = {});
+
+  /// Runs the model node by node, on the CPU.
+  explicit Session(const ModelAsWritten& model);
+
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
   ~Session();
@@ -36,4 +52,4 @@ class Session {
   std::unique_ptr<Impl> impl_;
 };
 
-}  // namespace amble
+}  // namespace amble::graph

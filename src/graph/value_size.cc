@@ -6,7 +6,7 @@
 #include "base/limits.h"
 #include "base/shape.h"
 
-namespace amble {
+namespace amble::graph {
 
 std::int64_t checked_bytes(const ValueType& type, std::string_view name) {
   if (type.shape.size() > most_axes) {
@@ -25,4 +25,4 @@ std::int64_t checked_bytes(const ValueType& type, std::string_view name) {
   return type.fixed() ? element_count(type.shape) * element_size(type.type) : 0;
 }
 
-}  // namespace amble
+}  // namespace amble::graph

@@ -5,7 +5,7 @@
 
 #include "graph/graph.h"
 
-namespace amble {
+namespace amble::graph {
 
 /// The most axes of a value inside a graph. A buffer has a lower limit.
 inline constexpr int most_axes = 32;
@@ -14,4 +14,4 @@ inline constexpr int most_axes = 32;
 /// their limits. Errors call it `name`.
 std::int64_t checked_bytes(const ValueType& type, std::string_view name);
 
-}  // namespace amble
+}  // namespace amble::graph

@@ -42,10 +42,10 @@ void convert(const TensorSpec& from, Bytes source, const TensorSpec& to, Mutable
   const TensorSpec checked_to = checked(to);
   require_buffer(checked_from, source.size());
   require_buffer(checked_to, destination.size());
-  if (owns_padding(checked_to)) {
-    fill_with_zero_code(checked_to, destination.first(checked_to.layout.bytes));
+  if (host::owns_padding(checked_to)) {
+    host::fill_with_zero_code(checked_to, destination.first(checked_to.layout.bytes));
   }
-  transfer(checked_from, source.data(), checked_to, destination.data());
+  host::transfer(checked_from, source.data(), checked_to, destination.data());
 }
 
 void unpack(const TensorSpec& spec, Bytes buffer, std::span<float> values) {

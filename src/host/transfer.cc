@@ -13,10 +13,9 @@
 #include "kernels/copy_matrix.h"
 #include "kernels/quantize.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
 
-using kernels::copy_matrix;
 using kernels::Matrix;
 using kernels::RunScale;
 
@@ -220,7 +219,7 @@ class Transfer {
     Matrix<const std::byte> in = {source_ + from.byte, rows_.from.byte, columns_.from.byte};
     const Matrix<std::byte> out = {destination_ + to.byte, rows_.to.byte, columns_.to.byte};
     if (same_codes_ && from_planes_ == 1 && to_planes_ == 1) {
-      copy_matrix(to_size_, height_, width_, in, out);
+      kernels::copy_matrix(to_size_, height_, width_, in, out);
       return;
     }
     if (from_planes_ != 1 || in.column_stride != from_size_) in = gather(in);
@@ -256,26 +255,27 @@ class Transfer {
   Matrix<const std::byte> gather(Matrix<const std::byte> in) {
     const Matrix<std::byte> dense = dense_tile(gathered_, from_size_);
     if (from_planes_ == 1) {
-      copy_matrix(from_size_, height_, width_, in, dense);
+      kernels::copy_matrix(from_size_, height_, width_, in, dense);
       return readable(dense);
     }
     const std::int64_t count = height_ * width_;
     for (int byte = 0; byte < from_size_; ++byte, in.data += from_planes_) {
-      copy_matrix(1, height_, width_, in, {&spare_[byte * count], width_, 1});
+      kernels::copy_matrix(1, height_, width_, in, {&spare_[byte * count], width_, 1});
     }
-    copy_matrix(1, count, from_size_, {spare_.data(), 1, count}, {dense.data, from_size_, 1});
+    kernels::copy_matrix(1, count, from_size_, {spare_.data(), 1, count},
+                         {dense.data, from_size_, 1});
     return readable(dense);
   }
 
   void scatter(Matrix<const std::byte> dense, Matrix<std::byte> out) {
     if (to_planes_ == 1) {
-      copy_matrix(to_size_, height_, width_, dense, out);
+      kernels::copy_matrix(to_size_, height_, width_, dense, out);
       return;
     }
     const std::int64_t count = height_ * width_;
-    copy_matrix(1, to_size_, count, {dense.data, 1, to_size_}, {spare_.data(), count, 1});
+    kernels::copy_matrix(1, to_size_, count, {dense.data, 1, to_size_}, {spare_.data(), count, 1});
     for (int byte = 0; byte < to_size_; ++byte, out.data += to_planes_) {
-      copy_matrix(1, height_, width_, {&spare_[byte * count], width_, 1}, out);
+      kernels::copy_matrix(1, height_, width_, {&spare_[byte * count], width_, 1}, out);
     }
   }
 
@@ -329,4 +329,4 @@ void fill_with_zero_code(const TensorSpec& spec, MutableBytes bytes) {
   }
 }
 
-}  // namespace amble
+}  // namespace amble::host

@@ -6,7 +6,7 @@
 
 // The engine behind amble/convert.h. Descriptions are checked and buffers large enough, so nothing
 // here throws or allocates.
-namespace amble {
+namespace amble::host {
 
 /// Copies every element between two descriptions of one shape, keeping its real value. It writes
 /// no padding.
@@ -20,4 +20,4 @@ bool owns_padding(const TensorSpec& spec);
 /// differ. A tensor stored in byte planes gets zero bytes.
 void fill_with_zero_code(const TensorSpec& spec, MutableBytes bytes);
 
-}  // namespace amble
+}  // namespace amble::host

@@ -1,49 +1,49 @@
-#include "fuse/infer_detection.h"
+#include "infer/infer_detection.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <span>
 
 #include "base/element.h"
 #include "base/error.h"
-#include "fuse/column_facts.h"
 #include "fuse/fuse.h"
 #include "fuse/trace_tail.h"
+#include "infer/column_facts.h"
+#include "infer/labels.h"
+#include "infer/table.h"
 
-namespace amble {
+namespace amble::infer {
 namespace {
 
+using graph::Graph;
+using host::NamedShape;
+using host::Segment;
+
 // An output [N, rows, columns] or [N, columns, rows], or [N, rows] as one column.
-struct Table {
-  Port port;
-  bool rows_first = true;
+Table table_of(const NamedShape& output, bool rows_first) {
+  if (output.shape.size() == 2) return {output.name, output.shape};
+  return {output.name, output.shape, rows_first ? 1 : 2, rows_first ? 2 : 1};
+}
 
-  std::int64_t rows() const { return port.shape[rows_first ? 1 : 2]; }
-  int columns() const {
-    return port.shape.size() == 2 ? 1 : static_cast<int>(port.shape[rows_first ? 2 : 1]);
-  }
-
-  std::string select(int begin, int end) const {
-    if (port.shape.size() == 2) return text("{}[0, *]", port.name);
-    const std::string range = end == begin + 1 ? text("{}", begin) : text("{}:{}", begin, end);
-    return rows_first ? text("{}[0, *, {}]", port.name, range)
-                      : text("{}[0, {}, *]", port.name, range);
-  }
-};
+// The same output with its rows on the second axis, where a TopK leaves them.
+Table with_rows_first(const Table& table) {
+  return table_of({table.name, table.shape}, true);
+}
 
 // The outputs by their kind.
 struct Outputs {
   std::vector<Table> tables;  // The longer axis is taken for the rows.
-  std::vector<Port> images;
+  std::vector<NamedShape> images;
   bool others = false;
 };
 
 Outputs sort_outputs(const Graph& tail) {
   Outputs outputs;
-  for (const Port& port : ports_of(tail, tail.outputs)) {
-    const std::size_t rank = have_fixed_shapes({port}) ? port.shape.size() : 0;
+  for (const NamedShape& port : fuse::shapes_of(tail, tail.outputs)) {
+    const std::size_t rank = fuse::have_fixed_shapes({port}) ? port.shape.size() : 0;
     if (rank == 2 || rank == 3) {
-      outputs.tables.push_back({port, rank == 2 || port.shape[1] >= port.shape[2]});
+      outputs.tables.push_back(table_of(port, rank == 2 || port.shape[1] >= port.shape[2]));
     }
     if (rank == 4) outputs.images.push_back(port);
     if (rank < 2 || rank > 4) outputs.others = true;
@@ -57,7 +57,7 @@ std::string stated(const Graph& tail, const std::string& key) {
 }
 
 bool has_top_k(const Graph& tail) {
-  return std::ranges::count(tail.nodes, "TopK", &Node::op) > 0;
+  return std::ranges::count(tail.nodes, "TopK", &graph::Node::op) > 0;
 }
 
 // The start of a task for a head whose rows are a box, a score and a class, already chosen.
@@ -107,20 +107,68 @@ double travel(const std::vector<float>& values) {
   return total;
 }
 
-// A far corner moves with the near one, and a size does not. Rows run along x first, so a first
-// column that moves less than the second is y, which no task can express.
+BoxUnits units_of(const ColumnFacts& position) {
+  return std::ranges::max(position.resting) <= 2 ? BoxUnits::fraction : BoxUnits::pixels;
+}
+
+// Rows run along x first, so y travels much less than x.
+bool y_comes_first(const ColumnFacts& first, const ColumnFacts& second) {
+  return 2 * travel(first.resting) < travel(second.resting);
+}
+
+// A centre stays in the picture. The corner of a box at its edge does not, until half of the box's
+// size is added.
+bool is_corner(const ColumnFacts& position, const ColumnFacts& size) {
+  bool sticks_out = false;
+  for (std::size_t row = 0; row < position.resting.size(); ++row) {
+    if (position.resting[row] + size.resting[row] / 2 < 0) return false;
+    sticks_out = sticks_out || position.resting[row] < -0.01f * size.resting[row];
+  }
+  return sticks_out;
+}
+
+// A far corner moves with the near one, and a size does not.
 bool read_boxes(const std::vector<ColumnFacts>& facts, Task& task) {
   if (!facts[0].on_grid || !facts[1].on_grid) return false;
-  if (travel(facts[0].resting) <= travel(facts[1].resting)) return false;
   const bool corners = correlation(facts[0].resting, facts[2].resting) > 0.5;
-  task.box_format = corners ? BoxFormat::xyxy : BoxFormat::cxcywh;
-  task.box_units = std::ranges::max(facts[0].resting) <= 2 ? BoxUnits::fraction : BoxUnits::pixels;
+  if (corners && y_comes_first(facts[0], facts[1])) {
+    task.box_format = BoxFormat::yxyx;
+  } else if (travel(facts[0].resting) <= travel(facts[1].resting)) {
+    return false;
+  } else if (corners) {
+    task.box_format = BoxFormat::xyxy;
+  } else {
+    const bool corner = is_corner(facts[0], facts[2]) && is_corner(facts[1], facts[3]);
+    task.box_format = corner ? BoxFormat::xywh : BoxFormat::cxcywh;
+  }
+  task.box_units = units_of(facts[0]);
   return true;
 }
 
-// Reads what the columns from `first` on are for: masks, an angle or keypoints.
+// Four separate numbers from 0 to 1 cannot be corners, which keep their order whatever the data.
+bool read_free_boxes(const std::vector<ColumnFacts>& facts, Task& task) {
+  const auto is_free = [](const ColumnFacts& column) { return column.sigmoid; };
+  if (!std::ranges::all_of(std::span(facts).first(4), is_free)) return false;
+  task.box_format = BoxFormat::cxcywh;
+  task.box_units = BoxUnits::fraction;
+  return true;
+}
+
+// `points` start with the first keypoint's two coordinates.
+void read_keypoint_form(std::span<const ColumnFacts> points, Task& task) {
+  if (points[0].resting.empty() || points[1].resting.empty()) return;
+  if (units_of(points[0]) != task.box_units) task.keypoint_units = units_of(points[0]);
+  if (y_comes_first(points[0], points[1])) task.keypoint_format = KeypointFormat::yx;
+}
+
+// Reads what the columns from `first` on are for: a class, then masks, an angle or keypoints.
 bool read_rest(const Outputs& outputs, const Table& table, int first,
                std::span<const ColumnFacts> rest, Task& task) {
+  if (!rest.empty() && rest[0].whole) {
+    task.classes = table.select(first, first + 1);
+    ++first;
+    rest = rest.subspan(1);
+  }
   if (!outputs.images.empty()) return add_masks(outputs, table, first, task);
   if (rest.empty()) return true;
   if (rest.size() == 1 && !rest[0].on_grid) {
@@ -132,6 +180,7 @@ bool read_rest(const Outputs& outputs, const Table& table, int first,
     if (rest[i].on_grid != (i % size < 2)) return false;
   }
   add_keypoints(table, first, static_cast<int>(size), task);
+  if (rest.size() >= 2) read_keypoint_form(rest, task);
   return rest.size() % size == 0;
 }
 
@@ -153,13 +202,13 @@ FirstScore read_first_score(std::span<const ColumnFacts> boxes, std::span<const 
 }
 
 struct Probe {
-  RowProgram program;
+  host::RowProgram program;
   std::vector<ColumnFacts> facts;
 };
 
 std::optional<Probe> probe(const Graph& tail, const Task& task,
                            const std::vector<TensorSpec>& tensors) {
-  TracedTail traced = trace_tail(tail, task);
+  fuse::TracedTail traced = fuse::trace_tail(tail, task);
   if (!traced.program) return std::nullopt;
   const auto rows = [](const Segment& segment) { return segment.rows.size(); };
   const Segment& largest = *std::ranges::max_element(traced.program->detections.segments, {}, rows);
@@ -178,7 +227,7 @@ std::optional<Task> read_dense_head(const Graph& tail, const Outputs& outputs, c
   if (!found || !read_boxes(found->facts, task)) return std::nullopt;
   const std::span<const ColumnFacts> facts = std::span(found->facts).subspan(4);
   const auto is_score = [](const ColumnFacts& column) {
-    return column.probability && !column.on_grid;
+    return column.probability && !column.on_grid && !column.whole;
   };
   int count = static_cast<int>(std::ranges::find_if_not(facts, is_score) - facts.begin());
   if (outputs.images.size() == 1) {
@@ -188,6 +237,8 @@ std::optional<Task> read_dense_head(const Graph& tail, const Outputs& outputs, c
     return {};
   }
 
+  if (!task.classes.empty() && count > 1) return std::nullopt;
+
   const auto shape_of = [&](int input) { return found->program.inputs[input].shape; };
   const auto holds_several = [&](int input) {
     return std::ranges::any_of(
@@ -196,7 +247,7 @@ std::optional<Task> read_dense_head(const Graph& tail, const Outputs& outputs, c
            shape_of(input).size() == 5;
   };
   const FirstScore kind =
-      read_first_score(found->facts, facts.first(count), metadata_labels(tail).size(),
+      read_first_score(found->facts, facts.first(count), labels_in_metadata(tail).size(),
                        std::ranges::any_of(facts[0].inputs, holds_several));
   if (kind == FirstScore::unclear) return std::nullopt;
   if (kind == FirstScore::is_objectness) task.objectness = scores.select(first, first + 1);
@@ -207,27 +258,29 @@ std::optional<Task> read_dense_head(const Graph& tail, const Outputs& outputs, c
 // One table of chosen rows, whose class column the tracer can show to be the TopK's own.
 std::optional<Task> read_chosen_rows(const Graph& tail, const Outputs& outputs,
                                      const std::vector<TensorSpec>& tensors) {
-  const Table table = {outputs.tables[0].port};
+  const Table table = with_rows_first(outputs.tables[0]);
   if (table.columns() < 6) return std::nullopt;
   Task task = chosen_rows(table);
   const std::optional<Probe> found = probe(tail, task, tensors);
-  if (!found || !found->facts[4].probability || !read_boxes(found->facts, task)) return {};
+  if (!found || !found->facts[4].probability) return {};
+  if (!read_boxes(found->facts, task) && !read_free_boxes(found->facts, task)) return {};
   const Segment& segment = found->program.detections.segments[0];
-  const auto is_constant = [&](Value value) { return segment.code[value].op == Op::constant; };
-  if (!std::ranges::all_of(segment.columns[Role::classes], is_constant)) return {};
+  const auto is_constant = [&](host::Value value) {
+    return segment.code[value].op == kernels::Op::constant;
+  };
+  if (!std::ranges::all_of(segment.columns[host::Role::classes], is_constant)) return {};
   const bool complete =
       outputs.images.empty() ? table.columns() == 6 : add_masks(outputs, table, 6, task);
   return complete ? std::optional(task) : std::nullopt;
 }
 
-}  // namespace
-
-std::optional<Task> three_lists(const std::vector<Port>& outputs) {
+// Three outputs of chosen rows: corners, scores, and classes as integers.
+std::optional<Task> three_lists(const std::vector<NamedShape>& outputs) {
   if (outputs.size() != 3) return std::nullopt;
   Task task = {.kind = TaskKind::detect, .box_format = BoxFormat::xyxy, .nms = false};
-  for (const Port& output : outputs) {
+  for (const NamedShape& output : outputs) {
     if (output.shape.size() != 2 && output.shape.size() != 3) return std::nullopt;
-    const Table list = {output};
+    const Table list = table_of(output, true);
     if (list.rows() != outputs[0].shape[1]) return std::nullopt;
     const bool integers = !is_floating(output.type);
     if (list.columns() == 4 && !integers) task.boxes = list.select(0, 4);
@@ -237,15 +290,17 @@ std::optional<Task> three_lists(const std::vector<Port>& outputs) {
   return task;
 }
 
+}  // namespace
+
 std::optional<Task> stated_detection(const Graph& tail) {
   const std::string kind = stated(tail, "task");
-  const auto classes = static_cast<int>(metadata_labels(tail).size());
+  const auto classes = static_cast<int>(labels_in_metadata(tail).size());
   const Outputs outputs = sort_outputs(tail);
-  if (classes == 0 || outputs.tables.size() != 1 || outputs.tables[0].port.shape.size() != 3) {
+  if (classes == 0 || outputs.tables.size() != 1 || outputs.tables[0].shape.size() != 3) {
     return {};
   }
   const bool chosen = stated(tail, "end2end") == "True" || has_top_k(tail);
-  const Table table = {outputs.tables[0].port, chosen};
+  const Table table = table_of({outputs.tables[0].name, outputs.tables[0].shape}, chosen);
   const int first = chosen ? 6 : 4 + classes;
   const int rest = table.columns() - first;
   Task task = chosen ? chosen_rows(table)
@@ -266,11 +321,33 @@ std::optional<Task> stated_detection(const Graph& tail) {
   return task;
 }
 
+std::optional<Task> overruled_by_graph(Task task, const Graph& tail,
+                                       const std::vector<TensorSpec>& tensors) {
+  const std::optional<Probe> found = probe(tail, task, tensors);
+  if (!found) return task;
+  const std::span<const ColumnFacts> facts = found->facts;
+  const int scores = found->program.detections.width(host::Role::scores);
+  const auto is_class = [](const ColumnFacts& column) { return column.whole && column.loads > 0; };
+  if (std::ranges::any_of(facts.subspan(4, scores), is_class)) return std::nullopt;
+  if (!read_boxes(found->facts, task)) read_free_boxes(found->facts, task);
+  if (!task.keypoints.empty()) read_keypoint_form(facts.subspan(4 + scores), task);
+  return task;
+}
+
+bool shows_boxes(const Task& task, const Graph& tail, const std::vector<TensorSpec>& tensors) {
+  const std::optional<Probe> found = probe(tail, task, tensors);
+  Task read = task;
+  return found && (read_boxes(found->facts, read) || read_free_boxes(found->facts, read));
+}
+
 std::optional<Task> traced_detection(const Graph& tail, const std::vector<TensorSpec>& tensors) {
   const Outputs outputs = sort_outputs(tail);
   const std::vector<Table>& tables = outputs.tables;
   if (outputs.others) return std::nullopt;
-  if (tables.size() == 3 && has_top_k(tail)) return three_lists(ports_of(tail, tail.outputs));
+  if (tables.size() == 3 && has_top_k(tail)) {
+    const std::optional<Task> task = three_lists(fuse::shapes_of(tail, tail.outputs));
+    return task ? overruled_by_graph(*task, tail, tensors) : task;
+  }
   if (tables.size() == 1 && has_top_k(tail)) {
     if (std::optional<Task> task = read_chosen_rows(tail, outputs, tensors)) return task;
   }
@@ -287,4 +364,4 @@ std::optional<Task> traced_detection(const Graph& tail, const std::vector<Tensor
   return std::nullopt;
 }
 
-}  // namespace amble
+}  // namespace amble::infer

@@ -4,9 +4,12 @@
 #include "base/strings.h"
 #include "fuse/fuse.h"
 #include "fuse/trace_tail.h"
+#include "infer/infer.h"
 
-namespace amble {
+namespace amble::infer {
 namespace {
+
+using host::NamedShape;
 
 std::string declaration(ElementType type, const Shape& shape, std::string_view name) {
   std::vector<std::string> extents;
@@ -21,12 +24,12 @@ std::string declaration(ElementType type, const Shape& shape, std::string_view n
 }
 
 // The strides of the grids that the outputs lie on, or the usual three.
-std::string likely_strides(const std::vector<Port>& ports, Size input) {
+std::string likely_strides(const std::vector<NamedShape>& ports, Size input) {
   std::vector<std::string> strides;
   for (std::int64_t stride = 2; stride <= 128 && input.height >= stride; stride *= 2) {
     const std::int64_t height = divide_up(input.height, stride);
     const std::int64_t width = divide_up(input.width, stride);
-    const auto on_grid = [&](const Port& port) {
+    const auto on_grid = [&](const NamedShape& port) {
       const Shape grid = {height, width};
       return !std::ranges::search(port.shape, grid).empty() ||
              (port.shape.size() == 3 && std::ranges::count(port.shape, height * width) > 0);
@@ -38,8 +41,8 @@ std::string likely_strides(const std::vector<Port>& ports, Size input) {
 
 }  // namespace
 
-std::string tail_template(const Graph& graph, Size input_size) {
-  const std::vector<Port> ports = ports_of(graph, graph.outputs);
+std::string tail_template(const graph::Graph& graph, Size input_size) {
+  const std::vector<NamedShape> ports = fuse::shapes_of(graph, graph.outputs);
   std::vector<std::string> lines = {
       "# A tail to start from. Its inputs are the model's outputs, in order:"};
   std::vector<std::string> inputs;
@@ -63,4 +66,4 @@ std::string tail_template(const Graph& graph, Size input_size) {
   return join(lines, "\n");
 }
 
-}  // namespace amble
+}  // namespace amble::infer

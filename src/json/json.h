@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <initializer_list>
 #include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,57 +15,54 @@
 #include "base/error.h"
 #include "base/strings.h"
 
-namespace amble {
+namespace amble::json {
 
 /// With U+FFFD in the place of bytes that are not UTF-8.
 AMBLE_INTERNAL std::string as_utf8(const std::string& bytes);
 
-/// A JSON value, for reading and for writing. Objects keep the order of their keys.
+/// A view of one value in a document of nlohmann's library, for reading and for writing.
 ///
-/// A parsed value knows where it came from, so an accessor that finds another type throws an Error
-/// such as "'task.json': labels[2] is 7, but must be a string".
+/// The view adds errors that say where a value came from: an accessor that finds another type
+/// throws an Error such as "'task.json': labels[2] is 7, but must be a string".
+///
+/// Copies are cheap, share the document and keep it alive, and changing one never changes another.
+/// A reference or pointer from an accessor is valid until this object is changed or destroyed.
+/// Objects keep the order of their keys. A Json serves one thread at a time, even to read.
 class AMBLE_INTERNAL Json {
  public:
   using Member = std::pair<std::string, Json>;
 
   /// Errors call the text `origin`, as given (so quote a file's name), and have the code `code`.
   /// Refuses duplicate keys, and text past the limits on size and nesting.
-  static Json parse(std::string_view source, std::string_view origin,
+  static Json parse(std::string_view json, std::string_view origin,
                     ErrorCode code = ErrorCode::bad_model);
   /// The same for a file, whose size is checked before it is read.
   static Json read(const std::filesystem::path& path, ErrorCode code = ErrorCode::bad_model);
 
-  Json();
+  Json() = default;
   Json(bool value);
+  Json(std::int64_t value);
   Json(double value);
   Json(float value);  ///< Written with the fewest digits that give the same float.
   Json(std::string value);
   Json(std::string_view value);
   Json(const char* value);
   template <std::integral T>
-  Json(T value) : Json(static_cast<double>(value)) {
-    kind_ = Kind::integer;
-    integer_ = static_cast<std::int64_t>(value);
-  }
+  Json(T value) : Json(static_cast<std::int64_t>(value)) {}
   template <typename T>
   Json(const std::vector<T>& values) : Json(array()) {
     for (const T& value : values) push(Json(value));
   }
-  Json(const Json& other);
-  Json(Json&& other) noexcept;
-  Json& operator=(const Json& other);
-  Json& operator=(Json&& other) noexcept;
-  ~Json();
 
   static Json array(std::initializer_list<Json> items = {});
   static Json object(std::initializer_list<Member> members = {});
 
-  bool is_null() const { return kind_ == Kind::null; }
-  bool is_boolean() const { return kind_ == Kind::boolean; }
-  bool is_number() const { return kind_ == Kind::integer || kind_ == Kind::real; }
-  bool is_string() const { return kind_ == Kind::string; }
-  bool is_array() const { return kind_ == Kind::array; }
-  bool is_object() const { return kind_ == Kind::object; }
+  bool is_null() const;
+  bool is_boolean() const;
+  bool is_number() const;
+  bool is_string() const;
+  bool is_array() const;
+  bool is_object() const;
 
   bool boolean() const;
   double number() const;
@@ -107,21 +105,21 @@ class AMBLE_INTERNAL Json {
   std::string dump(int indent = 0) const;
 
  private:
-  enum class Kind { null, boolean, integer, real, string, array, object };
-  struct Place;
-  class Builder;
+  struct Document;
+  struct Children;
 
+  /// A view of the root of a new document.
+  static Json holding(nlohmann::ordered_json root);
+
+  const nlohmann::ordered_json& node() const;
+  nlohmann::ordered_json& node_to_change();
+  const Children& children() const;
   void require(bool satisfied, std::string_view expected) const;
   std::size_t choice_index(std::span<const std::string_view> names) const;
-  void write(std::string& out, int indent, int depth) const;
 
-  Kind kind_ = Kind::null;
-  std::int64_t integer_ = 0;
-  double real_ = 0;
-  std::string string_;  // Also the digits of a number that was given as a float.
-  std::vector<std::string> keys_;
-  std::vector<Json> children_;
-  std::shared_ptr<const Place> place_;
+  std::shared_ptr<Document> document_;  // Without one, the value is null.
+  const nlohmann::ordered_json* node_ = nullptr;
+  mutable std::shared_ptr<const Children> children_;  // Made when an accessor first needs them.
 };
 
-}  // namespace amble
+}  // namespace amble::json

@@ -13,8 +13,8 @@ namespace amble::kernels::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
-using Source = Matrix<const std::byte>;
-using Target = Matrix<std::byte>;
+using From = Matrix<const std::byte>;
+using To = Matrix<std::byte>;
 using Bytes16 = hn::Full128<std::uint8_t>;
 using Bytes = hn::ScalableTag<std::uint8_t>;
 constexpr std::int64_t vector_bytes = hn::MaxLanes(Bytes());
@@ -28,9 +28,9 @@ std::uint8_t* raw(std::byte* bytes) {
 }
 
 // Transposes a square whose source columns and target rows are each one vector. A perfect shuffle,
-// done log2(side) times, is a transpose. Source columns after `last` repeat that one.
+// done log2(side) times, is a transpose. Columns of `from` after `last` repeat that one.
 template <typename T>
-HWY_INLINE void transpose_square(Source from, Target to, int last = 15) {
+HWY_INLINE void transpose_square(From from, To to, int last = 15) {
   constexpr int side = 16 / sizeof(T);
   const hn::Full128<T> d;
   hn::Vec<decltype(d)> lines[side];
@@ -57,7 +57,7 @@ HWY_INLINE void transpose_square(Source from, Target to, int last = 15) {
 
 // The last square on each axis overlaps the one before it.
 template <typename T>
-void transpose(std::int64_t rows, std::int64_t columns, Source from, Target to) {
+void transpose(std::int64_t rows, std::int64_t columns, From from, To to) {
   constexpr int side = 16 / sizeof(T);
   for (std::int64_t row = 0; row < rows; row += side) {
     const std::int64_t top = std::min(row, rows - side);
@@ -70,7 +70,7 @@ void transpose(std::int64_t rows, std::int64_t columns, Source from, Target to) 
 
 // For at least 16 rows of Piece to 2 * Piece bytes, each of which is stored as two pieces.
 template <int Piece>
-void transpose_narrow(std::int64_t rows, int columns, Source from, Target to) {
+void transpose_narrow(std::int64_t rows, int columns, From from, To to) {
   std::byte square[16][16];
   for (std::int64_t row = 0; row < rows; row += 16) {
     const std::int64_t top = std::min(row, rows - 16);
@@ -85,7 +85,7 @@ void transpose_narrow(std::int64_t rows, int columns, Source from, Target to) {
 }
 
 // Weaves two to four source columns of at least 16 bytes into dense rows.
-void interleave(std::int64_t rows, std::int64_t columns, Source from, Target to) {
+void interleave(std::int64_t rows, std::int64_t columns, From from, To to) {
   const Bytes16 d;
   for (std::int64_t row = 0; row < rows; row += 16) {
     const std::int64_t top = std::min(row, rows - 16);
@@ -104,7 +104,7 @@ void interleave(std::int64_t rows, std::int64_t columns, Source from, Target to)
 }
 
 // The inverse: dense source columns of two to four bytes, into target rows of at least a vector.
-void deinterleave(std::int64_t rows, std::int64_t columns, Source from, Target to) {
+void deinterleave(std::int64_t rows, std::int64_t columns, From from, To to) {
   const Bytes d;
   hn::Vec<Bytes> lines[4];
   for (std::int64_t column = 0; column < columns; column += vector_bytes) {
@@ -122,7 +122,7 @@ void deinterleave(std::int64_t rows, std::int64_t columns, Source from, Target t
 }
 
 template <typename T>
-void copy_singly(std::int64_t rows, std::int64_t columns, Source from, Target to) {
+void copy_singly(std::int64_t rows, std::int64_t columns, From from, To to) {
   if (columns < 8 && rows > columns) {
     copy_singly<T>(columns, rows, from.transposed(), to.transposed());
     return;
@@ -135,7 +135,7 @@ void copy_singly(std::int64_t rows, std::int64_t columns, Source from, Target to
 }
 
 template <typename T>
-void copy_elements(std::int64_t rows, std::int64_t columns, Source from, Target to) {
+void copy_elements(std::int64_t rows, std::int64_t columns, From from, To to) {
   constexpr std::int64_t size = sizeof(T);
   const bool dense_rows = to.column_stride == size;
   const bool crosses = dense_rows && from.row_stride == size;
@@ -157,7 +157,7 @@ void copy_elements(std::int64_t rows, std::int64_t columns, Source from, Target 
   }
 }
 
-void copy_matrix(int size, std::int64_t rows, std::int64_t columns, Source from, Target to) {
+void copy_matrix(int size, std::int64_t rows, std::int64_t columns, From from, To to) {
   if (to.row_stride == size && to.column_stride != size) {
     std::swap(rows, columns);
     from = from.transposed();

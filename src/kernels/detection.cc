@@ -8,7 +8,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace amble::HWY_NAMESPACE {
+namespace amble::kernels::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -136,11 +136,11 @@ void blend_signs(const float* upper, const float* lower, std::span<const float> 
   }
 }
 
-}  // namespace amble::HWY_NAMESPACE
+}  // namespace amble::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace amble {
+namespace amble::kernels {
 
 HWY_EXPORT(overlaps_any);
 HWY_EXPORT(combine_prototypes);
@@ -166,5 +166,5 @@ void blend_signs(const float* upper, const float* lower, std::span<const float> 
   HWY_DYNAMIC_DISPATCH(blend_signs)(upper, lower, weights, width, pixels);
 }
 
-}  // namespace amble
+}  // namespace amble::kernels
 #endif

@@ -8,7 +8,7 @@
 #include "kernels/lanes.h"
 
 // The inner loops of NMS and of masks.
-namespace amble {
+namespace amble::kernels {
 
 /// lane_group boxes, stored by field. An unused lane has the group -1.
 struct BoxBlock {
@@ -37,4 +37,4 @@ void widen_row(const float* source, std::span<const std::int32_t> firsts, const 
 void blend_signs(const float* upper, const float* lower, std::span<const float> weights, int width,
                  std::uint8_t* pixels);
 
-}  // namespace amble
+}  // namespace amble::kernels

@@ -6,7 +6,7 @@
 
 #include "base/element.h"
 
-namespace amble {
+namespace amble::kernels {
 namespace {
 
 float to_float16(float value) {
@@ -120,4 +120,4 @@ float evaluate(Op op, float a, float b, float c) {
   }
 }
 
-}  // namespace amble
+}  // namespace amble::kernels

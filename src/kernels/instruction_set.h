@@ -4,7 +4,7 @@
 
 #include "amble/export.h"
 
-namespace amble {
+namespace amble::kernels {
 
 /// The closed set of operations of a row program. All values are float32, and a truth value is 0
 /// or 1. Stored programs hold these numbers, so a new operation goes at the end of the list.
@@ -60,4 +60,4 @@ AMBLE_INTERNAL int operand_count(Op op);
 /// exp, log, sigmoid and tanh to a few units in the last place.
 AMBLE_INTERNAL float evaluate(Op op, float a, float b = 0, float c = 0);
 
-}  // namespace amble
+}  // namespace amble::kernels

@@ -13,7 +13,7 @@
 #include <hwy/contrib/math/math-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace amble::HWY_NAMESPACE {
+namespace amble::kernels::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -361,11 +361,11 @@ std::uint64_t best_columns(const Columns& columns, const float* factor, int lane
   return passing & (~std::uint64_t{0} >> (lane_count - lanes));
 }
 
-}  // namespace amble::HWY_NAMESPACE
+}  // namespace amble::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace amble {
+namespace amble::kernels {
 
 HWY_EXPORT(run_steps);
 HWY_EXPORT(best_columns);
@@ -380,5 +380,5 @@ std::uint64_t best_columns(const Columns& columns, const float* factor, int lane
   return HWY_DYNAMIC_DISPATCH(best_columns)(columns, factor, lanes, threshold, scores, indices);
 }
 
-}  // namespace amble
+}  // namespace amble::kernels
 #endif

@@ -9,7 +9,7 @@
 
 // The interpreter of row programs. Rows are the SIMD lanes, so one step's dispatch is shared by
 // up to `lane_count` rows.
-namespace amble {
+namespace amble::kernels {
 
 inline constexpr int lane_count = 64;
 
@@ -72,4 +72,4 @@ struct Columns {
 std::uint64_t best_columns(const Columns& columns, const float* factor, int lanes, float threshold,
                            float* scores, std::int32_t* indices);
 
-}  // namespace amble
+}  // namespace amble::kernels

@@ -9,7 +9,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace amble::HWY_NAMESPACE {
+namespace amble::kernels::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -106,11 +106,11 @@ void sorted_places(const FewKeys& keys, int count, std::array<std::int32_t, few_
   }
 }
 
-}  // namespace amble::HWY_NAMESPACE
+}  // namespace amble::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace amble {
+namespace amble::kernels {
 
 HWY_EXPORT(best_codes);
 HWY_EXPORT(columns_from_rank);
@@ -130,5 +130,5 @@ void sorted_places(const FewKeys& keys, int count, std::array<std::int32_t, few_
   HWY_DYNAMIC_DISPATCH(sorted_places)(keys, count, places);
 }
 
-}  // namespace amble
+}  // namespace amble::kernels
 #endif

@@ -6,7 +6,7 @@
 #include <span>
 
 // Comparisons that stand in for those of scores: of a row's codes, and of a few sort keys.
-namespace amble {
+namespace amble::kernels {
 
 /// Consecutive codes of one row, which belong to consecutive columns.
 struct CodeRun {
@@ -48,4 +48,4 @@ struct FewKeys {
 /// lower, which for so few is quicker than a sort with its mispredicted branches.
 void sorted_places(const FewKeys& keys, int count, std::array<std::int32_t, few_keys>& places);
 
-}  // namespace amble
+}  // namespace amble::kernels

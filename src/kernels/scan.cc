@@ -8,7 +8,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace amble::HWY_NAMESPACE {
+namespace amble::kernels::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -254,11 +254,11 @@ std::size_t scan_bytes(const std::byte* bytes, const Scan& scan, ScanHit* hits) 
   }
 }
 
-}  // namespace amble::HWY_NAMESPACE
+}  // namespace amble::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace amble {
+namespace amble::kernels {
 namespace {
 
 bool all_end_at(std::span<const ScanChunk> chunks, int last) {
@@ -291,5 +291,5 @@ std::size_t scan_bytes(const std::byte* bytes, const Scan& scan, ScanHit* hits) 
   return HWY_DYNAMIC_DISPATCH(scan_bytes)(bytes, scan, hits);
 }
 
-}  // namespace amble
+}  // namespace amble::kernels
 #endif

@@ -6,7 +6,7 @@
 #include <span>
 
 // Searches of raw bytes, with no conversion.
-namespace amble {
+namespace amble::kernels {
 
 inline constexpr int scan_width = 32;
 
@@ -49,4 +49,4 @@ struct Scan {
 /// for each place where a byte hit, in order, and returns their number.
 std::size_t scan_bytes(const std::byte* bytes, const Scan& scan, ScanHit* hits);
 
-}  // namespace amble
+}  // namespace amble::kernels

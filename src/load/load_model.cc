@@ -1,23 +1,56 @@
+#include <memory>
+#include <span>
 #include <utility>
 
-#include "devices/graph_device.h"
+#include "formats/model_files.h"
+#include "load/float_plan.h"
 #include "load/open_plan.h"
+#include "ort_devices/graph_device.h"
 #include "runtime/assemble.h"
 
 namespace amble {
+namespace {
 
-Model load_model(const std::filesystem::path& model, std::shared_ptr<Device> device,
-                 const RunOptions& run_options, const LoadOptions& load_options) {
-  refuse_unused_tensors(model, load_options);
-  const OpenPlan opened = open_plan(model, load_options);
-  const auto make_decoder = [&](const Plan& described) {
-    return plan_decoder(opened, described.decoder_tensors(), load_options.engine);
+namespace fs = std::filesystem;
+
+runtime::ModelParts parts_of(load::OpenPlan opened, std::shared_ptr<Device> device, Engine engine) {
+  const auto shared = std::make_shared<const load::OpenPlan>(std::move(opened));
+  const auto make_decoder = [shared, engine](const plan::Plan& described) {
+    return load::plan_decoder(*shared, described.decoder_tensors(), engine);
   };
-  return assemble_model({.plan = opened.plan,
-                         .device = device ? std::move(device) : open_device("emulator"),
-                         .host = std::make_shared<GraphDevice>("host"),
-                         .make_decoder = make_decoder},
-                        run_options);
+  return {.plan = shared->plan,
+          .device = std::move(device),
+          .host = std::make_shared<ort_devices::GraphDevice>("host"),
+          .make_decoder = make_decoder};
+}
+
+// Without photos, the model is opened as far as its graph shows, and again on its first frames.
+runtime::ModelParts float_parts(const fs::path& model, const std::shared_ptr<Device>& device,
+                                const LoadOptions& options) {
+  load::FloatPlan opened = load::open_float_plan(model, options);
+  runtime::ModelParts parts = parts_of(std::move(opened.model), device, options.engine);
+  if (!opened.awaits_trial) return parts;
+  parts.settle = [model = fs::absolute(model), device, options](std::span<const Image> frames) {
+    LoadOptions with_photos = options;
+    with_photos.onnx.photos = {static_cast<int>(frames.size()),
+                               [frames](int index) { return Sample{.image = frames[index]}; }};
+    return parts_of(load::open_float_plan(model, with_photos).model, device, options.engine);
+  };
+  return parts;
+}
+
+}  // namespace
+
+Model load_model(const fs::path& model, std::shared_ptr<Device> device,
+                 const RunOptions& run_options, const LoadOptions& load_options) {
+  load::refuse_unused_tensors(model, load_options);
+  if (!device) device = open_device("emulator");
+  if (formats::is_graph_path(model) && load_options.tensors.empty()) {
+    return runtime::assemble_model(float_parts(model, device, load_options), run_options);
+  }
+  return runtime::assemble_model(
+      parts_of(load::open_plan(model, load_options), std::move(device), load_options.engine),
+      run_options);
 }
 
 }  // namespace amble

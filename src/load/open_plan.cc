@@ -3,193 +3,118 @@
 #include <algorithm>
 #include <ranges>
 
+#include "formats/amble/package_format.h"
+#include "formats/model_files.h"
 #include "fuse/fuse.h"
+#include "fuse/trace_tail.h"
 #include "graph/edit.h"
-#include "graph/onnx_io.h"
-#include "load/activations.h"
+#include "host/preprocess/pixel_units.h"
+#include "infer/head/head_tail.h"
+#include "infer/infer.h"
+#include "infer/labels.h"
 #include "load/plan_tail.h"
-#include "load/preamble_stage.h"
-#include "load/source_tail.h"
-#include "load/tail_binding.h"
-#include "package/axelera.h"
-#include "package/fold.h"
-#include "package/host_side.h"
-#include "package/model_files.h"
-#include "package/postamble_kernels.h"
+#include "load/read_model.h"
+#include "open/host_side.h"
+#include "open/postamble_kernels.h"
 
-namespace amble {
+namespace amble::load {
 namespace {
+
+using plan::Plan;
+using plan::Stage;
 
 namespace fs = std::filesystem;
 
-// The task that is stored for a model's own outputs is of no use once a tail has replaced them.
-bool still_fits(const Task& task, const Graph& tail) {
-  const std::string& selector = task.scores;
-  return task.kind != TaskKind::raw && std::ranges::any_of(tail.outputs, [&](const auto& name) {
-           return selector == name || selector.starts_with(name + "[");
-         });
+// Gives a plan that describes only the device's outputs a float input for photos, so that it can
+// keep the preprocessing that the user states.
+void add_photo_input(Plan& plan, Shape shape) {
+  const Size size = plan.frame_size;
+  if (shape.empty()) shape = {1, 3, size.height, size.width};
+  const bool channels_last = shape[1] > 4;
+  plan.preprocessing = {.size = size, .channels_last = channels_last};
+  if (shape[channels_last ? 3 : 1] == 1) plan.preprocessing->color = ColorOrder::grey;
+  shape[0] = batch_of(plan);
+  std::string name = "photo";
+  while (std::ranges::count(plan.tensors, name, &TensorSpec::name) > 0) name += "_";
+  plan.tensors.push_back({.name = name, .shape = shape});
+  plan.inputs = plan.stages[0].inputs = {name};
 }
 
-void join_user_tail(OpenPlan& model, const fs::path& path) {
-  const std::vector<std::string> feeds = model.tail.inputs;
-  const Graph joined = join_tail(model.tail, path, model.plan.input_size());
-  remove_tail(model.plan);
-  model.plan.outputs = feeds;
-  model.tail = set_tail(model.plan, joined, feeds);
-}
-
-void set_source_tail(OpenPlan& model, const Graph& source, const LoadOptions& options,
-                     bool channels_last) {
-  Plan& plan = model.plan;
-  if (plan.input_size() == Size{}) plan.frame_size = image_size(source);
-  const BoundTail bound = derive_tail(plan, source, options, channels_last);
-  plan.outputs = bound.feeds;
-  model.tail = set_tail(plan, bound.graph, bound.feeds);
-}
-
-// Sizes that a graph leaves open can only come from the outputs that feed it, by name or in order.
-Graph read_tail(const fs::path& path, const Plan& plan, bool channels_last) {
-  try {
-    return read_graph(path, {.input_size = plan.input_size()});
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::bad_model) throw;
-    const Graph head = outputs_graph(plan, channels_last);
-    return read_graph(path, {.input_size = plan.input_size(), .head = &head});
+// The settings that the options state, in either of their two forms.
+PhotoOptions stated_settings(const LoadOptions& options) {
+  PhotoOptions stated = options.photo;
+  if (const std::optional<Preprocessing>& whole = options.preprocessing) {
+    stated = {stated.fit.value_or(whole->fit), stated.color.value_or(whole->color),
+              stated.mean.value_or(whole->mean), stated.std.value_or(whole->std)};
   }
+  return stated;
 }
 
-// A Sigmoid of a probability is at least 0.5, so every row would pass.
-void warn_of_second_sigmoid(const Plan& plan, const Graph& tail) {
-  std::vector<std::string> probable = tail.inputs;
-  std::erase_if(probable, [&](const std::string& name) {
-    return content_of(plan.tensor(name), {}) != Content::probabilities;
-  });
-  if (probable.empty()) return;
-  const std::set<std::string> activated = movable_sigmoids(tail).inputs;
-  std::erase_if(probable, [&](const std::string& name) { return !activated.contains(name); });
-  if (probable.empty()) return;
-  warn(
-      "the tail applies a Sigmoid to '{}', whose range suggests that the device already has; take "
-      "it out of the tail, or use --source",
-      probable[0]);
-}
-
-OpenPlan open_build(const ModelFiles& files, const LoadOptions& options) {
-  OpenPlan model{read_plan(files)};
+void apply_preprocessing(OpenPlan& model, const LoadOptions& options) {
   Plan& plan = model.plan;
-  const bool channels_last = files.format == ModelFormat::mpk;
-  if (channels_last) model.unfolded = plan;
-  fold_transforms(plan);
-  if (files.format == ModelFormat::axelera) set_preamble(plan, files.files.label());
-  if (!plan.preprocessing) plan.frame_size = options.input_size;
-  if (!options.task) plan.task = task_beside(files);
-
-  const auto set_bound_tail = [&](Graph graph, Ports ports) {
-    graph = for_one_sample(std::move(graph), batch_of(plan));
-    model.tail = set_tail(plan, graph, bind_tail(plan, graph, options.bind, ports));
-  };
-  const auto postamble = plan.files.extract(postamble_file);
-  bool tail_is_pending = !options.tail.empty();
-  if (!options.source.empty()) {
-    set_source_tail(model, read_source(options.source, plan), options, channels_last);
-  } else if (postamble) {
-    set_bound_tail(parse_graph(postamble.mapped(), "the postamble of " + files.files.label(),
-                               {.input_size = plan.input_size()}),
-                   Ports::anonymous);
-  } else if (tail_is_pending) {
-    set_bound_tail(read_tail(options.tail, plan, channels_last),
-                   channels_last ? Ports::channels_last : Ports::named);
-    warn_of_second_sigmoid(plan, model.tail);
-    tail_is_pending = false;
-  } else {
-    model.tail = set_tail(plan, {}, {});
-  }
-  if (tail_is_pending) join_user_tail(model, options.tail);
-  return model;
-}
-
-OpenPlan open_package(const ModelFiles& files, const LoadOptions& options) {
-  if (!options.source.empty() || !options.bind.empty()) {
+  const PhotoOptions stated = stated_settings(options);
+  if (!stated.fit && !stated.color && !stated.mean && !stated.std) return;
+  if (plan.inputs.empty() && plan.frame_size != Size{}) add_photo_input(plan, model.source_input);
+  if (!plan.preprocessing) {
     fail(ErrorCode::invalid_argument,
-         "{} is a package, whose tail is already bound; leave out --source and --bind",
-         files.files.label());
+         "model '{}' has no input for a photo of a known size, so it cannot take --fit, --color, "
+         "--mean or --std; leave them out or, for a tail, give --input-size",
+         plan.name);
   }
-  OpenPlan model{read_plan(files)};
-  Plan& plan = model.plan;
-  if (plan.input_size() == Size{}) plan.frame_size = options.input_size;
-  model.tail = stored_tail(plan, files.files.label());
-  if (!options.tail.empty()) {
-    join_user_tail(model, options.tail);
-    if (plan.task && !still_fits(*plan.task, model.tail)) plan.task.reset();
+  Preprocessing& settings = *plan.preprocessing;
+  if (options.preprocessing) settings.fill = options.preprocessing->fill;
+  settings.fit = stated.fit.value_or(settings.fit);
+  if (settings.color != ColorOrder::grey && stated.color == ColorOrder::grey) {
+    fail(ErrorCode::invalid_argument, "model '{}' reads three colours; give rgb or bgr", plan.name);
   }
-  return model;
+  if (settings.color != ColorOrder::grey) settings.color = stated.color.value_or(settings.color);
+  if (!stated.mean && !stated.std) return;
+  const Preprocessing before = settings;
+  settings.mean = stated.mean.value_or(settings.mean);
+  settings.std = stated.std.value_or(settings.std);
+  if (settings != before) host::require_pixel_units(settings.mean, settings.std);
+  plan.unexplained_input_range.reset();
 }
 
-// An ONNX file, fed by tensors that the caller describes.
-OpenPlan open_graph(const fs::path& path, const LoadOptions& options) {
-  OpenPlan model{
-      {.name = path.stem(), .tensors = options.tensors, .frame_size = options.input_size}};
+// Turns a head that the task states into a part of the tail, and the task into an ordinary one.
+void decode_stated_head(OpenPlan& model) {
   Plan& plan = model.plan;
-  Stage& device = plan.stages.emplace_back(Stage{.name = "device"});
-  for (TensorSpec& tensor : plan.tensors) {
-    if (tensor.name.empty()) tensor.name = text("output_{}", device.outputs.size());
-    device.outputs.push_back(tensor.name);
+  std::vector<TensorSpec> outputs;
+  outputs.reserve(model.tail.outputs.size());
+  for (const host::NamedShape& output : fuse::shapes_of(model.tail, model.tail.outputs)) {
+    outputs.push_back({.name = output.name, .shape = output.shape});
   }
-  plan.outputs = device.outputs;
-  check_plan(plan, "the tensor descriptions");
-  const Graph graph = plan.tensors.empty() ? read_graph(path) : read_tail(path, plan, false);
-  if (plan.tensors.empty()) {
-    fail(ErrorCode::invalid_argument,
-         "'{}' is an ONNX graph, which does not describe a device's buffers; run 'amble compile' "
-         "on it first, or describe them with --tensors",
-         path.string());
-  }
-  if (is_whole_model(graph, plan.tensors)) {
-    set_source_tail(model, graph, options, false);
-  } else {
-    plan.outputs = bind_tail(plan, graph, options.bind, Ports::unordered);
-    model.tail = set_tail(plan, graph, std::vector(plan.outputs));
-  }
-  if (!options.tail.empty()) join_user_tail(model, options.tail);
-  return model;
+  infer::HeadTail head = infer::make_head_tail(*plan.task, outputs, plan.input_size());
+  if (plan.input_size() == Size{}) plan.frame_size = head.input_size;
+  replace_tail(model, graph::join_graphs(model.tail, head.tail));
+  plan.task = std::move(head.task);
 }
 
-OpenPlan open_any(const fs::path& path, const LoadOptions& options) {
-  if (is_graph_path(path)) return open_graph(path, options);
-  const ModelFiles files = find_model(path);
-  return files.format == ModelFormat::amble ? open_package(files, options)
-                                            : open_build(files, options);
+void apply_task(OpenPlan& model, Task task) {
+  const std::optional<Task>& stored = model.plan.task;
+  // Names of classes hold for as long as the same columns are the scores.
+  const bool inherits = task.labels.empty() && stored && stored->scores == task.scores;
+  if (inherits) task.labels = stored->labels;
+  model.has_stored_labels &= inherits;
+  model.plan.task = std::move(task);
 }
 
 }  // namespace
 
 OpenPlan open_stages(const fs::path& path, const LoadOptions& options) {
-  OpenPlan model = open_any(path, options);
+  OpenPlan model = read_model(path, options);
   Plan& plan = model.plan;
-  if (options.task) {
-    Task task = *options.task;
-    // Names of classes hold for as long as the same columns are the scores.
-    if (task.labels.empty() && plan.task && plan.task->scores == task.scores) {
-      task.labels = plan.task->labels;
-    }
-    plan.task = task;
-  }
+  if (options.task) apply_task(model, *options.task);
+  if (plan.task && plan.task->head) decode_stated_head(model);
+  model.given_labels = options.labels;
   if (options.task || !options.tail.empty()) plan.row_program.clear();
   if (options.postamble) plan.postamble = options.postamble;
-  if (options.preprocessing && plan.preprocessing) {
-    plan.preprocessing->fit = options.preprocessing->fit;
-    plan.preprocessing->mean = options.preprocessing->mean;
-    plan.preprocessing->std = options.preprocessing->std;
-    plan.preprocessing->fill = options.preprocessing->fill;
-    if (plan.preprocessing->color != ColorOrder::grey) {
-      plan.preprocessing->color = options.preprocessing->color;
-    }
-  }
+  apply_preprocessing(model, options);
   return model;
 }
 
 void refuse_unused_tensors(const fs::path& path, const LoadOptions& options) {
-  if (options.tensors.empty() || is_graph_path(path)) return;
+  if (options.tensors.empty() || formats::lacks_tensors(path)) return;
   fail(ErrorCode::invalid_argument,
        "'{}' describes its own buffers, and only a decoder can take others; leave out --tensors",
        path.string());
@@ -197,10 +122,9 @@ void refuse_unused_tensors(const fs::path& path, const LoadOptions& options) {
 
 void complete_task(OpenPlan& model) {
   std::optional<Task>& task = model.plan.task;
-  if (!task) task = infer_task(model.tail, model.plan.tensors);
-  if (!task->labels.empty()) return;
-  task->labels = metadata_labels(model.tail);
-  for (std::string& label : task->labels) label = as_utf8(label);
+  if (!task) task = infer::infer_task(model.tail, model.plan.tensors);
+  if (model.has_stored_labels && !model.given_labels) return;
+  infer::settle_labels(*task, model.tail, model.given_labels);
 }
 
 OpenPlan open_plan(const fs::path& path, const LoadOptions& options) {
@@ -209,45 +133,55 @@ OpenPlan open_plan(const fs::path& path, const LoadOptions& options) {
   return model;
 }
 
+std::string package_bytes(OpenPlan model) {
+  Plan& plan = model.plan;
+  if (!plan.task) {
+    try {
+      plan.task = infer::infer_task(model.tail, plan.tensors);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::bad_task) throw;
+      warn("the package gets no task and no row program, as {}", error.what());
+      return formats::package_bytes(plan);
+    }
+  }
+  complete_task(model);
+  plan.row_program = fuse::stored_row_program(model.tail, *plan.task).value_or("");
+  if (plan.row_program.empty() && !plan.postamble) {
+    warn(
+        "part of the tail needs ONNX Runtime, so amble::host alone cannot decode this package; "
+        "'amble inspect' names the node");
+  }
+  return formats::package_bytes(plan);
+}
+
 Decoder plan_decoder(const OpenPlan& model, std::vector<TensorSpec> tensors, Engine engine) {
   const Plan& plan = model.plan;
   // An engine that the caller names comes before a stored choice.
-  if (engine == Engine::automatic && names_kernel(plan)) {
-    return kernel_decoder(plan, std::move(tensors), plan.input_size());
+  if (engine == Engine::automatic && open::names_kernel(plan)) {
+    return open::host_decoder(plan, std::move(tensors));
   }
   if (engine == Engine::automatic && plan.postamble) engine = Engine::onnxruntime;
-  return make_decoder(model.tail, std::move(tensors), *plan.task, plan.input_size(), engine,
-                      plan.gate_hints);
+  return open::adapted(fuse::make_decoder(model.tail, std::move(tensors), *plan.task,
+                                          plan.input_size(), engine, plan.gate_hints),
+                       plan);
 }
 
 void require_decodable(const Plan& plan) {
   for (const Stage& stage : std::views::reverse(plan.stages)) {
-    if (stage.kind != StageKind::device) continue;
-    if (stage.format != "sima-a65" && stage.format != "sima-ev74") break;
+    if (stage.kind != plan::StageKind::device) continue;
+    const formats::Processor* processor = formats::processor_of(stage);
+    if (processor == nullptr || processor->is_accelerator) break;
     fail(ErrorCode::unsupported,
-         "stage '{}', which follows the MLA, is {} code that Amble cannot run here; run the model "
-         "on a device of your own that serves it",
-         stage.name, stage.format == "sima-a65" ? "A65" : "EV74");
+         "stage '{}', which follows the accelerator, is {} code that Amble cannot run here; run "
+         "the model on a device of your own that serves it",
+         stage.name, processor->name);
   }
   const auto last = plan.stages.rbegin() + (plan.tail() != nullptr ? 1 : 0);
-  if (last == plan.stages.rend() || last->kind != StageKind::transform) return;
+  if (last == plan.stages.rend() || last->kind != plan::StageKind::transform) return;
   fail(ErrorCode::unsupported,
        "the stages up to '{}' cannot be folded into layouts of the device's buffers; run the model "
-       "with load_model, or each plugin with mpk::run",
+       "with load_model",
        last->name);
 }
 
-Decoder load_decoder(const fs::path& model, const LoadOptions& options) {
-  OpenPlan opened = open_stages(model, options);
-  const bool as_described = options.tensors.empty() || is_graph_path(model);
-  if (as_described) require_decodable(opened.plan);
-  complete_task(opened);
-  return plan_decoder(opened, as_described ? opened.plan.decoder_tensors() : options.tensors,
-                      options.engine);
-}
-
-Preprocessor load_preprocessor(const fs::path& model, const LoadOptions& options) {
-  return host_preprocessor(open_stages(model, options).plan);
-}
-
-}  // namespace amble
+}  // namespace amble::load

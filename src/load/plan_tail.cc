@@ -5,19 +5,24 @@
 
 #include "base/element.h"
 #include "base/error.h"
+#include "formats/vendors.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
-#include "package/axelera.h"
 
-namespace amble {
+namespace amble::load {
 namespace {
+
+using graph::Graph;
+using graph::NameSet;
+using plan::Plan;
+using plan::Stage;
 
 bool has(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::count(names, name) > 0;
 }
 
 void pass_on(Graph& graph, const std::string& name, Shape shape) {
-  graph.opsets.emplace("", oldest_opset);
+  graph.opsets.emplace("", graph::oldest_opset);
   if (has(graph.inputs, name)) return;
   graph.inputs.push_back(name);
   graph.types[name] = {.shape = std::move(shape)};
@@ -33,7 +38,7 @@ void adopt_names(Plan& plan, const Graph& graph, const std::vector<std::string>&
   for (const TensorSpec& tensor : plan.tensors) {
     if (in_graph.contains(tensor.name)) names.try_emplace(tensor.name, all.fresh(tensor.name));
   }
-  rename_tensors(plan, names);
+  plan::rename_tensors(plan, names);
 }
 
 void add_stage(Plan& plan, Graph graph) {
@@ -41,19 +46,20 @@ void add_stage(Plan& plan, Graph graph) {
   if (graph.outputs.empty()) return;
   for (const std::string& name : graph.outputs) {
     const auto known = graph.types.find(name);
-    const ValueType type = known != graph.types.end() ? known->second : ValueType{.shape = {-1}};
+    const graph::ValueType type =
+        known != graph.types.end() ? known->second : graph::ValueType{.shape = {-1}};
     plan.tensors.push_back({name, type.type, type.shape});
   }
-  plan.files[postamble_file] = serialize_graph(graph);
+  plan.files[formats::postamble_file] = graph::serialize_graph(graph);
   plan.stages.push_back(
-      {"postamble", StageKind::graph, graph.inputs, graph.outputs, postamble_file});
+      {"postamble", plan::StageKind::graph, graph.inputs, graph.outputs, formats::postamble_file});
 }
 
 }  // namespace
 
 std::int64_t batch_of(const Plan& plan) {
   const auto stages = std::views::reverse(plan.stages);
-  const auto device = std::ranges::find(stages, StageKind::device, &Stage::kind);
+  const auto device = std::ranges::find(stages, plan::StageKind::device, &Stage::kind);
   if (device == stages.end() || device->outputs.empty()) return 1;
   const Shape& output = plan.tensor(device->outputs[0]).shape;
   const Shape& other =
@@ -83,7 +89,7 @@ Graph for_one_sample(Graph graph, std::int64_t batch) {
   std::map<std::string, std::string> inner;
   for (const std::string& name : inputs) inner[name] = names.fresh(name + "_batch");
   for (const std::string& name : outputs) inner.try_emplace(name, names.fresh(name + "_batch"));
-  rename_values(graph, inner);
+  graph::rename_values(graph, inner);
   const std::string first = names.fresh("first_sample");
   graph.set_constant(first, make_tensor(ElementType::int64, {1}, {0}));
   for (const auto& [name, whole] : inner) {
@@ -148,7 +154,7 @@ void remove_tail(Plan& plan) {
 Graph stored_tail(const Plan& plan, const std::string& origin) {
   Graph graph;
   if (const Stage* stage = plan.tail()) {
-    graph = parse_graph(plan.files.at(stage->file), text("'{}' in {}", stage->file, origin));
+    graph = graph::parse_graph(plan.files.at(stage->file), text("'{}' in {}", stage->file, origin));
     if (graph.inputs != stage->inputs || graph.outputs != stage->outputs) {
       fail(ErrorCode::bad_model,
            "'{}' in {} has other inputs or outputs than its stage; build the package again",
@@ -162,4 +168,4 @@ Graph stored_tail(const Plan& plan, const std::string& origin) {
   return graph;
 }
 
-}  // namespace amble
+}  // namespace amble::load

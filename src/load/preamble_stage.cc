@@ -3,15 +3,18 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/reshape.h"
 #include "base/shape.h"
+#include "formats/pixel_scaling.h"
+#include "formats/vendors.h"
 #include "fuse/preamble.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
-#include "package/axelera.h"
-#include "package/reshape.h"
 
-namespace amble {
+namespace amble::load {
 namespace {
+
+using graph::Graph;
 
 std::optional<Preprocessing> photo_settings(const Shape& shape) {
   if (shape.size() != 4) return std::nullopt;
@@ -27,7 +30,7 @@ std::optional<Preprocessing> photo_settings(const Shape& shape) {
 // Gives a device input the axis order of the preamble's output that fills it.
 void match_output(TensorSpec& input, const Graph& graph, const std::string& output,
                   const std::string& origin) {
-  const ValueType* type = graph.fixed_type(output);
+  const graph::ValueType* type = graph.fixed_type(output);
   Shape shape = type != nullptr ? type->shape : Shape{};
   if (!shape.empty()) shape[0] = input.shape[0];
   for (const TensorSpec& form : {input, channels_last(input)}) {
@@ -41,34 +44,35 @@ void match_output(TensorSpec& input, const Graph& graph, const std::string& outp
        shape_text(shape), shape_text(input.shape));
 }
 
-void add_stage(Plan& plan, Graph graph) {
+void add_stage(plan::Plan& plan, Graph graph) {
   std::map<std::string, std::string> names;
-  NameSet taken(graph);
+  graph::NameSet taken(graph);
   for (const TensorSpec& tensor : plan.tensors) taken.fresh(tensor.name);
   for (const std::string& input : graph.inputs) {
     if (std::ranges::count(plan.tensors, input, &TensorSpec::name) > 0) {
       names[input] = taken.fresh(input);
     }
   }
-  rename_values(graph, names);
+  graph::rename_values(graph, names);
   for (const std::string& input : graph.inputs) {
     plan.tensors.push_back({input, graph.types.at(input).type, graph.types.at(input).shape});
   }
-  plan.files[preamble_file] = serialize_graph(graph);
-  plan.stages.insert(plan.stages.begin(),
-                     {"preamble", StageKind::graph, graph.inputs, plan.inputs, preamble_file});
+  plan.files[formats::preamble_file] = graph::serialize_graph(graph);
+  plan.stages.insert(plan.stages.begin(), {"preamble", plan::StageKind::graph, graph.inputs,
+                                           plan.inputs, formats::preamble_file});
   plan.inputs = graph.inputs;
 }
 
 }  // namespace
 
-void set_preamble(Plan& plan, const std::string& origin) {
-  const auto file = plan.files.extract(preamble_file);
+void set_preamble(plan::Plan& plan, const std::string& origin) {
+  const auto file = plan.files.extract(formats::preamble_file);
   if (!file) {
     plan.preprocessing = photo_settings(plan.tensor(plan.inputs[0]).shape);
+    formats::scale_pixels_to_codes(plan, plan.tensor(plan.inputs[0]));
     return;
   }
-  const Graph graph = parse_graph(file.mapped(), "the preamble of " + origin);
+  const Graph graph = graph::parse_graph(file.mapped(), "the preamble of " + origin);
   if (graph.inputs.empty() || graph.outputs.size() != plan.inputs.size()) {
     fail(ErrorCode::bad_model,
          "the preamble of {} has {} outputs, but the device has {} inputs; use the files of one "
@@ -81,12 +85,14 @@ void set_preamble(Plan& plan, const std::string& origin) {
   }
   plan.preprocessing = photo_settings(graph.types.at(graph.inputs[0]).shape);
   if (plan.preprocessing && graph.inputs.size() == 1 && graph.outputs.size() == 1) {
-    if (const std::optional<Preprocessing> folded = fold_preamble(graph, *plan.preprocessing)) {
+    if (const std::optional<Preprocessing> folded =
+            fuse::fold_preamble(graph, *plan.preprocessing)) {
       plan.preprocessing = folded;
+      formats::scale_pixels_to_codes(plan, plan.tensor(plan.inputs[0]));
       return;
     }
   }
   add_stage(plan, graph);
 }
 
-}  // namespace amble
+}  // namespace amble::load

@@ -9,14 +9,21 @@
 #include "base/shape.h"
 #include "base/strings.h"
 #include "base/tensor_spec.h"
+#include "graph/activations.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
-#include "load/activations.h"
+#include "host/binding/match.h"
 #include "load/plan_tail.h"
 #include "load/tail_binding.h"
 
-namespace amble {
+namespace amble::load {
 namespace {
+
+using graph::Graph;
+using graph::Node;
+using plan::Plan;
+
+using host::Content;
 
 // One of the device's outputs.
 struct Head {
@@ -33,6 +40,11 @@ struct Head {
 // All of its elements lie along the channels.
 bool is_vector(const Shape& shape) {
   return shape.size() > 1 && element_count(shape) == shape[1];
+}
+
+// A vector as 1xN, whatever axes of size 1 it has. Any other shape stays.
+Shape without_unit_axes(const Shape& shape) {
+  return is_vector(shape) ? Shape{1, shape[1]} : shape;
 }
 
 // The first device call in a file, by the name of each tensor. Empty if the file is too short.
@@ -59,14 +71,17 @@ std::map<std::string, std::string> read_sample(const Plan& plan,
 void apply_choice(Head& head, std::string choice, const Graph& source) {
   for (const auto& [word, content] :
        {std::pair{"logits", Content::logits}, std::pair{"probabilities", Content::probabilities}}) {
-    const bool alone = choice == word && !source.types.contains(choice);
-    if (!alone && !choice.ends_with(text(":{}", word))) continue;
+    if (choice != word && !choice.ends_with(text(":{}", word))) continue;
     head.content = content;
-    choice.erase(alone ? 0 : choice.rfind(':'));
+    // The bare word may also be the name of the tensor.
+    const graph::ValueType* namesake = source.fixed_type(choice);
+    if (namesake == nullptr || element_count(namesake->shape) != element_count(head.shape)) {
+      choice.erase(choice == word ? 0 : choice.rfind(':'));
+    }
     break;
   }
   if (choice.empty()) return;
-  const ValueType* type = source.fixed_type(choice);
+  const graph::ValueType* type = source.fixed_type(choice);
   if (type == nullptr || element_count(type->shape) != element_count(head.shape)) {
     fail(
         ErrorCode::invalid_argument,
@@ -78,12 +93,16 @@ void apply_choice(Head& head, std::string choice, const Graph& source) {
 }
 
 std::vector<Head> heads_of(const Plan& plan, const Graph& source, const LoadOptions& options) {
-  check_bound_names(plan, options.bind);
+  for (const auto& [output, choice] : options.bind) {
+    if (std::ranges::count(plan.outputs, output) > 0) continue;
+    fail(ErrorCode::invalid_argument, "--bind names '{}', but the device's outputs are {}", output,
+         join(plan.outputs));
+  }
   std::map<std::string, std::string> sample = read_sample(plan, options.sample);
   std::vector<Head> heads;
   for (const std::string& name : plan.outputs) {
     const TensorSpec& tensor = plan.tensor(name);
-    const Content content = content_of(tensor, std::as_bytes(std::span(sample[name])));
+    const Content content = host::content_of(tensor, std::as_bytes(std::span(sample[name])));
     heads.push_back({name, sample_shape(plan, tensor), tensor, sample[name], content});
     if (const auto choice = options.bind.find(name); choice != options.bind.end()) {
       apply_choice(heads.back(), choice->second, source);
@@ -124,7 +143,9 @@ class SourceCutter {
   }
 
   BoundTail cut(Plan& plan) {
-    sigmoids_ = movable_sigmoids(cut_graph(source_, frontier_, source_.outputs));
+    logits_ =
+        graph::activated_inputs(graph::cut_graph(source_, frontier_, source_.outputs), "Sigmoid")
+            .inputs;
     assign_values();
     BoundTail tail;
     std::vector<std::string> inputs;
@@ -133,15 +154,15 @@ class SourceCutter {
       if (!head.value.empty()) {
         settle_activation(head);
         if (head.turned) put_channels_first(plan, head.name);
-        if (head.content == Content::probabilities && sigmoids_.inputs.contains(head.value)) {
+        if (head.content == Content::probabilities && logits_.contains(head.value)) {
           done.insert(head.value);
         }
         inputs.push_back(head.value);
       }
       report(head, done.contains(head.value));
     }
-    tail.graph = cut_graph(source_, inputs, source_.outputs);
-    if (!done.empty()) move_sigmoids(tail.graph, movable_sigmoids(tail.graph), done);
+    tail.graph = graph::cut_graph(source_, inputs, source_.outputs);
+    if (!done.empty()) graph::drop_sigmoids(tail.graph, done);
     for (const std::string& input : tail.graph.inputs) {
       tail.feeds.push_back(std::ranges::find(heads_, input, &Head::value)->name);
     }
@@ -160,7 +181,7 @@ class SourceCutter {
 
   bool fits(const Head& head, const std::string& value) const {
     if (head.value_is_given) return head.value == value;
-    const ValueType* type = source_.fixed_type(value);
+    const graph::ValueType* type = source_.fixed_type(value);
     if (type == nullptr) return false;
     // A vector may come with any axes of size 1, but a feature map keeps its own.
     if (type->shape != head.shape) {
@@ -175,69 +196,39 @@ class SourceCutter {
   }
 
   bool may_be_probabilities(const std::string& value) const {
-    const std::optional<Activation> activation = activation_of(source_, value);
-    return sigmoids_.inputs.contains(value) || (activation && !activation->floor);
-  }
-
-  std::vector<std::string> choices(const Head& head) const {
-    std::vector<std::string> result;
-    for (const std::string& value : frontier_) {
-      const bool taken = std::ranges::count(heads_, value, &Head::value) > 0;
-      if (!taken && fits(head, value)) result.push_back(value);
-    }
-    return result;
-  }
-
-  // Gives a value to one head that is the only one to fit it, or to fit it by its range.
-  bool assign_one() {
-    for (const bool by_range : {false, true}) {
-      const auto suits = [&](const Head& head, const std::string& value) {
-        const bool probable = head.content == Content::probabilities;
-        return head.value.empty() && fits(head, value) &&
-               (!by_range || (probable && may_be_probabilities(value)));
-      };
-      for (Head& head : heads_) {
-        std::vector<std::string> values = choices(head);
-        std::erase_if(values, [&](const std::string& value) { return !suits(head, value); });
-        if (values.size() != 1) continue;
-        const auto rival = [&](const Head& other) { return suits(other, values[0]); };
-        if (std::ranges::count_if(heads_, rival) != 1) continue;
-        head.value = values[0];
-        return true;
-      }
-    }
-    return false;
+    const std::optional<graph::LastActivation> activation = graph::last_activation(source_, value);
+    return logits_.contains(value) || (activation && !activation->floor);
   }
 
   void assign_values() {
-    while (assign_one()) {
-    }
-    for (const Head& head : heads_) {
-      if (!head.value.empty() || choices(head).empty()) continue;
-      fail(ErrorCode::bad_model,
-           "shapes and ranges do not say which tensor of the source the output '{}' holds; the "
-           "choices are {}, so give --bind {}={} or the like",
-           head.name, join(choices(head)), head.name, choices(head)[0]);
-    }
+    host::Clues clues = {.axes = host::AxisOrder::logical};
+    std::vector<host::NamedShape> values;
+    values.reserve(frontier_.size());
     for (const std::string& value : frontier_) {
-      if (std::ranges::count(heads_, value, &Head::value) > 0) continue;
-      fail(ErrorCode::bad_model,
-           "no output of the device is left for the source's tensor '{}' ({}); name the tensors "
-           "with --bind OUTPUT=TENSOR",
-           value, source_.types.at(value).describe());
+      values.push_back({value, without_unit_axes(source_.types.at(value).shape)});
+      if (may_be_probabilities(value)) clues.scores.insert(value);
     }
+    std::vector<TensorSpec> outputs;
+    outputs.reserve(heads_.size());
+    for (const Head& head : heads_) {
+      outputs.push_back({head.name, head.tensor.type, without_unit_axes(head.shape)});
+      clues.contents.push_back(head.content);
+      if (std::ranges::count(frontier_, head.value) > 0) clues.chosen[head.name] = head.value;
+    }
+    const std::vector<host::Match> matches = host::match_tensors(values, outputs, clues);
+    for (std::size_t i = 0; i < values.size(); ++i) heads_[matches[i].tensor].value = frontier_[i];
   }
 
   // Moves the cut in front of an activation that the device has not applied.
   void settle_activation(Head& head) const {
-    const std::optional<Activation> before =
-        head.value_is_given ? std::nullopt : activation_of(source_, head.value);
+    const std::optional<graph::LastActivation> before =
+        head.value_is_given ? std::nullopt : graph::last_activation(source_, head.value);
     if (before && before->floor) {
       const std::optional<bool> raw =
-          goes_below(*before->floor, head.tensor, std::as_bytes(std::span(head.sample)));
+          host::goes_below(*before->floor, head.tensor, std::as_bytes(std::span(head.sample)));
       if (!raw) fail_unsure(head, before->input, head.value);
       if (*raw) head.value = before->input;
-    } else if (before || sigmoids_.inputs.contains(head.value)) {
+    } else if (before || logits_.contains(head.value)) {
       if (head.content == Content::unknown) fail_unsure(head, "logits", "probabilities");
       if (before && head.content == Content::logits) head.value = before->input;
     }
@@ -265,7 +256,7 @@ class SourceCutter {
   std::vector<Head> heads_;
   std::map<std::string, const Node*> producers_;
   std::vector<std::string> frontier_;
-  MovableSigmoids sigmoids_;
+  std::set<std::string> logits_;  // The values of the frontier that only a Sigmoid reads.
 };
 
 // The heads, with the channels first in those of at least `rank` axes.
@@ -282,14 +273,14 @@ std::vector<Head> turned(std::vector<Head> heads, std::size_t rank, const Plan& 
 
 Graph read_source(const std::filesystem::path& path, const Plan& plan) {
   try {
-    return read_graph(path);
+    return graph::read_graph(path);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::bad_model || !plan.preprocessing) throw;
     const Size size = plan.input_size();
     const int channels = plan.preprocessing->color == ColorOrder::grey ? 1 : 3;
     Graph photo{.outputs = {"photo"}};
     photo.types["photo"] = {.shape = {1, channels, size.height, size.width}};
-    return read_graph(path, {.head = &photo});
+    return graph::read_graph(path, {.head = &photo});
   }
 }
 
@@ -332,4 +323,4 @@ BoundTail derive_tail(Plan& plan, const Graph& source, const LoadOptions& option
        join(shapes));
 }
 
-}  // namespace amble
+}  // namespace amble::load

@@ -1,18 +1,18 @@
 #include <utility>
 
-#include "package/host_side.h"
+#include "open/host_side.h"
 #include "runtime/assemble.h"
 
 namespace amble {
 
 Model open_model(const std::filesystem::path& package, std::shared_ptr<Device> device,
                  const RunOptions& options) {
-  const auto make_decoder = [](const Plan& plan) {
-    return host_decoder(plan, plan.decoder_tensors());
+  const plan::Plan stored = open::read_finished(package);
+  const auto make_decoder = [&](const plan::Plan& described) {
+    return open::host_decoder(stored, described.decoder_tensors());
   };
-  return assemble_model(
-      {.plan = read_finished(package), .device = std::move(device), .make_decoder = make_decoder},
-      options);
+  return runtime::assemble_model(
+      {.plan = stored, .device = std::move(device), .make_decoder = make_decoder}, options);
 }
 
 }  // namespace amble

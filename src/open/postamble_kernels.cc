@@ -1,4 +1,4 @@
-#include "package/postamble_kernels.h"
+#include "open/postamble_kernels.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,7 +9,7 @@
 #include "base/shape.h"
 #include "base/strings.h"
 #include "base/tensor_spec.h"
-#include "host/dense_tail.h"
+#include "host/decode/dense_tail.h"
 
 namespace amble {
 namespace {
@@ -99,7 +99,7 @@ Registry& registry(bool fused) {
   return registries[fused ? 1 : 0];
 }
 
-class KernelTail final : public DenseTail {
+class KernelTail final : public host::DenseTail {
  public:
   KernelTail(std::string name, Builder build, KernelSetup setup, std::vector<TensorSpec> expected)
       : name_(std::move(name)),
@@ -125,7 +125,7 @@ class KernelTail final : public DenseTail {
     }
   }
 
-  std::unique_ptr<DenseTail> clone() const override {
+  std::unique_ptr<host::DenseTail> clone() const override {
     return std::make_unique<KernelTail>(name_, build_, setup_, expected_);
   }
 
@@ -162,11 +162,12 @@ void register_fused_kernel(const std::string& name, Builder build) {
   registry(true).add(name, std::move(build));
 }
 
-bool names_kernel(const Plan& plan) {
+bool open::names_kernel(const plan::Plan& plan) {
   return plan.postamble && plan.postamble->as_spec() != "{}";
 }
 
-Decoder kernel_decoder(const Plan& plan, std::vector<TensorSpec> tensors, Size input_size) {
+Decoder open::kernel_decoder(const plan::Plan& plan, std::vector<TensorSpec> tensors,
+                             Size input_size) {
   const Postamble& choice = *plan.postamble;
   const bool fused = !choice.fused_kernel.empty();
   const std::string& name = fused ? choice.fused_kernel : choice.kernel;
@@ -175,7 +176,7 @@ Decoder kernel_decoder(const Plan& plan, std::vector<TensorSpec> tensors, Size i
   std::vector<TensorSpec> expected = plan.tensors_named(plan.outputs);
   auto tail = std::make_unique<KernelTail>(
       name, registry(fused).find(name, fused ? "fused_kernel" : "kernel"), setup, expected);
-  return dense_decoder(std::move(tail), std::move(tensors), *plan.task, input_size);
+  return host::dense_decoder(std::move(tail), std::move(tensors), *plan.task, input_size);
 }
 
 }  // namespace amble

@@ -4,10 +4,10 @@
 
 #include "base/error.h"
 #include "base/shape.h"
-#include "devices/devices.h"
-#include "devices/graph_device.h"
+#include "ort_devices/graph_device.h"
+#include "ort_devices/ort_devices.h"
 
-namespace amble {
+namespace amble::ort_devices {
 namespace {
 
 constexpr int bank_count = 2;
@@ -72,7 +72,7 @@ class Emulator final : public GraphDevice {
 
 }  // namespace
 
-std::shared_ptr<Device> open_emulator(const DeviceDescription& description) {
+std::shared_ptr<Device> open_emulator(const devices::DeviceDescription& description) {
   description.allow_options({"threads"});
   if (!description.argument.empty()) {
     fail(ErrorCode::invalid_argument,
@@ -83,4 +83,4 @@ std::shared_ptr<Device> open_emulator(const DeviceDescription& description) {
   return std::make_shared<Emulator>(description.threads());
 }
 
-}  // namespace amble
+}  // namespace amble::ort_devices

@@ -1,4 +1,4 @@
-#include "devices/graph_device.h"
+#include "ort_devices/graph_device.h"
 
 #include "amble/convert.h"
 #include "base/error.h"
@@ -6,8 +6,10 @@
 #include "base/tensor_spec.h"
 #include "graph/onnx_io.h"
 
-namespace amble {
+namespace amble::ort_devices {
 namespace {
+
+using graph::Graph;
 
 TensorSpec dense_spec(const Tensor& tensor) {
   return {.name = tensor.name, .type = tensor.type, .shape = tensor.shape};
@@ -15,13 +17,13 @@ TensorSpec dense_spec(const Tensor& tensor) {
 
 class GraphProgram final : public LoadedProgram {
  public:
-  GraphProgram(const Program& program, const Graph& graph, const SessionOptions& options)
+  GraphProgram(const Program& program, const Graph& graph, const graph::SessionOptions& options)
       : LoadedProgram(program.inputs, program.outputs),
         session_(graph, options),
         input_buffers_(map_buffers(inputs()).buffer_of_tensor),
         output_buffers_(map_buffers(outputs()).buffer_of_tensor) {
     for (const std::string& name : graph.inputs) {
-      const ValueType& type = graph.types.at(name);
+      const graph::ValueType& type = graph.types.at(name);
       const std::int64_t bytes = element_count(type.shape, name) * element_size(type.type);
       feeds_.push_back({name, type.type, type.shape, std::vector<std::byte>(bytes)});
     }
@@ -38,23 +40,23 @@ class GraphProgram final : public LoadedProgram {
     }
   }
 
-  Session session_;
+  graph::Session session_;
   std::vector<int> input_buffers_;
   std::vector<int> output_buffers_;
   std::vector<Tensor> feeds_;
   std::vector<Tensor> results_;
 };
 
-void require_ports(const Program& program, const Graph& graph,
-                   const std::vector<std::string>& ports, const std::vector<TensorSpec>& specs) {
-  if (ports.size() != specs.size()) {
+void require_tensors(const Program& program, const Graph& graph,
+                     const std::vector<std::string>& names, const std::vector<TensorSpec>& specs) {
+  if (names.size() != specs.size()) {
     fail(ErrorCode::bad_model,
          "the graph of stage '{}' has {} inputs or outputs where the model lists {}; compile the "
          "model again",
-         program.name, ports.size(), specs.size());
+         program.name, names.size(), specs.size());
   }
-  for (std::size_t i = 0; i < ports.size(); ++i) {
-    const ValueType* type = graph.fixed_type(ports[i]);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const graph::ValueType* type = graph.fixed_type(names[i]);
     if (type == nullptr || type->shape == specs[i].shape) continue;
     fail(ErrorCode::bad_model,
          "the graph of stage '{}' gives tensor {} the shape {}; compile the model again",
@@ -71,10 +73,10 @@ std::unique_ptr<LoadedProgram> GraphDevice::load(const Program& program) {
          "that vendor's runtime, or replay recorded frames with the device replay:FILE",
          program.name, program.format, name_);
   }
-  const Graph graph = parse_graph(program.bytes, text("stage '{}'", program.name));
-  require_ports(program, graph, graph.inputs, program.inputs);
-  require_ports(program, graph, graph.outputs, program.outputs);
+  const Graph graph = graph::parse_graph(program.bytes, text("stage '{}'", program.name));
+  require_tensors(program, graph, graph.inputs, program.inputs);
+  require_tensors(program, graph, graph.outputs, program.outputs);
   return std::make_unique<GraphProgram>(program, graph, options_);
 }
 
-}  // namespace amble
+}  // namespace amble::ort_devices

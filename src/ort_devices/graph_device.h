@@ -7,13 +7,13 @@
 #include "amble/device.h"
 #include "graph/session.h"
 
-namespace amble {
+namespace amble::ort_devices {
 
 /// Runs programs of format "onnx" on ONNX Runtime, between raw buffers in the layouts that the
 /// program states. With default options, it is also what runs a plan's host graphs.
 class GraphDevice : public Device {
  public:
-  explicit GraphDevice(std::string name, SessionOptions options = {})
+  explicit GraphDevice(std::string name, graph::SessionOptions options = {})
       : name_(std::move(name)), options_(std::move(options)) {}
 
   std::string name() const override { return name_; }
@@ -21,7 +21,7 @@ class GraphDevice : public Device {
 
  private:
   std::string name_;
-  SessionOptions options_;
+  graph::SessionOptions options_;
 };
 
-}  // namespace amble
+}  // namespace amble::ort_devices

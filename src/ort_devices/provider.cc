@@ -1,16 +1,16 @@
 #include "base/error.h"
-#include "devices/devices.h"
-#include "devices/graph_device.h"
+#include "ort_devices/graph_device.h"
+#include "ort_devices/ort_devices.h"
 
-namespace amble {
+namespace amble::ort_devices {
 
-std::shared_ptr<Device> open_onnxruntime(const DeviceDescription& description) {
+std::shared_ptr<Device> open_onnxruntime(const devices::DeviceDescription& description) {
   if (description.argument.empty()) {
     fail(ErrorCode::invalid_argument, "name an execution provider, as in onnxruntime:CPU");
   }
-  SessionOptions options = {.threads = description.threads(),
-                            .provider = description.argument,
-                            .provider_options = description.options};
+  graph::SessionOptions options = {.threads = description.threads(),
+                                   .provider = description.argument,
+                                   .provider_options = description.options};
   options.provider_options.erase("threads");
   if (const auto library = options.provider_options.extract("library")) {
     options.provider_library = library.mapped();
@@ -18,4 +18,4 @@ std::shared_ptr<Device> open_onnxruntime(const DeviceDescription& description) {
   return std::make_shared<GraphDevice>("onnxruntime:" + description.argument, std::move(options));
 }
 
-}  // namespace amble
+}  // namespace amble::ort_devices

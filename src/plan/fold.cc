@@ -1,14 +1,14 @@
-#include "package/fold.h"
+#include "plan/fold.h"
 
 #include <algorithm>
 #include <set>
 
 #include "base/layout.h"
+#include "base/reshape.h"
 #include "base/shape.h"
 #include "base/tensor_spec.h"
-#include "package/reshape.h"
 
-namespace amble {
+namespace amble::plan {
 namespace {
 
 // Where the contents of one of the plan's dense tensors lie in a device's buffer.
@@ -177,4 +177,4 @@ void fold_transforms(Plan& plan) {
   }
 }
 
-}  // namespace amble
+}  // namespace amble::plan

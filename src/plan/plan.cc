@@ -1,15 +1,16 @@
-#include "package/plan.h"
+#include "plan/plan.h"
 
 #include <algorithm>
 #include <set>
 #include <utility>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/shape.h"
+#include "base/strings.h"
 #include "base/tensor_spec.h"
-#include "package/file_set.h"
 
-namespace amble {
+namespace amble::plan {
 namespace {
 
 constexpr std::int64_t max_buffer_bytes = std::int64_t{1} << 32;
@@ -25,7 +26,7 @@ class PlanChecker {
     for (const std::string& name : plan_.inputs) write(name, "the list of inputs");
     for (const Stage& stage : plan_.stages) check_stage(stage);
     for (const std::string& name : plan_.outputs) read(name, "the list of outputs");
-    for (const GateHint& hint : plan_.gate_hints) {
+    for (const host::GateHint& hint : plan_.gate_hints) {
       read(hint.maxima, "a gate hint");
       read(hint.tensor, "a gate hint");
     }
@@ -178,7 +179,7 @@ void rename_tensors(Plan& plan, const std::map<std::string, std::string>& new_na
     std::ranges::for_each(stage.inputs, rename);
     std::ranges::for_each(stage.outputs, rename);
   }
-  for (GateHint& hint : plan.gate_hints) {
+  for (host::GateHint& hint : plan.gate_hints) {
     rename(hint.maxima);
     rename(hint.tensor);
   }
@@ -197,4 +198,4 @@ void check_plan(const Plan& plan, std::string_view origin) {
   }
 }
 
-}  // namespace amble
+}  // namespace amble::plan

@@ -11,9 +11,9 @@
 #include "amble/preprocessor.h"
 #include "amble/task.h"
 #include "amble/tensor.h"
-#include "host/gate_hint.h"
+#include "host/bound/gate_hint.h"
 
-namespace amble {
+namespace amble::plan {
 
 inline constexpr std::size_t max_tensors = 10'000;
 
@@ -55,11 +55,10 @@ struct Stage {
   /// order. Empty where the plan does not hold it.
   std::string file;
   /// For a device stage, the kind of program: "onnx" is a quantized ONNX graph, float in and float
-  /// out, which the emulator can run. Any other kind is a vendor's binary: "axelera", "sima-mla",
-  /// "sima-a65", or "sima-ev74" for a kernel that Amble does not know. For a transform, the
-  /// vendor's name for what it does.
+  /// out, which the emulator can run. Any other kind is a vendor's binary, which the
+  /// table of formats/vendors.h may know. For a transform, the vendor's name for what it does.
   std::string format;
-  /// For a transform, all that it does. run_transform of package/transform.h runs it.
+  /// For a transform, all that it does. run_transform of plan/transform.h runs it.
   std::vector<Copy> copies;
 
   bool operator==(const Stage&) const = default;
@@ -79,15 +78,19 @@ struct Plan {
   std::map<std::string, std::string> files;  ///< By relative path, such as "core.onnx".
   /// How a photo becomes the first input. Absent for a model that does not read photos.
   std::optional<Preprocessing> preprocessing;
+  /// The lowest and highest value that a build says its photo input takes, where those rule out
+  /// `preprocessing` and fit no usual scaling. Photos are refused until the user gives one.
+  std::optional<std::array<float, 2>> unexplained_input_range;
   /// The size that boxes refer to, for a model with no `preprocessing`.
   Size frame_size;
   std::optional<Task> task;
   /// The last stage's graph compiled for `task`, for amble::host. Empty if there is none.
   std::string row_program;
   /// Device outputs that only speed up the decoder's scan. No stage needs to read them.
-  std::vector<GateHint> gate_hints;
+  std::vector<host::GateHint> gate_hints;
   std::optional<Postamble> postamble;
-  /// The MPK manifest that the plan was read from, in JSON, so that a round trip loses nothing.
+  /// The vendor's manifest that the plan was read from, in JSON, so that a round trip loses
+  /// nothing.
   std::string vendor;
   /// The shapes that the model gives to outputs which lie in their buffer under another shape.
   std::map<std::string, Shape> reshapes;
@@ -114,4 +117,4 @@ AMBLE_INTERNAL void rename_tensors(Plan& plan, const std::map<std::string, std::
 /// only host graphs touch may have sizes of -1.
 AMBLE_INTERNAL void check_plan(const Plan& plan, std::string_view origin);
 
-}  // namespace amble
+}  // namespace amble::plan

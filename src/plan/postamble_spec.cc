@@ -1,8 +1,10 @@
 #include "amble/postamble.h"
-#include "package/json.h"
+#include "json/json.h"
 
 namespace amble {
 namespace {
+
+using json::Json;
 
 void check(const Postamble& choice) {
   if (!choice.kernel.empty() && !choice.fused_kernel.empty()) {

@@ -1,14 +1,16 @@
-#include "package/spec_json.h"
+#include "plan/spec_json.h"
 
 #include "base/element.h"
 #include "base/limits.h"
 #include "base/placement.h"
 #include "base/tensor_spec.h"
-#include "package/names.h"
-#include "package/plan.h"
+#include "plan/names.h"
+#include "plan/plan.h"
 
-namespace amble {
+namespace amble::plan {
 namespace {
+
+using json::Json;
 
 Json region_to_json(const Region& region) {
   Json axes = Json::array();
@@ -41,28 +43,38 @@ std::array<float, 3> triple(const Json& json) {
   return result;
 }
 
+// One number, or a list with one for each index of an axis.
+std::vector<Json> one_or_many(const Json& json) {
+  return json.is_array() ? json.items() : std::vector<Json>{json};
+}
+
 TensorSpec spec_from_description(const Json& json) {
-  json.allow_keys({"name", "type", "shape", "scale", "zero_point", "order", "block", "padding"});
-  TensorSpec spec{.type = json["type"].choice<ElementType>(type_names),
-                  .shape = json["shape"].integers(1)};
-  if (const Json* name = json.find("name")) spec.name = name->string();
-  if (const Json* scale = json.find("scale")) {
-    spec.quantization.scales = {static_cast<float>(scale->number())};
+  json.allow_keys({"name", "type", "shape", "scale", "zero_point", "axis", "order", "block",
+                   "padding", "plane_alignment", "strides", "bytes"});
+  TensorDescription tensor{.type = json["type"].choice<ElementType>(type_names),
+                           .shape = json["shape"].integers(1)};
+  Quantization& q = tensor.quantization;
+  if (const Json* name = json.find("name")) tensor.name = name->string();
+  if (const Json* scales = json.find("scale")) {
+    for (const Json& s : one_or_many(*scales)) q.scales.push_back(static_cast<float>(s.number()));
   }
-  if (const Json* zero = json.find("zero_point")) {
-    spec.quantization.zero_points = {static_cast<std::int32_t>(zero->integer())};
+  if (const Json* zeros = json.find("zero_point")) {
+    for (const Json& zero : one_or_many(*zeros)) q.zero_points.push_back(zero.integer());
   }
-  LayoutOptions layout;
-  if (const Json* block = json.find("block")) layout.block = block->integer(1);
+  if (const Json* axis = json.find("axis")) q.axis = axis->integer(0);
+  if (const Json* order = json.find("order")) tensor.order = order->string();
+  if (const Json* block = json.find("block")) tensor.block = block->integer(1);
   if (const Json* padding = json.find("padding")) {
-    for (const Json& axis : padding->items(spec.shape.size())) {
-      layout.padding.push_back({axis.items(2)[0].integer(0), axis.items(2)[1].integer(0)});
+    for (const Json& axis : padding->items(tensor.shape.size())) {
+      tensor.padding.push_back({axis.items(2)[0].integer(0), axis.items(2)[1].integer(0)});
     }
   }
-  if (json.find("order") != nullptr || layout.block != 0 || !layout.padding.empty()) {
-    spec.layout = make_layout(spec.type, spec.shape, json["order"].string(), layout);
+  if (const Json* pixels = json.find("plane_alignment")) {
+    tensor.plane_alignment = pixels->integer(1);
   }
-  return checked(spec);
+  if (const Json* strides = json.find("strides")) tensor.strides = strides->integers(1);
+  if (const Json* bytes = json.find("bytes")) tensor.bytes = bytes->integer(1);
+  return make_spec(tensor);
 }
 
 }  // namespace
@@ -155,4 +167,4 @@ Preprocessing preprocessing_from_json(const Json& json) {
   return settings;
 }
 
-}  // namespace amble
+}  // namespace amble::plan

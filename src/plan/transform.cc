@@ -1,4 +1,4 @@
-#include "package/transform.h"
+#include "plan/transform.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/tensor_spec.h"
 
-namespace amble {
+namespace amble::plan {
 namespace {
 
 TensorSpec box_of(const CopyEnd& end, const Shape& box) {
@@ -32,4 +32,4 @@ void run_transform(const Stage& stage, std::span<const Bytes> inputs,
   }
 }
 
-}  // namespace amble
+}  // namespace amble::plan

@@ -78,8 +78,18 @@ LoadedProgram::~LoadedProgram() = default;
 void LoadedProgram::run(std::span<const Bytes> inputs, std::span<const MutableBytes> outputs) {
   require_buffers(inputs, input_sizes_, "input");
   require_buffers(outputs, output_sizes_, "output");
+  for (const Bytes buffer : inputs) sync(buffer, Direction::to_device);
+  // Otherwise a cache line that the host has written could later land on the device's results.
+  for (const Bytes buffer : outputs) sync(buffer, Direction::to_device);
   execute(inputs, outputs);
+  for (const Bytes buffer : outputs) sync(buffer, Direction::to_host);
 }
+
+DeviceBuffer LoadedProgram::allocate(std::size_t /*size*/, Direction /*direction*/) {
+  return {};
+}
+
+void LoadedProgram::sync(Bytes /*buffer*/, Direction /*direction*/) {}
 
 Device::~Device() = default;
 

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-namespace amble {
+namespace amble::runtime {
 namespace {
 
 // Runs users' and devices' code, which may throw anything.
@@ -32,6 +32,11 @@ Error cancellation() {
   return {ErrorCode::cancelled, "the model was closed before the job ended"};
 }
 
+std::chrono::steady_clock::time_point deadline_after(Model::Timeout timeout) {
+  const std::chrono::nanoseconds longest = longest_wait;
+  return std::chrono::steady_clock::now() + std::min(timeout.value_or(longest), longest);
+}
+
 // Linux often runs a woken thread at once, on the core of its waker. A host thread would thus delay
 // the device's thread just as that is about to start the next job. A batch thread waits its turn.
 void never_preempt_on_waking() {
@@ -48,11 +53,10 @@ void join_unless_self(std::thread& thread) {
 }  // namespace
 
 JobQueue::JobQueue(std::shared_ptr<Work> work, const RunOptions& options)
-    : work_(std::move(work)), options_(options) {
+    : work_(std::move(work)), options_(options), free_(*work_, options) {
   const std::vector<StageInfo>& stages = work_->stages();
   const auto first_on_device = std::ranges::find_if(stages, &StageInfo::on_device);
   if (first_on_device != stages.end()) last_droppable_stage_ = first_on_device - stages.begin();
-  for (int i = 0; i < options.queue_depth; ++i) free_.push_back(work_->make_workspace());
   for (int i = 0; i < options.instances; ++i) workers_.push_back({.on_device = true, .index = i});
   for (int i = 0; i < options.host_threads; ++i) workers_.push_back({.index = i});
 }
@@ -65,7 +69,7 @@ std::shared_ptr<JobQueue> JobQueue::start(std::shared_ptr<Work> work, const RunO
     }
     queue->watchdog_ = std::thread([queue] { queue->watch(); });
   } catch (const std::system_error& error) {
-    queue->close();
+    queue->close(std::nullopt);
     fail(ErrorCode::limit, "cannot start the model's threads ({}); ask for fewer", error.what());
   }
   return queue;
@@ -73,8 +77,7 @@ std::shared_ptr<JobQueue> JobQueue::start(std::shared_ptr<Work> work, const RunO
 
 // Makes room as the options say, and returns a new job, with a workspace if one is free.
 JobQueue::Jobs::iterator JobQueue::admit(Lock& lock, Model::Timeout timeout) {
-  const std::chrono::nanoseconds patience = timeout.value_or(longest_wait);
-  const auto deadline = Clock::now() + std::min<Clock::duration>(patience, longest_wait);
+  const Clock::time_point deadline = deadline_after(timeout);
   while (!closing_ && in_flight_ >= options_.queue_depth) {
     const auto unstarted = std::ranges::find_if(active_, [&](const Job& job) {
       return job.state == State::waiting && job.stage <= last_droppable_stage_;
@@ -92,10 +95,7 @@ JobQueue::Jobs::iterator JobQueue::admit(Lock& lock, Model::Timeout timeout) {
   if (spare_.empty()) spare_.emplace_back();
   const auto job = spare_.begin();
   active_.splice(active_.end(), spare_, job);
-  if (!free_.empty()) {
-    job->workspace = std::move(free_.back());
-    free_.pop_back();
-  }
+  job->workspace = free_.take();
   job->state = State::preparing;
   job->stage = 0;
   job->outcome.id = next_id_++;
@@ -110,7 +110,8 @@ JobId JobQueue::submit(const Request& request) {
   job->collected_by_wait = !request.on_done;
   lock.unlock();
   try {
-    if (!job->workspace) job->workspace = work_->make_workspace();  // A stuck device holds one.
+    // The pool runs out only while a device that hangs holds a workspace.
+    if (!job->workspace) job->workspace = work_->make_workspace(std::nullopt);
     const auto begin = Clock::now();
     work_->begin(request, *job->workspace);
     job->on_done = request.on_done;
@@ -136,8 +137,13 @@ void JobQueue::advance(Lock& lock, Jobs::iterator job) {
   const bool on_device = work_->stages()[job->stage].on_device;
   if (on_device && device_is_stuck()) return end(lock, job, timeout_error());
   job->state = State::waiting;
+  const bool needs_one_instance = on_device && job->workspace->instance;
   lock.unlock();  // Or the woken thread would at once sleep again, on the mutex.
-  (on_device ? device_ready_ : host_ready_).notify_one();
+  if (needs_one_instance) {
+    device_ready_.notify_all();
+  } else {
+    (on_device ? device_ready_ : host_ready_).notify_one();
+  }
   if (options_.when_full == WhenFull::drop_oldest) room_.notify_all();
   lock.lock();
 }
@@ -145,13 +151,11 @@ void JobQueue::advance(Lock& lock, Jobs::iterator job) {
 void JobQueue::serve(Worker& worker) {
   if (!worker.on_device) never_preempt_on_waking();
   Lock lock(mutex_);
-  const auto is_needed = [&] {
-    return closing_ || oldest_waiting(worker.on_device) != active_.end();
-  };
+  const auto is_needed = [&] { return closing_ || oldest_waiting(worker) != active_.end(); };
   while (true) {
     waiter_.wait(worker.on_device ? device_ready_ : host_ready_, lock, {}, is_needed);
     if (closing_) return;
-    run_stage(lock, worker, oldest_waiting(worker.on_device));
+    run_stage(lock, worker, oldest_waiting(worker));
   }
 }
 
@@ -176,8 +180,9 @@ void JobQueue::run_stage(Lock& lock, Worker& worker, Jobs::iterator job) {
     std::unique_ptr<Workspace> abandoned = std::move(worker.abandoned);
     worker.stuck = false;
     lock.unlock();
-    abandoned.reset();
+    work_->end(*abandoned);
     lock.lock();
+    free_.give_back(std::move(abandoned));
   } else if (error) {
     end(lock, job, std::move(error));
   } else {
@@ -213,9 +218,10 @@ JobQueue::Clock::time_point JobQueue::abandon_overdue(Lock& lock) {
 void JobQueue::abandon(Lock& lock, Worker& worker) {
   worker.stuck = true;
   worker.abandoned = std::move(worker.job->workspace);
+  device_ready_.notify_all();  // The other instances take over the jobs that wait for this one.
   end(lock, worker.job, timeout_error());
   while (device_is_stuck()) {
-    const auto job = oldest_waiting(true);
+    const auto job = oldest_waiting(worker);
     if (job == active_.end()) break;
     end(lock, job, timeout_error());
   }
@@ -252,7 +258,7 @@ void JobQueue::end(Lock& lock, Jobs::iterator job, std::optional<Error> error) {
 }
 
 void JobQueue::release(Job& job) {
-  if (job.workspace) free_.push_back(std::move(job.workspace));
+  if (job.workspace) free_.give_back(std::move(job.workspace));
   --in_flight_;
   room_.notify_one();
 }
@@ -297,13 +303,14 @@ int JobQueue::in_flight() const {
   return in_flight_;
 }
 
-void JobQueue::close() {
+bool JobQueue::close(Model::Timeout timeout) {
+  const Clock::time_point deadline = deadline_after(timeout);
   Lock lock(mutex_);
   const bool in_callback = std::ranges::any_of(active_, [](const Job& job) {
     return job.state == State::ending && job.ended_on == std::this_thread::get_id();
   });
   const bool first = !std::exchange(closing_, true);
-  if (!first && in_callback) return;  // The first call may be waiting for this thread.
+  if (!first && in_callback) return true;  // The first call may be waiting for this thread.
   for (auto* condition : {&device_ready_, &host_ready_, &room_}) condition->notify_all();
   cancel_waiting(lock);
   // A callback cannot wait for callbacks, its own among them.
@@ -311,9 +318,11 @@ void JobQueue::close() {
   // This thread keeps the time too, since it may be the watchdog's.
   for (auto next = abandon_overdue(lock); !std::ranges::all_of(active_, is_over);
        next = abandon_overdue(lock)) {
-    ended_.wait_until(lock, next);
+    if (Clock::now() >= deadline) return false;
+    ended_.wait_until(lock, std::min(next, deadline));
   }
-  if (first) stop_threads(lock);
+  if (!stopped_) stop_threads(lock);
+  return true;
 }
 
 void JobQueue::cancel_waiting(Lock& lock) {
@@ -332,10 +341,15 @@ void JobQueue::stop_threads(Lock& lock) {
   join_unless_self(watchdog_);
 }
 
-JobQueue::Jobs::iterator JobQueue::oldest_waiting(bool on_device) {
-  return std::ranges::find_if(active_, [&](const Job& job) {
-    return job.state == State::waiting && work_->stages()[job.stage].on_device == on_device;
-  });
+bool JobQueue::can_take(const Worker& worker, const Job& job) const {
+  if (job.state != State::waiting) return false;
+  if (work_->stages()[job.stage].on_device != worker.on_device) return false;
+  const std::optional<int> instance = job.workspace->instance;
+  return !worker.on_device || !instance || *instance == worker.index || workers_[*instance].stuck;
+}
+
+JobQueue::Jobs::iterator JobQueue::oldest_waiting(const Worker& worker) {
+  return std::ranges::find_if(active_, [&](const Job& job) { return can_take(worker, job); });
 }
 
 bool JobQueue::device_is_stuck() const {
@@ -349,4 +363,4 @@ Error JobQueue::timeout_error() const {
                options_.device_timeout.count())};
 }
 
-}  // namespace amble
+}  // namespace amble::runtime

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <functional>
 #include <list>
 #include <memory>
@@ -11,35 +12,13 @@
 
 #include "amble/model.h"
 #include "runtime/waiter.h"
+#include "runtime/work.h"
 
-namespace amble {
-
-/// What one job in flight works on. The queue pools these and never looks inside.
-class Workspace {
- public:
-  virtual ~Workspace() = default;
-};
-
-/// The stages that every job passes through, in order.
-class Work {
- public:
-  virtual ~Work() = default;
-
-  /// The first runs on the submitting thread. At least one more follows.
-  virtual const std::vector<StageInfo>& stages() const = 0;
-  virtual std::unique_ptr<Workspace> make_workspace() = 0;
-  virtual void begin(const Request& request, Workspace& workspace) = 0;
-
-  /// Runs a later stage on one of its processor's threads. Only host stages get the outcome,
-  /// since a job may end while the device is still working on it.
-  virtual void run(int stage, int thread, Workspace& workspace, Outcome* outcome) = 0;
-
-  /// Drops what the workspace borrowed from its request.
-  virtual void end(Workspace& workspace) = 0;
-};
+namespace amble::runtime {
 
 /// Moves jobs through their stages on two sets of threads, the device's and the host's. A free
-/// thread takes the oldest job that waits for its processor. Model documents the public methods.
+/// thread takes the oldest job that waits for its processor. A job in one instance's own memory
+/// waits for that instance, unless it hangs. Model documents the public methods.
 ///
 /// The threads share ownership of the queue, so one that is stuck in a device keeps its program
 /// and buffers alive after everything else has gone.
@@ -55,7 +34,7 @@ class JobQueue {
   bool wait_any(Outcome& outcome, Model::Timeout timeout);
   bool drain(Model::Timeout timeout);
   int in_flight() const;
-  void close();
+  bool close(Model::Timeout timeout);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -99,7 +78,8 @@ class JobQueue {
   void cancel_waiting(Lock& lock);
   void stop_threads(Lock& lock);
 
-  Jobs::iterator oldest_waiting(bool on_device);
+  bool can_take(const Worker& worker, const Job& job) const;
+  Jobs::iterator oldest_waiting(const Worker& worker);
   bool device_is_stuck() const;
   Error timeout_error() const;
 
@@ -118,14 +98,14 @@ class JobQueue {
   Jobs active_;    ///< By id.
   Jobs finished_;  ///< Not yet collected, in the order of ending.
   Jobs spare_;
-  std::vector<std::unique_ptr<Workspace>> free_;
+  WorkspacePool free_;
   int in_flight_ = 0;
   JobId next_id_ = 0;
   bool closing_ = false;
   bool stopped_ = false;
 
-  std::list<Worker> workers_;
+  std::deque<Worker> workers_;  ///< The device's come first, by instance.
   std::thread watchdog_;
 };
 
-}  // namespace amble
+}  // namespace amble::runtime

@@ -1,6 +1,12 @@
 #include "amble/model.h"
 
+#include <unistd.h>
+
+#include <atomic>
 #include <future>
+#include <mutex>
+#include <optional>
+#include <tuple>
 #include <utility>
 
 #include "base/error.h"
@@ -17,22 +23,89 @@ void require_count(std::string_view option, int count) {
   fail(ErrorCode::invalid_argument, "{} is {}; give a number from 1 to {}", option, count, most);
 }
 
+// A loaded plan, and the threads that run it.
+struct Pipeline {
+  Pipeline(runtime::ModelParts parts, const RunOptions& options)
+      : work(std::make_shared<runtime::PlanWork>(std::move(parts), options)),
+        queue(runtime::JobQueue::start(work, options)) {}
+  Pipeline(const Pipeline&) = delete;
+  Pipeline& operator=(const Pipeline&) = delete;
+  ~Pipeline() { queue->close(std::nullopt); }
+
+  std::shared_ptr<runtime::PlanWork> work;
+  std::shared_ptr<runtime::JobQueue> queue;
+};
+
 }  // namespace
 
 class AMBLE_HIDDEN Model::Impl {
  public:
-  Impl(ModelParts parts, const RunOptions& options)
-      : work(std::make_shared<PlanWork>(std::move(parts), options)),
-        queue(JobQueue::start(work, options)) {}
+  Impl(runtime::ModelParts parts, const RunOptions& options)
+      : options_(options),
+        settle_(std::exchange(parts.settle, nullptr)),
+        first_(std::make_unique<Pipeline>(std::move(parts), options)),
+        current_(first_.get()) {}
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
-  ~Impl() { queue->close(); }
 
-  std::shared_ptr<PlanWork> work;
-  std::shared_ptr<JobQueue> queue;
+  // The threads and the open device belong to the parent, so a child must not end them.
+  ~Impl() {
+    if (!in_forked_child()) return;
+    std::ignore = first_.release();
+    std::ignore = settled_.release();
+  }
+
+  const runtime::PlanWork& work() const { return *current_.load()->work; }
+
+  runtime::JobQueue& queue() const {
+    require_same_process();
+    return *current_.load()->queue;
+  }
+
+  JobId submit(const Request& request) {
+    require_same_process();
+    settle(request.images);
+    return current_.load()->queue->submit(request);
+  }
+
+  bool close(Timeout timeout) {
+    if (in_forked_child()) return true;
+    closed_ = true;
+    return current_.load()->queue->close(timeout);
+  }
+
+ private:
+  bool in_forked_child() const { return getpid() != process_; }
+
+  void require_same_process() const {
+    if (!in_forked_child()) return;
+    fail(ErrorCode::unsupported,
+         "this process was forked after the model was loaded, and has none of its threads; load "
+         "the model in the child process");
+  }
+
+  void settle(std::span<const Image> images) {
+    const std::lock_guard lock(settling_);
+    if (settle_ && !images.empty() && !closed_) {
+      settled_ = std::make_unique<Pipeline>(settle_(images), options_);
+      current_ = settled_.get();
+      first_->queue->close(std::nullopt);
+      if (closed_) settled_->queue->close(std::nullopt);
+    }
+    settle_ = nullptr;
+  }
+
+  const pid_t process_ = getpid();
+  const RunOptions options_;
+  std::mutex settling_;
+  decltype(runtime::ModelParts::settle) settle_;
+  std::unique_ptr<Pipeline> first_;  // Kept after settling, as callers may hold references into it.
+  std::unique_ptr<Pipeline> settled_;
+  std::atomic<Pipeline*> current_;
+  std::atomic<bool> closed_ = false;
 };
 
-Model assemble_model(ModelParts parts, const RunOptions& options) {
+Model runtime::assemble_model(runtime::ModelParts parts, const RunOptions& options) {
   require_count("queue_depth", options.queue_depth);
   require_count("instances", options.instances);
   require_count("host_threads", options.host_threads);
@@ -60,51 +133,55 @@ Results Model::run(const Image& image, const DecodeOptions& options) {
 }
 
 JobId Model::submit(const Request& request) {
-  return impl_->queue->submit(request);
+  return impl_->submit(request);
 }
 
 bool Model::wait(JobId job, Outcome& outcome, Timeout timeout) {
-  return impl_->queue->wait(job, outcome, timeout);
+  return impl_->queue().wait(job, outcome, timeout);
 }
 
 bool Model::wait_any(Outcome& outcome, Timeout timeout) {
-  return impl_->queue->wait_any(outcome, timeout);
+  return impl_->queue().wait_any(outcome, timeout);
 }
 
 bool Model::drain(Timeout timeout) {
-  return impl_->queue->drain(timeout);
+  return impl_->queue().drain(timeout);
 }
 
 int Model::in_flight() const {
-  return impl_->queue->in_flight();
+  return impl_->queue().in_flight();
 }
 
 void Model::close() {
-  impl_->queue->close();
+  impl_->close(std::nullopt);
+}
+
+bool Model::close(Timeout timeout) {
+  return impl_->close(timeout);
 }
 
 const std::vector<TensorSpec>& Model::inputs() const {
-  return impl_->work->schedule().inputs;
+  return impl_->work().schedule().inputs;
 }
 
 const std::vector<TensorSpec>& Model::outputs() const {
-  return impl_->work->schedule().outputs;
+  return impl_->work().schedule().outputs;
 }
 
 int Model::batch() const {
-  return impl_->work->batch();
+  return impl_->work().batch();
 }
 
 const std::optional<Preprocessing>& Model::preprocessing() const {
-  return impl_->work->preprocessing();
+  return impl_->work().preprocessing();
 }
 
 const Task& Model::task() const {
-  return impl_->work->task();
+  return impl_->work().task();
 }
 
 const std::vector<StageInfo>& Model::stages() const {
-  return impl_->work->stages();
+  return impl_->work().stages();
 }
 
 }  // namespace amble

@@ -8,7 +8,7 @@
 #include "base/shape.h"
 #include "base/tensor_spec.h"
 
-namespace amble {
+namespace amble::runtime {
 namespace {
 
 DeviceBuffer host_buffer(std::size_t size) {
@@ -24,7 +24,7 @@ struct PlanWork::Frame final : Workspace {
   std::optional<Preprocessor> preprocessor;
 
   int samples = 1;
-  std::vector<Size> sources;
+  std::vector<Size> image_sizes;
   DecodeOptions options;
   std::function<void(std::span<const Bytes>)> on_buffers;
 
@@ -37,7 +37,8 @@ struct PlanWork::Frame final : Workspace {
 PlanWork::PlanWork(ModelParts parts, const RunOptions& options)
     : device_(parts.device),
       schedule_(make_schedule(parts, options)),
-      preprocessing_(parts.plan.preprocessing) {
+      preprocessing_(parts.plan.preprocessing),
+      unexplained_input_range_(parts.plan.unexplained_input_range) {
   if (schedule_.inputs.empty()) fail(ErrorCode::bad_model, "the model has no input to run on");
   for (const int buffer : map_buffers(schedule_.inputs).buffer_of_tensor) {
     buffer_of_input_.push_back(schedule_.input_buffers[buffer]);
@@ -54,20 +55,32 @@ PlanWork::PlanWork(ModelParts parts, const RunOptions& options)
   stages_.push_back({"decode"});
 }
 
-std::unique_ptr<Workspace> PlanWork::make_workspace() {
+DeviceBuffer PlanWork::allocate(const BufferUse& use, std::optional<int> instance, Frame& frame) {
+  if (!use.device_step) return host_buffer(use.size);
+  if (instance) {
+    Instance& program = schedule_.steps[*use.device_step].programs[*instance];
+    DeviceBuffer own = program.allocate(use.size, use.direction);
+    if (!own.bytes.empty()) {
+      frame.instance = instance;
+      return own;
+    }
+  }
+  return device_->allocate(use.size, 0);
+}
+
+std::unique_ptr<Workspace> PlanWork::make_workspace(std::optional<int> instance) {
   auto frame = std::make_unique<Frame>();
   for (const BufferUse& use : schedule_.buffers) {
-    frame->owned.push_back(use.on_device ? device_->allocate(use.size, 0) : host_buffer(use.size));
+    frame->owned.push_back(allocate(use, instance, *frame));
     frame->buffers.push_back(frame->owned.back().bytes);
   }
-  if (preprocessing_) frame->preprocessor.emplace(*preprocessing_, schedule_.inputs[0]);
   return frame;
 }
 
 void PlanWork::begin(const Request& request, Workspace& workspace) {
   auto& frame = static_cast<Frame&>(workspace);
   frame.samples = batch_;
-  frame.sources.clear();
+  frame.image_sizes.clear();
   frame.options = request.decode;
   frame.on_buffers = request.on_buffers;
 
@@ -86,7 +99,7 @@ void PlanWork::begin(const Request& request, Workspace& workspace) {
 }
 
 void PlanWork::write_images(const std::vector<Image>& images, Frame& frame) const {
-  if (!frame.preprocessor) {
+  if (!preprocessing_) {
     fail(ErrorCode::invalid_argument, "the model does not read photos; give a tensor for {}",
          describe(schedule_.inputs[0]));
   }
@@ -94,16 +107,24 @@ void PlanWork::write_images(const std::vector<Image>& images, Frame& frame) cons
     fail(ErrorCode::invalid_argument, "a request has {} images, but the model's batch is {}",
          images.size(), batch_);
   }
+  if (!schedule_.takes_pixels) formats::require_known_scaling(unexplained_input_range_);
   frame.samples = static_cast<int>(images.size());
   frame.options.fit = preprocessing_->fit;
+  // Made on first use, as an input that no photo suits may still be given tensors.
+  if (!frame.preprocessor) frame.preprocessor.emplace(*preprocessing_, schedule_.inputs[0]);
   for (int sample = 0; sample < frame.samples; ++sample) {
     frame.preprocessor->run(images[sample], frame.buffers[buffer_of_input_[0]], sample);
-    frame.sources.push_back(images[sample].size);
+    frame.image_sizes.push_back(images[sample].size);
   }
 }
 
 void PlanWork::write_tensor(const TensorView& view, std::size_t input, Frame& frame) const {
   TensorSpec spec = schedule_.inputs[input];
+  if (input == 0 && schedule_.takes_pixels) {
+    fail(ErrorCode::invalid_argument,
+         "the device takes plain pixels for input {}, not real values; give a frame",
+         describe(spec));
+  }
   const bool partial = !view.shape.empty() && view.shape.size() == spec.shape.size() &&
                        spec.shape[0] == batch_ && view.shape[0] > 0 && view.shape[0] < batch_;
   if (partial) {
@@ -143,10 +164,10 @@ void PlanWork::let_caller_prepare(const Request& request, Frame& frame) const {
 void PlanWork::run(int stage, int thread, Workspace& workspace, Outcome* outcome) {
   auto& frame = static_cast<Frame&>(workspace);
   if (stage > std::ssize(schedule_.steps)) return decode(thread, frame, *outcome);
-  const ScheduledStage& step = schedule_.steps[stage - 1];
+  ScheduledStage& step = schedule_.steps[stage - 1];
   gather(frame.buffers, step.reads, frame.reads);
   gather(frame.buffers, step.writes, frame.writes);
-  step.programs[thread]->run(frame.reads, frame.writes);
+  step.programs[thread].run(frame.reads, frame.writes);
 }
 
 void PlanWork::decode(int thread, Frame& frame, Outcome& outcome) {
@@ -155,7 +176,7 @@ void PlanWork::decode(int thread, Frame& frame, Outcome& outcome) {
   outcome.results.resize(decoders_.empty() ? 0 : frame.samples);
   for (int sample = 0; sample < std::ssize(outcome.results); ++sample) {
     frame.options.sample = sample;
-    if (!frame.sources.empty()) frame.options.source = frame.sources[sample];
+    if (!frame.image_sizes.empty()) frame.options.source = frame.image_sizes[sample];
     decoders_[thread].decode(frame.reads, outcome.results[sample], frame.options);
   }
 }
@@ -166,4 +187,4 @@ void PlanWork::end(Workspace& workspace) {
   std::ranges::transform(frame.owned, frame.buffers.begin(), &DeviceBuffer::bytes);
 }
 
-}  // namespace amble
+}  // namespace amble::runtime

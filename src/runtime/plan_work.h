@@ -4,10 +4,11 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/job_queue.h"
+#include "formats/pixel_scaling.h"
 #include "runtime/schedule.h"
+#include "runtime/work.h"
 
-namespace amble {
+namespace amble::runtime {
 
 /// What a model does for a job: write the inputs, run the schedule's steps, decode.
 class PlanWork final : public Work {
@@ -15,7 +16,7 @@ class PlanWork final : public Work {
   PlanWork(ModelParts parts, const RunOptions& options);
 
   const std::vector<StageInfo>& stages() const override { return stages_; }
-  std::unique_ptr<Workspace> make_workspace() override;
+  std::unique_ptr<Workspace> make_workspace(std::optional<int> instance) override;
   void begin(const Request& request, Workspace& workspace) override;
   void run(int stage, int thread, Workspace& workspace, Outcome* outcome) override;
   void end(Workspace& workspace) override;
@@ -28,6 +29,7 @@ class PlanWork final : public Work {
  private:
   struct Frame;
 
+  DeviceBuffer allocate(const BufferUse& use, std::optional<int> instance, Frame& frame);
   void write_images(const std::vector<Image>& images, Frame& frame) const;
   void write_tensor(const TensorView& view, std::size_t input, Frame& frame) const;
   void let_caller_prepare(const Request& request, Frame& frame) const;
@@ -37,10 +39,11 @@ class PlanWork final : public Work {
   Schedule schedule_;
   std::vector<int> buffer_of_input_;
   std::optional<Preprocessing> preprocessing_;
+  std::optional<formats::ValueRange> unexplained_input_range_;
   Task task_;
   int batch_ = 1;
   std::vector<StageInfo> stages_;
   std::vector<Decoder> decoders_;  ///< One for each host thread.
 };
 
-}  // namespace amble
+}  // namespace amble::runtime

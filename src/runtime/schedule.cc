@@ -7,12 +7,20 @@
 
 #include "base/error.h"
 #include "base/tensor_spec.h"
-#include "package/transform.h"
+#include "plan/transform.h"
+#include "runtime/device_tensors.h"
 
-namespace amble {
+namespace amble::runtime {
 namespace {
 
-using Programs = std::vector<std::unique_ptr<LoadedProgram>>;
+using plan::Plan;
+using plan::Stage;
+using plan::StageKind;
+
+struct LoadedStage {
+  std::vector<Instance> programs;
+  StageTensors tensors;
+};
 
 const std::string& buffer_name(const TensorSpec& spec) {
   return spec.buffer.empty() ? spec.name : spec.buffer;
@@ -35,70 +43,37 @@ class Transform final : public LoadedProgram {
 
  private:
   void execute(std::span<const Bytes> from, std::span<const MutableBytes> to) override {
-    gather(from, input_buffers_, sources_);
-    gather(to, output_buffers_, destinations_);
-    run_transform(stage_, sources_, destinations_);
+    gather(from, input_buffers_, reads_);
+    gather(to, output_buffers_, writes_);
+    plan::run_transform(stage_, reads_, writes_);
   }
 
   Stage stage_;
   std::vector<int> input_buffers_;
   std::vector<int> output_buffers_;
-  std::vector<Bytes> sources_;
-  std::vector<MutableBytes> destinations_;
+  std::vector<Bytes> reads_;
+  std::vector<MutableBytes> writes_;
 };
 
-// Gives the plan's tensors the types and layouts that a device chose for them.
-class Descriptions {
- public:
-  Descriptions(Plan& plan, std::string device) : plan_(plan), device_(std::move(device)) {}
-
-  void adopt(const std::vector<std::string>& names, const std::vector<TensorSpec>& described) {
-    if (described.size() != names.size()) {
-      fail(ErrorCode::device,
-           "device '{}' describes {} tensors where the model has {}; check "
-           "that it loaded this model's program",
-           device_, described.size(), names.size());
-    }
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      TensorSpec spec = described[i];
-      spec.name = names[i];
-      TensorSpec& planned = *std::ranges::find(plan_.tensors, spec.name, &TensorSpec::name);
-      const bool first = adopted_.insert(spec.name).second;
-      if (spec.shape != planned.shape || (!first && spec != planned)) {
-        fail(ErrorCode::device,
-             "device '{}' describes tensor {} as {}, which has another shape or disagrees with "
-             "another of its stages; check that it loaded this model's program",
-             device_, describe(planned), describe(spec));
-      }
-      planned = std::move(spec);
-    }
+LoadedStage load_on_device(ModelParts& parts, Stage& stage, int instances,
+                           DeviceTensors& device_tensors) {
+  if (!parts.device) {
+    fail(ErrorCode::invalid_argument, "stage '{}' runs on a device; give one", stage.name);
   }
-
- private:
-  Plan& plan_;
-  std::string device_;
-  std::set<std::string> adopted_;
-};
-
-// Returns an entry for each of the plan's stages, which is empty for those on the host.
-std::vector<Programs> load_on_device(ModelParts& parts, int instances) {
-  Plan& plan = parts.plan;
-  std::vector<Programs> programs(plan.stages.size());
-  Descriptions descriptions(plan, parts.device ? parts.device->name() : "");
-  for (std::size_t i = 0; i < plan.stages.size(); ++i) {
-    const Stage& stage = plan.stages[i];
-    if (stage.kind != StageKind::device) continue;
-    if (!parts.device) {
-      fail(ErrorCode::invalid_argument, "stage '{}' runs on a device; give one", stage.name);
-    }
-    const Program program = program_of(plan, stage);
-    for (int instance = 0; instance < instances; ++instance) {
-      programs[i].push_back(parts.device->load(program));
-      descriptions.adopt(stage.inputs, programs[i].back()->inputs());
-      descriptions.adopt(stage.outputs, programs[i].back()->outputs());
-    }
+  const Program program = program_of(parts.plan, stage);
+  LoadedStage loaded;
+  loaded.programs.reserve(instances);
+  for (int i = 0; i < instances; ++i) {
+    const LoadedProgram& next = loaded.programs.emplace_back(parts.device->load(program)).program();
+    const LoadedProgram& first = loaded.programs[0].program();
+    if (next.inputs() == first.inputs() && next.outputs() == first.outputs()) continue;
+    fail(ErrorCode::device,
+         "the instances of stage '{}' on device '{}' store their tensors in different ways; use "
+         "one instance",
+         stage.name, parts.device->name());
   }
-  return programs;
+  loaded.tensors = device_tensors.adopt(stage, loaded.programs[0].program());
+  return loaded;
 }
 
 std::unique_ptr<LoadedProgram> load_on_host(const ModelParts& parts, const Stage& stage) {
@@ -111,6 +86,14 @@ std::unique_ptr<LoadedProgram> load_on_host(const ModelParts& parts, const Stage
          stage.name);
   }
   return parts.host->load(program);
+}
+
+LoadedStage load_for_threads(const ModelParts& parts, const Stage& stage, int threads) {
+  LoadedStage loaded = {
+      .tensors = {specs_of(parts.plan, stage.inputs), specs_of(parts.plan, stage.outputs)}};
+  loaded.programs.reserve(threads);
+  for (int i = 0; i < threads; ++i) loaded.programs.emplace_back(load_on_host(parts, stage));
+  return loaded;
 }
 
 // The indices of the stages that lead to `outputs`, in order.
@@ -134,15 +117,15 @@ class BufferNumbers {
  public:
   explicit BufferNumbers(std::vector<BufferUse>& buffers) : buffers_(buffers) {}
 
-  std::vector<int> written(const std::vector<TensorSpec>& tensors, bool on_device) {
+  std::vector<int> written(const std::vector<TensorSpec>& tensors) {
     for (const TensorSpec& spec : tensors) {
       if (numbers_.emplace(buffer_name(spec), buffers_.size()).second) buffers_.emplace_back();
     }
-    return read(tensors, on_device);
+    return read(tensors);
   }
 
   // An entry for each buffer, in the order of their first tensors.
-  std::vector<int> read(const std::vector<TensorSpec>& tensors, bool on_device) {
+  std::vector<int> read(const std::vector<TensorSpec>& tensors) {
     const BufferMap map = map_buffers(tensors);
     std::vector<int> numbers(map.sizes.size());
     for (std::size_t i = 0; i < tensors.size(); ++i) {
@@ -154,7 +137,6 @@ class BufferNumbers {
       numbers[map.buffer_of_tensor[i]] = found->second;
       BufferUse& use = buffers_[found->second];
       use.size = std::max<std::size_t>(use.size, buffer_size(tensors[i]));
-      use.on_device |= on_device;
     }
     return numbers;
   }
@@ -163,6 +145,17 @@ class BufferNumbers {
   std::vector<BufferUse>& buffers_;
   std::map<std::string, int> numbers_;
 };
+
+void put_last_step_on_device(Schedule& schedule) {
+  const auto put = [&](const std::vector<int>& buffers, Direction direction) {
+    for (const int buffer : buffers) {
+      BufferUse& use = schedule.buffers[buffer];
+      if (!use.device_step) use = {use.size, schedule.steps.size() - 1, direction};
+    }
+  };
+  put(schedule.steps.back().reads, Direction::to_device);
+  put(schedule.steps.back().writes, Direction::to_host);
+}
 
 }  // namespace
 
@@ -176,29 +169,35 @@ Program program_of(const Plan& plan, const Stage& stage) {
 }
 
 Schedule make_schedule(ModelParts& parts, const RunOptions& options) {
-  const Plan& plan = parts.plan;
-  std::vector<Programs> programs = load_on_device(parts, options.instances);
+  Plan& plan = parts.plan;
+  DeviceTensors device_tensors(plan, parts.device ? parts.device->name() : "");
+  std::map<std::size_t, LoadedStage> on_the_device;
+  for (std::size_t i = 0; i < plan.stages.size(); ++i) {
+    if (plan.stages[i].kind != StageKind::device) continue;
+    on_the_device.emplace(i,
+                          load_on_device(parts, plan.stages[i], options.instances, device_tensors));
+  }
 
-  Schedule schedule;
+  Schedule schedule = {.takes_pixels = device_tensors.takes_pixels()};
   if (parts.make_decoder) schedule.decoder = parts.make_decoder(plan);
   schedule.inputs = specs_of(plan, plan.inputs);
   schedule.outputs = schedule.decoder ? schedule.decoder->tensors() : specs_of(plan, plan.outputs);
 
   BufferNumbers numbers(schedule.buffers);
-  schedule.input_buffers = numbers.written(schedule.inputs, false);
+  schedule.input_buffers = numbers.written(schedule.inputs);
   for (const std::size_t index : needed_stages(plan, schedule.outputs)) {
     const Stage& stage = plan.stages[index];
     const bool on_device = stage.kind == StageKind::device;
-    ScheduledStage step{.info = {stage.name, on_device}, .programs = std::move(programs[index])};
-    for (int thread = 0; !on_device && thread < options.host_threads; ++thread) {
-      step.programs.push_back(load_on_host(parts, stage));
-    }
-    step.reads = numbers.read(specs_of(plan, stage.inputs), on_device);
-    step.writes = numbers.written(specs_of(plan, stage.outputs), on_device);
-    schedule.steps.push_back(std::move(step));
+    LoadedStage loaded = on_device ? std::move(on_the_device.at(index))
+                                   : load_for_threads(parts, stage, options.host_threads);
+    schedule.steps.push_back({.info = {stage.name, on_device},
+                              .programs = std::move(loaded.programs),
+                              .reads = numbers.read(loaded.tensors.inputs),
+                              .writes = numbers.written(loaded.tensors.outputs)});
+    if (on_device) put_last_step_on_device(schedule);
   }
-  schedule.output_buffers = numbers.read(schedule.outputs, false);
+  schedule.output_buffers = numbers.read(schedule.outputs);
   return schedule;
 }
 
-}  // namespace amble
+}  // namespace amble::runtime

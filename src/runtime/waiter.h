@@ -6,7 +6,7 @@
 #include <optional>
 #include <thread>
 
-namespace amble {
+namespace amble::runtime {
 
 /// Longer waits would overflow the clock.
 inline constexpr std::chrono::hours longest_wait{24 * 365 * 10};
@@ -56,4 +56,4 @@ class Waiter {
   Clock::time_point resting_until_;
 };
 
-}  // namespace amble
+}  // namespace amble::runtime

@@ -1,11 +1,12 @@
-#include "compile/compare_results.h"
+#include "verify/compare_results.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/element.h"
+#include "infer/trial/trial.h"
 
-namespace amble {
+namespace amble::verifier {
 namespace {
 
 constexpr double mask_tolerance = 0.005;
@@ -14,15 +15,6 @@ constexpr float same_object_iou = 0.5f;
 
 bool near(double a, double b, double tolerance) {
   return a == b || std::abs(a - b) <= tolerance || (std::isnan(a) && std::isnan(b));
-}
-
-float overlap(const Box& a, const Box& b) {
-  const auto area = [](const Box& box) {
-    return std::max(box.x1 - box.x0, 0.0f) * std::max(box.y1 - box.y0, 0.0f);
-  };
-  const float shared = area(
-      {std::max(a.x0, b.x0), std::max(a.y0, b.y0), std::min(a.x1, b.x1), std::min(a.y1, b.y1)});
-  return shared / (area(a) + area(b) - shared);
 }
 
 bool mask_holds(const Results& results, const Mask& mask, int x, int y) {
@@ -102,18 +94,26 @@ void count_differences(const Results& a, const Results& b, float conf, Slack sla
 }
 
 void count_losses(const Results& exact, const Results& rounded, Tally& tally) {
-  if (exact.task == TaskKind::classify && !exact.classes.empty()) {
-    const auto place = std::ranges::find(rounded.classes, exact.classes[0]);
-    ++tally.total;
-    tally.differing +=
-        place != rounded.classes.end() && place - rounded.classes.begin() < 3 ? 0 : 1;
-  }
-  if (exact.task != TaskKind::detect) return;
   const auto same_object = [](const Results& a, std::size_t i, const Results& b, std::size_t j) {
-    return a.classes[i] == b.classes[j] && overlap(a.boxes[i], b.boxes[j]) > same_object_iou;
+    return a.classes[i] == b.classes[j] && infer::overlap(a.boxes[i], b.boxes[j]) > same_object_iou;
   };
-  count_unmatched(exact, rounded, sure_score, same_object, tally);
-  count_unmatched(rounded, exact, sure_score, same_object, tally);
+  switch (exact.task) {
+    case TaskKind::classify:
+      if (!exact.classes.empty()) {
+        const auto place = std::ranges::find(rounded.classes, exact.classes[0]);
+        const bool kept = place != rounded.classes.end() && place - rounded.classes.begin() < 3;
+        ++tally.total;
+        tally.differing += kept ? 0 : 1;
+      }
+      break;
+    case TaskKind::detect:
+      count_unmatched(exact, rounded, sure_score, same_object, tally);
+      count_unmatched(rounded, exact, sure_score, same_object, tally);
+      break;
+    case TaskKind::segment:  // Its pixels are compared by count_changed_pixels.
+    case TaskKind::raw:
+      break;
+  }
 }
 
 void count_changed_pixels(const Results& a, const Results& b, const Tensor* scores, float tie,
@@ -141,4 +141,4 @@ void count_changed_pixels(const Results& a, const Results& b, const Tensor* scor
   }
 }
 
-}  // namespace amble
+}  // namespace amble::verifier

@@ -2,7 +2,7 @@
 
 #include "amble/results.h"
 
-namespace amble {
+namespace amble::verifier {
 
 /// How many of the things compared differ.
 struct Tally {
@@ -34,4 +34,4 @@ void count_losses(const Results& exact, const Results& rounded, Tally& tally);
 void count_changed_pixels(const Results& a, const Results& b, const Tensor* scores, float tie,
                           Tally& tally);
 
-}  // namespace amble
+}  // namespace amble::verifier

@@ -1,4 +1,4 @@
-#include "compile/reference_input.h"
+#include "verify/reference_input.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/placement.h"
 
-namespace amble {
+namespace amble::verifier {
 namespace {
 
 // Red, green or blue is colour 0, 1 or 2.
@@ -66,4 +66,4 @@ std::vector<double> reference_input(const Image& image, const Preprocessing& set
   return values;
 }
 
-}  // namespace amble
+}  // namespace amble::verifier

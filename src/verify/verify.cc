@@ -9,25 +9,33 @@
 #include "base/element.h"
 #include "base/shape.h"
 #include "base/tensor_spec.h"
-#include "compile/compare_results.h"
-#include "compile/logits.h"
-#include "compile/parts.h"
-#include "compile/reference_input.h"
-#include "compile/source.h"
+#include "compile/prepare/prepared_model.h"
+#include "compile/quantize/logits.h"
+#include "compile/split/parts.h"
+#include "formats/amble/package_format.h"
 #include "fuse/fuse.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
-#include "graph/session.h"
-#include "package/package_format.h"
+#include "verify/chain.h"
+#include "verify/compare_results.h"
+#include "verify/reference_input.h"
+#include "verify/source_reference.h"
 
 namespace amble {
 namespace {
 
-using Values = std::map<std::string, Tensor>;
+using compiler::Flow;
+using graph::Graph;
+using graph::Node;
+using verifier::Chain;
+using verifier::Slack;
+using verifier::Values;
 
 // cv::resize rounds to whole levels, and the Preprocessor may differ from it by one.
 constexpr double level_tolerance = 1.5;
 constexpr double split_tolerance = 1e-3;
+// The stages compute in float32, where the file rounds each layer to 11 bits.
+constexpr double float16_split_tolerance = 2e-2;
 // Ties between pixels' classes may go either way.
 constexpr double tied_pixel_tolerance = 1e-3;
 constexpr float decoder_conf = 0.1f;
@@ -35,26 +43,6 @@ constexpr float undecided_score = 0.01f;
 // A step or two of a tail that rounds its scores, and its boxes in cells of the coarsest grid.
 constexpr float coarse_score = 0.01f;
 constexpr float coarse_share_of_side = 0.03f;
-
-// Graphs that run one after another, joined by the names of their values.
-class Chain {
- public:
-  void add(const Graph& graph) { links_.emplace_back(graph.inputs, Session(graph)); }
-
-  Values run(Values values) const {
-    for (const auto& [names, session] : links_) {
-      std::vector<Tensor> inputs;
-      std::vector<Tensor> outputs;
-      for (const std::string& name : names) inputs.push_back(values.at(name));
-      session.run(inputs, outputs);
-      for (Tensor& output : outputs) std::swap(values[std::string(output.name)], output);
-    }
-    return values;
-  }
-
- private:
-  std::vector<std::pair<std::vector<std::string>, Session>> links_;
-};
 
 struct Noise {
   double signal = 0;
@@ -93,39 +81,44 @@ double relative_difference(const Tensor& expected, const Tensor& actual, bool an
   return difference / largest;
 }
 
+// One stage of a package, as it is and with no rounding.
+struct StageGraphs {
+  Graph quantized;
+  std::optional<Graph> in_float;  // Absent where that is the same graph.
+};
+
 class Verifier {
  public:
   Verifier(const std::filesystem::path& package, const std::filesystem::path& model,
            const VerifyOptions& options)
-      : plan_(read_package(package)),
-        source_(reread_source(model, plan_.files)),
+      : plan_(formats::read_package(package)),
+        source_(compiler::reread_source(model, plan_.files)),
         feeder_(source_),
         tested_(options.decoder ? *options.decoder : load_decoder(package)),
         dense_(load_decoder(package, {.engine = Engine::onnxruntime})) {
-    // Float arithmetic cannot reproduce a quantized model's rounding, so the split leaves it out.
-    const Graph& whole = source_.given.activations.empty() ? source_.original : source_.graph;
-    naming_model(source_, [&] { original_.add(whole); });
     for (const std::string& name : plan_.inputs) require_value(name, plan_.tensor(name).shape);
-    preamble_.add(cut_graph(source_.graph, source_.graph.inputs, plan_.inputs));
-    for (const Stage& stage : plan_.stages) {
+    std::vector<StageGraphs> stages;
+    for (const plan::Stage& stage : plan_.stages) {
       if (stage.file.empty()) continue;
-      add_stage(parse_graph(plan_.files.at(stage.file), stage.file),
-                stage.kind == StageKind::device);
+      stages.push_back(stage_graphs(graph::parse_graph(plan_.files.at(stage.file), stage.file),
+                                    stage.kind == plan::StageKind::device));
     }
-    floats_ = make_decoder(tail_, dense_specs(tail_, tail_.inputs), tested_.task(),
-                           source_.input_size(), Engine::automatic);
+    plan_.files.clear();
+    compiler::naming_model(source_, [&] { open_sessions(std::move(stages)); });
+    floats_ = fuse::make_decoder(tail_, compiler::dense_specs(tail_, tail_.inputs), tested_.task(),
+                                 source_.input_size(), Engine::automatic);
   }
 
   void add(const Sample& sample) {
     for (const std::vector<Tensor>& call : feeder_.calls(sample)) {
       Values inputs;
       for (std::size_t i = 0; i < call.size(); ++i) inputs[source_.graph.inputs[i]] = call[i];
-      const Values expected = naming_model(source_, [&] { return original_.run(inputs); });
+      const Values expected = compiler::naming_model(source_, [&] { return run_source(inputs); });
       const Values fed = preamble_.run(inputs);
       if (sample.image.format != PixelFormat::unstated) check_preprocessing(sample.image, inputs);
       const Values exact = in_float_.run(fed);
       const Values rounded = quantized_.run(fed);
-      check_split(expected, exact);
+      compare_outputs(expected, exact);
       for (auto& [name, noise] : noise_) {
         noise.add(exact.at(name), rounded.at(name), logits_.contains(name));
       }
@@ -141,7 +134,8 @@ class Verifier {
           {"preprocessing", "pixel levels, at most", *levels_, level_tolerance});
     }
     result.checks.push_back(
-        {"split", "of an output's largest value, at most", split_, split_tolerance});
+        {"split", "of an output's largest value, at most", split_,
+         reference_->has_float16() ? float16_split_tolerance : split_tolerance});
     double output_noise = 0;
     for (const auto& [name, noise] : noise_) {
       result.tensors.push_back({name, -20 * std::log10(std::max(noise.ratio(), 1e-10))});
@@ -176,8 +170,10 @@ class Verifier {
 
   // The model's name for a value of the package.
   std::string model_name(const std::string& name) const {
-    const bool passing = !source_.graph.types.contains(name) && name.ends_with(passing_suffix);
-    return passing ? name.substr(0, name.size() - std::string_view(passing_suffix).size()) : name;
+    const bool passing =
+        !source_.graph.types.contains(name) && name.ends_with(compiler::passing_suffix);
+    return passing ? name.substr(0, name.size() - std::string_view(compiler::passing_suffix).size())
+                   : name;
   }
 
   // The float layers behind a device's graph, under the package's names and with no gates.
@@ -186,31 +182,61 @@ class Verifier {
     const auto in_model = [&](const std::vector<std::string>& values) {
       std::vector<std::string> found;
       for (const std::string& name : values) {
-        if (std::ranges::count(plan_.gate_hints, name, &GateHint::maxima) > 0) continue;
+        if (std::ranges::count(plan_.gate_hints, name, &host::GateHint::maxima) > 0) continue;
         require_value(found.emplace_back(model_name(name)), graph.types.at(name).shape);
         names[found.back()] = name;
       }
       return found;
     };
     const std::vector<std::string> outputs = in_model(graph.outputs);
-    Graph twin = cut_graph(source_.graph, in_model(graph.inputs), outputs);
-    for (const std::string& name : find_logits(Flow(source_.graph), outputs)) {
+    Graph twin = graph::cut_graph(source_.graph, in_model(graph.inputs), outputs);
+    for (const std::string& name : compiler::find_logits(Flow(source_.graph), outputs)) {
       logits_.insert(names.at(name));
     }
-    rename_values(twin, names);
+    graph::rename_values(twin, names);
     return twin;
   }
 
-  void add_stage(Graph graph, bool on_device) {
-    Graph twin = on_device ? float_twin(graph) : graph;
+  StageGraphs stage_graphs(Graph graph, bool on_device) {
     if (on_device) {
+      Graph twin = float_twin(graph);
       expose_tensors(twin, graph);
-    } else {
-      take_scales(twin);
-      tail_ = graph;
+      return {std::move(graph), std::move(twin)};
     }
-    in_float_.add(twin);
-    quantized_.add(graph);
+    tail_ = graph;
+    if (std::ranges::none_of(graph.nodes, graph::is_rounding)) return {std::move(graph)};
+    Graph twin = graph;
+    compiler::take_scales(twin);
+    return {std::move(graph), std::move(twin)};
+  }
+
+  // A session copies its weights, and takes several times their size while it loads. So each graph
+  // gives up its own as it is loaded, and the file is read for the reference only after that.
+  void open_sessions(std::vector<StageGraphs> stages) {
+    verifier::FileBoundary boundary = verifier::find_file_boundary(source_);
+    preamble_.add(graph::cut_graph(source_.graph, source_.graph.inputs, plan_.inputs));
+    if (std::ranges::count(source_.original.nodes, "QuantizeLinear", &Node::op) > 0) {
+      rounding_model_.emplace();
+      rounding_model_->as_read.add(source_.original, {.optimize = false});
+      rounding_model_->as_split.add(source_.given.activations.empty() ? source_.original
+                                                                      : source_.graph);
+    }
+    source_.original.constants.clear();
+    source_.graph.constants.clear();
+    for (StageGraphs& stage : stages) {
+      if (stage.in_float) in_float_.add(std::move(*stage.in_float));
+      quantized_.add(std::move(stage.quantized));
+      if (!stage.in_float) in_float_.share_last(quantized_);
+    }
+    reference_.emplace(source_, std::move(boundary));
+  }
+
+  // The outputs that the stages should give in float.
+  Values run_source(const Values& inputs) {
+    Values expected = reference_->run(inputs);
+    if (!rounding_model_) return expected;
+    compare_outputs(expected, rounding_model_->as_read.run(inputs));
+    return rounding_model_->as_split.run(inputs);
   }
 
   // Leaves out what an activation narrows next, and what is only moved: their noise misleads.
@@ -220,13 +246,14 @@ class Verifier {
     const Flow rounded_flow(quantized);
     const auto narrows = [&](int index) {
       const Node& reader = before.nodes[index];
-      return is_any(reader, {"Relu", "Clip", "Sigmoid"}) || flow.in_swish(reader);
+      return graph::is_any(reader, {"Relu", "Clip", "Sigmoid"}) || flow.in_swish(reader);
     };
     for (const Node& node : before.nodes) {
       const std::string& name = node.outputs[0];
       const Node* last = rounded_flow.producer(name);
       if (flow.is_output(name) || last == nullptr || !last->is("DequantizeLinear")) continue;
-      if (moves(node) || selects(node) || std::ranges::all_of(flow.readers(name), narrows)) {
+      if (graph::moves(node) || graph::selects(node) ||
+          std::ranges::all_of(flow.readers(name), narrows)) {
         continue;
       }
       twin.outputs.push_back(name);
@@ -239,7 +266,8 @@ class Verifier {
     const TensorSpec spec = checked(plan_.tensor(plan_.inputs[0]));
     const auto expected = [&](double brighter) {
       Tensor& photo = inputs.at(source_.graph.inputs[0]);
-      const std::vector<double> frame = reference_input(image, *source_.preprocessing, brighter);
+      const std::vector<double> frame =
+          verifier::reference_input(image, *source_.preprocessing, brighter);
       std::vector<double> batch;
       for (int i = 0; i < photo.shape[0]; ++i) {
         batch.insert(batch.end(), frame.begin(), frame.end());
@@ -265,7 +293,7 @@ class Verifier {
     }
   }
 
-  void check_split(const Values& expected, const Values& actual) {
+  void compare_outputs(const Values& expected, const Values& actual) {
     const bool ranks = std::ranges::count(source_.graph.nodes, "TopK", &Node::op) > 0;
     for (const std::string& name : source_.graph.outputs) {
       const auto found = actual.find(name);
@@ -284,10 +312,10 @@ class Verifier {
   }
 
   void check_quantization(const Values& exact, const Values& rounded) {
-    const Results before = decode(*floats_, exact, loss_conf);
-    const Results after = decode(*floats_, rounded, loss_conf);
-    count_losses(before, after, losses_);
-    count_changed_pixels(before, after, class_scores(exact), undecided_score, losses_);
+    const Results before = decode(*floats_, exact, verifier::loss_conf);
+    const Results after = decode(*floats_, rounded, verifier::loss_conf);
+    verifier::count_losses(before, after, losses_);
+    verifier::count_changed_pixels(before, after, class_scores(exact), undecided_score, losses_);
   }
 
   void check_decoder(const Values& values) {
@@ -299,8 +327,9 @@ class Verifier {
         rounds ? Slack{coarse_score, coarse_score, coarse_share_of_side * side} : Slack{};
     const Results dense = decode(dense_, values, decoder_conf);
     const Results tested = decode(tested_, values, decoder_conf);
-    count_differences(dense, tested, decoder_conf, slack, differences_);
-    count_changed_pixels(dense, tested, class_scores(values), slack.confidence, differences_);
+    verifier::count_differences(dense, tested, decoder_conf, slack, differences_);
+    verifier::count_changed_pixels(dense, tested, class_scores(values), slack.confidence,
+                                   differences_);
   }
 
   static Results decode(Decoder& decoder, const Values& values, float conf) {
@@ -327,14 +356,22 @@ class Verifier {
     return results;
   }
 
-  Plan plan_;
-  SourceModel source_;
-  Feeder feeder_;
+  // Float stages cannot reproduce the rounding of a model that is quantized already. So its file is
+  // compared with the graph as Amble read it, and the stages with that graph without its rounding.
+  struct RoundingModel {
+    Chain as_read;
+    Chain as_split;
+  };
+
+  plan::Plan plan_;
+  compiler::SourceModel source_;
+  compiler::Feeder feeder_;
   Decoder tested_;
   Decoder dense_;
   Graph tail_;
   std::optional<Decoder> floats_;
-  Chain original_;
+  std::optional<verifier::SourceReference> reference_;
+  std::optional<RoundingModel> rounding_model_;
   Chain preamble_;
   Chain in_float_;
   Chain quantized_;
@@ -343,8 +380,8 @@ class Verifier {
   std::optional<double> levels_;
   double split_ = 0;
   std::map<std::string, Noise> noise_;
-  Tally losses_;
-  Tally differences_;
+  verifier::Tally losses_;
+  verifier::Tally differences_;
 };
 
 }  // namespace
@@ -355,7 +392,7 @@ Verification verify(const std::filesystem::path& package, const std::filesystem:
   Verifier verifier(package, model, options);
   for (int index = 0; index < samples.count; ++index) {
     verifier.add(samples.get(index));
-    report_progress(samples, index + 1);
+    compiler::report_progress(samples, index + 1);
   }
   return verifier.finish(options.quantization_tolerance);
 }

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <list>
+
 #include "support/errors.h"
 #include "support/paths.h"
 
@@ -41,20 +43,19 @@ TEST(Files, FilesThatBelongTogetherAreReplacedTogether) {
   EXPECT_EQ(read_file(dir / "a"), "old");
 }
 
-TEST(Files, AGuardProtectsWhatWasReadUnderAnyName) {
+TEST(Files, ASetThatFailsHalfWayIsPutBack) {
   const test::ScratchDir dir;
-  write_file(dir / "input", "old");
-  std::filesystem::create_symlink("input", dir / "soft");
-  std::filesystem::create_hard_link(dir / "input", dir / "hard");
+  write_file(dir / "a", "old");
   {
-    const InputGuard guard;
-    read_file(dir / "soft");
-    for (const char* name : {"input", "soft", "hard", "absent/../input"}) {
-      EXPECT_ERROR(write_file(dir / name, "new"), "also an input");
-    }
+    std::list<PartialFile> files;
+    for (const char* name : {"a", "b", "c"}) files.emplace_back(dir / name).append("new");
+    // No file can take the place of a folder that appeared meanwhile.
+    write_file(dir / "c/kept", "kept");
+    EXPECT_ERROR(PartialFile::commit_all(files), "cannot write");
   }
-  write_file(dir / "input", "new");
-  EXPECT_EQ(read_file(dir / "soft"), "new");
+  EXPECT_EQ(read_file(dir / "a"), "old");
+  EXPECT_EQ(read_file(dir / "c/kept"), "kept");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(dir.path()), {}), 2);
 }
 
 }  // namespace

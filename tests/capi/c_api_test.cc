@@ -4,7 +4,7 @@
 #include <string>
 
 #include "amble/amble.h"
-#include "package/package_format.h"
+#include "formats/amble/package_format.h"
 #include "support/paths.h"
 
 namespace amble {
@@ -21,9 +21,9 @@ TEST(CApi, ReportsBadArgumentsAndMissingFiles) {
   EXPECT_EQ(amble_decoder_open(nullptr, nullptr, 0, &decoder), AMBLE_INVALID_ARGUMENT);
   EXPECT_THAT(amble_last_error(), HasSubstr("`package` is null"));
 
-  amble_tensor tensor = {.name = "head", .rank = 6};
+  amble_tensor tensor = {.name = "head", .rank = 9};
   EXPECT_EQ(amble_decoder_open("missing.amble", &tensor, 1, &decoder), AMBLE_INVALID_ARGUMENT);
-  EXPECT_THAT(amble_last_error(), HasSubstr("'head' has rank 6"));
+  EXPECT_THAT(amble_last_error(), HasSubstr("'head' has rank 9"));
   tensor = {.name = "head", .rank = 4, .shape = {1, 2, 3, 4}, .order = "nchwc"};
   EXPECT_EQ(amble_decoder_open("missing.amble", &tensor, 1, &decoder), AMBLE_INVALID_ARGUMENT);
   EXPECT_THAT(amble_last_error(), HasSubstr("block"));
@@ -36,11 +36,12 @@ TEST(CApi, ReportsBadArgumentsAndMissingFiles) {
 TEST(CApi, PreprocessesIntoTheCallersLayout) {
   const test::ScratchDir folder;
   const std::string package = folder / "model.amble";
-  Plan plan = {.name = "model", .inputs = {"x"}, .outputs = {"y"}};
+  plan::Plan plan = {.name = "model", .inputs = {"x"}, .outputs = {"y"}};
   plan.tensors = {{"x", ElementType::float32, {1, 3, 1, 2}}, {"y", ElementType::float32, {1, 2}}};
-  plan.stages = {{.name = "core", .kind = StageKind::device, .inputs = {"x"}, .outputs = {"y"}}};
+  plan.stages = {
+      {.name = "core", .kind = plan::StageKind::device, .inputs = {"x"}, .outputs = {"y"}}};
   plan.preprocessing = {.size = {2, 1}, .fit = Fit::top_left};
-  write_package(plan, package);
+  formats::write_package(plan, package);
 
   const amble_tensor input = {.type = AMBLE_INT8,
                               .rank = 4,

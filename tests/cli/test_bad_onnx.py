@@ -123,7 +123,7 @@ def test_a_package_never_replaces_its_models_weights(amble, tmp_path, compile_co
     keep_in_file(model.graph.initializer[0], "w.bin")
     save(model, tmp_path / "m.onnx")
     (tmp_path / "w.bin").write_bytes(np.float32(2).tobytes())
-    assert "also an input" in amble.error(*compile_command, tmp_path / "w.bin")
+    assert "another kind" in amble.error(*compile_command, tmp_path / "w.bin")
     assert (tmp_path / "w.bin").read_bytes() == np.float32(2).tobytes()
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-DATA = Path(__file__).parents[1] / "package/data"
+DATA = Path(__file__).parents[1] / "formats/data"
 MIB = 1 << 20
 
 

@@ -4,6 +4,7 @@ The Python page has its own test. Blocks that call ./dev or cmake are what build
 """
 
 import json
+import math
 import os
 import re
 import shutil
@@ -36,6 +37,21 @@ int main() {{
 }}
 """
 
+C_PROGRAM = """
+#include <amble/amble.h>
+#include <stdio.h>
+int main(void) {{
+  const uint8_t pixels[48] = {{0}};
+  const amble_image image = {{AMBLE_RGB, 4, 4, {{pixels}}}};
+  {statements}
+}}
+"""
+
+QUERY_OUTPUTS = [
+    {"name": name, "type": "int8", "shape": [1, 100, width], "scale": 0.1}
+    for name, width in (("boxes", 4), ("logits", 92))
+]
+
 HYBRID_PARTS = {
     "quantizer": "(float[1,1,4,4] x) => (int8[1,1,4,4] a) { [q] a = QuantizeLinear(x, s, z) }",
     "backbone": """(int8[1,1,4,4] b) => (int8[1,1,4,4] c) {
@@ -48,7 +64,10 @@ HYBRID_PARTS = {
 def blocks_of(page):
     blocks = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
     builds = ("./dev", "cmake")
-    return [(kind, code) for kind, code in blocks if kind != "text" and not code.startswith(builds)]
+    inert = ("text", "toml")
+    return [
+        (kind, code) for kind, code in blocks if kind not in inert and not code.startswith(builds)
+    ]
 
 
 def run(folder, *command):
@@ -62,6 +81,8 @@ def named_files(amble, shared, tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
     for name in ("yolov8n.onnx", "yolo.onnx"):
         shutil.copyfile(shared / "models/yolov8n.onnx", folder / name)
+    for name in ("yolox-nano.onnx", "yolo-fastest-v2.onnx"):
+        shutil.copyfile(shared / "models" / name, folder / name)
     (folder / "photos").mkdir()
     shutil.copyfile(shared / "photos/free/astronaut.png", folder / "photos/astronaut.png")
     (folder / "build").mkdir()
@@ -69,6 +90,7 @@ def named_files(amble, shared, tmp_path_factory):
         shutil.copyfile(shared / "cases/yolov8n" / name, folder / "build" / name)
     (folder / "build/default").symlink_to(BUILD)
     (folder / "frames.bin").write_bytes(b"\x80" * FRAME_BYTES)
+    (folder / "core.rknn").write_bytes(b"RKNN, which Amble only carries")
     shutil.copyfile(shared / "mpk/yolov8n_int8_mpk.json", folder / "yolo_mpk.json")
     with tarfile.open(folder / "yolo_mpk.tar.gz", "w:gz") as archive:
         archive.add(folder / "yolo_mpk.json", "yolo_mpk.json")
@@ -100,20 +122,36 @@ def run_cpp(folder, code):
     run(folder, "./a.out")
 
 
+def run_c(folder, code):
+    (folder / "block.c").write_text(C_PROGRAM.format(statements=code))
+    libraries = [f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lamble_host"]
+    run(folder, os.environ["CC"], "-Werror", f"-I{ROOT}/include", "block.c", *libraries)
+    run(folder, "./a.out")
+
+
+def decode_described(amble, folder, model, tensors, *flags):
+    """Decodes one call of int8 buffers that have no padding beyond their shapes."""
+    (folder / "described.json").write_text(json.dumps(tensors))
+    (folder / "call.bin").write_bytes(b"\x80" * sum(math.prod(t["shape"]) for t in tensors))
+    amble("decode", model, "call.bin", "--tensors", "described.json", *flags, cwd=folder)
+
+
 def use_json(amble, folder, code):
     """A block is a task, a target, or descriptions of tensors."""
     value = json.loads(code)
-    if "task" in value:
-        (folder / "block.json").write_text(code)
-        amble("decode", "build", "frames.bin", "--task", "block.json", cwd=folder)
-    elif "operators" in value:
-        (folder / "block.json").write_text(code)
+    (folder / "block.json").write_text(code)
+    tensors = json.loads((folder / "tensors.json").read_text())
+    if "operators" in value:
         amble("inspect", "yolov8n.onnx", "--target", "block.json", cwd=folder)
-    else:
-        tensors = json.loads((folder / "tensors.json").read_text())
+    elif "task" not in value:
         tensors[1] = (value[0] if isinstance(value, list) else value) | {"name": tensors[1]["name"]}
-        (folder / "block.json").write_text(json.dumps(tensors))
-        amble("decode", "yolo.amble", "frames.bin", "--tensors", "block.json", cwd=folder)
+        decode_described(amble, folder, "yolo.amble", tensors)
+    elif "output0" in code:
+        amble("decode", "build", "frames.bin", "--task", "block.json", cwd=folder)
+    else:
+        outputs = tensors if "head" in value else QUERY_OUTPUTS
+        flags = "--task", "block.json", "--input-size", "640x640"
+        decode_described(amble, folder, "core.rknn", outputs, *flags)
 
 
 @pytest.mark.parametrize(
@@ -128,6 +166,8 @@ def test_the_blocks_run(amble, named_files, tmp_path, page):
             use_json(amble, folder, code)
         elif kind == "cpp":
             run_cpp(folder, code)
+        elif kind == "c":
+            run_c(folder, code)
         elif kind == "python":
             run(folder, sys.executable, "-c", code)
         else:

@@ -37,7 +37,9 @@ def test_unknown_kernels_and_keys_survive_a_package(amble, shared, tmp_path):
 
 def test_a65_code_cannot_run(amble, shared):
     path = shared / "mpk" / "nemotron_joiner_argmax_mpk.json"
-    assert "'APU_1', which follows the MLA, is A65 code" in amble.error("decode", path, path)
+    assert "'APU_1', which follows the accelerator, is A65 code" in amble.error(
+        "decode", path, path
+    )
 
 
 def test_an_archive_keeps_its_binaries(amble, shared, tmp_path):
@@ -148,10 +150,11 @@ def test_floats_with_no_frames_need_a_binding(amble, shared):
     assert notes.count("as probabilities") == 3
 
 
-def test_a_tail_that_repeats_the_sigmoid_draws_a_warning(amble, shared):
-    tail = shared / "cases" / "yolov8n" / "postprocess_graph.onnx"
-    done = amble("inspect", shared / "mpk" / "yolov8n_int8_mpk.json", "--tail", tail)
-    assert "warning: the tail applies a Sigmoid" in done.stderr
+def test_a_tail_does_not_repeat_the_devices_sigmoid(amble, shared, tmp_path):
+    path, case = shared / "mpk" / "yolov8n_int8_mpk.json", shared / "cases" / "yolov8n"
+    expected = make_frames(shared, tmp_path, read_json(path), probabilities=True)
+    flags = "--tail", case / "postprocess_graph.onnx", "--task", case / "task.json"
+    assert_same_frames(amble.json("decode", path, tmp_path / "frames.bin", *flags), expected)
 
 
 def test_the_wrong_source_is_refused(amble, shared):

@@ -204,7 +204,7 @@ def test_decode_knows_how_a_package_fits_its_frames(amble, model, tmp_path):
 
 def test_labels_stay_text(amble, model, tmp_path):
     label = 'a "b" \\ </script>\n\x1b[2J\0'
-    (tmp_path / "task.json").write_text(json.dumps(TASK | {"labels": [label]}))
+    (tmp_path / "task.json").write_text(json.dumps(TASK | {"labels": [label] * 3}))
     photo = save(tmp_path / os.fsdecode(b"caf\xe9.png"), picture(0, color=0))
     arguments = ["run", model, photo, "--task", tmp_path / "task.json"]
     (line,) = amble.json(*arguments, "--coco", tmp_path / "coco.json", "--draw", tmp_path / "out")

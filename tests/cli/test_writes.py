@@ -1,11 +1,13 @@
 """No failure, signal or choice of path costs the user a file."""
 
 import os
+import re
 import resource
 import shutil
 import signal
 import subprocess
 
+import numpy as np
 import onnx
 import pytest
 from tiles import picture, save, save_video, slow_device
@@ -117,18 +119,67 @@ def test_a_standard_output_that_takes_nothing_is_an_error(work, command, redirec
         "run tiles.amble clip.avi --record clip.avi",
         "run soft.amble a.png --record absent/../tiles.amble",
         "bench tiles.amble --photo a.png --trace a.png",
+        "convert tiles.amble --to amble -o tiles.amble",
+        "convert tiles.onnx --calibrate calibration --to onnx -o tiles.onnx",
+        "run tiles.amble a.png --device replay:a.bin --record a.bin",
+        "run tiles.amble a.png --labels names.json --coco names.json",
+        "run tiles.amble a.png --task raw.json --tail tail.onnx --record tail.bin",
+        "run unpacked a.png --record unpacked/row_program.bin",
+        # The file's name was forgotten, or belongs to something else.
+        "run tiles.amble --coco calibration/0.png calibration/1.png",
+        "run tiles.amble --record clip.avi a.png",
+        "run tiles.amble --draw calibration/0.png calibration/1.png",
+        "run tiles.amble a.png --coco raw.json",
+        "run tiles.amble a.png --trace tiles.onnx",
+        f"{COMPILE} -o split.onnx",
+        "convert tiles.amble --to mpk -o task.json",
+        "inspect tiles.onnx --html a.png",
     ],
 )
-def test_an_output_never_replaces_an_input(amble, work, command):
+def test_an_output_never_replaces_an_input_or_another_kind(amble, work, command):
     os.symlink("tiles.amble", "soft.amble")
     os.link("calibration/2.png", "hard.png")
     shutil.copy("task.json", "cut.json")
+    shutil.unpack_archive("tiles.amble", "unpacked", "zip")
+    (work / "names.json").write_text('["r", "g", "b"]')
+    amble("run", "tiles.amble", "a.png", "--record", "a.bin")
     graph = onnx.load("tiles.onnx")
     for tensor in graph.graph.initializer:
         tensor.CopyFrom(
             onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor), tensor.name)
         )
     onnx.save(graph, "split.onnx", save_as_external_data=True, location="weights.bin")
+    tail = onnx.parser.parse_model("""
+        <ir_version: 9, opset_import: ["": 18]>
+        tail (float[1,7,6] rows) => (float[1,7,6] sums) { sums = Add(rows, terms) }""")
+    tail.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(6, np.float32), "terms"))
+    onnx.save(tail, "tail.onnx", save_as_external_data=True, location="tail.bin", size_threshold=0)
     before = contents(work)
-    assert "also an input" in amble.error(*command.split())
+    assert re.search("the output '|cannot write '", amble.error(*command.split()))
+    assert contents(work) == before
+
+
+@pytest.mark.parametrize("command", WRITERS)
+def test_a_command_may_replace_its_own_output(amble, work, command):
+    amble(*command.split())
+    names = contents(work).keys()
+    amble(*command.split())
+    assert contents(work).keys() == names
+
+
+@pytest.mark.parametrize(
+    ("command", "blocked"),
+    [
+        ("convert tiles.onnx --task task.json --to parts -o out", "decoder.amble"),
+        ("convert tiles.amble --to onnx -o out/a.onnx", "a.onnx"),
+    ],
+)
+def test_files_that_belong_together_are_replaced_together(amble, work, command, blocked):
+    amble(*command.split())
+    for path in contents(work / "out"):
+        path.write_text("old")
+    (work / "out" / blocked).unlink()
+    (work / "out" / blocked).mkdir()
+    before = contents(work)
+    amble.error(*command.split())
     assert contents(work) == before

@@ -69,6 +69,24 @@ TEST(HybridModel, StaysUnchangedWhenItRefuses) {
   EXPECT_ERROR(HybridModel().generate_inference_model(), "is empty");
 }
 
+TEST(HybridModel, OutputsKeepASymbolicBatchOnlyIfEverySubModelHasOne) {
+  HybridModel model = two_branches();
+  model.set_output_order({"right", "left"});
+  ASSERT_EQ(model.outputs().size(), 2u);
+  EXPECT_EQ(model.outputs()[1].type, ElementType::int32);
+  EXPECT_EQ(model.outputs()[1].shape, (Shape{-1, 1, 3, 3}));
+  model.add(host("int32[1,1,3,3] a", "[cast] y = Cast<to=1>(a)"), {"left"});
+  EXPECT_EQ(model.outputs()[0].shape, (Shape{1, 1, 3, 3}));
+}
+
+TEST(HybridModel, SavesTheModelWithItsPrograms) {
+  const test::ScratchDir scratch;
+  two_branches().save(scratch / "m.onnx");
+  const graph::Node last = graph::read_graph(scratch / "m.onnx").nodes.back();
+  EXPECT_EQ(last.attribute<std::string>("program_path", ""), scratch / "m_program_2.bin");
+  EXPECT_TRUE(std::filesystem::exists(scratch / "m_program_2.bin"));
+}
+
 TEST(HybridModel, MapNamesTheModelThatFails) {
   HybridModel model = two_branches();
   EXPECT_EQ(model.device_models()[0].mode(), std::nullopt);
@@ -93,26 +111,28 @@ TEST(HybridModel, WritesOneModelWithItsProgramsBesideIt) {
   const test::ScratchDir scratch;
   HybridModel model = two_branches();
   model.set_output_order({"right", "left"});
-  const Graph graph = parse_graph(model.generate_inference_model(scratch.path()), "generated");
+  const graph::Graph graph =
+      graph::parse_graph(model.generate_inference_model(scratch.path()), "generated");
   ASSERT_EQ(graph.nodes.size(), 3u);
   EXPECT_EQ(graph.nodes[2].op, "DeviceInt32");
   EXPECT_EQ(graph.outputs[0], graph.nodes[2].outputs[0]);
   const std::string path = graph.nodes[2].attribute<std::string>("program_path", "");
   EXPECT_EQ(path, scratch / "program_2.bin");
-  EXPECT_EQ(read_graph(path).nodes.at(0).name, "right");
+  EXPECT_EQ(graph::read_graph(path).nodes.at(0).name, "right");
 
   EXPECT_ERROR(convolution("c").generate_inference_model(scratch / "alone.txt"),
                "must end in .bin");
-  EXPECT_EQ(parse_graph(convolution("c").generate_inference_model(scratch / "alone.bin"), "alone")
-                .nodes.size(),
-            1u);
+  EXPECT_EQ(
+      graph::parse_graph(convolution("c").generate_inference_model(scratch / "alone.bin"), "alone")
+          .nodes.size(),
+      1u);
   EXPECT_TRUE(std::filesystem::exists(scratch / "alone.bin"));
 }
 
 TEST(HybridModel, IsWhatThePartitionerGives) {
   const test::ScratchDir scratch;
-  const Graph graph = test::model_from(test::small_detector);
-  write_file(scratch / "model.onnx", serialize_graph(graph));
+  const graph::Graph graph = test::model_from(test::small_detector);
+  write_file(scratch / "model.onnx", graph::serialize_graph(graph));
   HybridModel model = HybridModel::partition(scratch / "model.onnx",
                                              {.calibration = test::random_samples(graph, 2)});
   ASSERT_EQ(model.device_models().size(), 1u);
@@ -120,7 +140,7 @@ TEST(HybridModel, IsWhatThePartitionerGives) {
   model.map("metis");
   model.add(host("float[1,24,128] a", "[best] y = ReduceMax(a)"));
   EXPECT_THAT(model.output_shapes(), ElementsAre(Shape{1, 1}));
-  EXPECT_EQ(parse_graph(model.generate_inference_model(scratch.path()), "generated").inputs,
+  EXPECT_EQ(graph::parse_graph(model.generate_inference_model(scratch.path()), "generated").inputs,
             graph.inputs);
 }
 

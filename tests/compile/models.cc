@@ -6,9 +6,12 @@
 #include "base/shape.h"
 #include "graph/onnx_io.h"
 #include "graph/session.h"
-#include "package/json.h"
+#include "json/json.h"
 
 namespace amble::test {
+
+using graph::Graph;
+using json::Json;
 
 Tensor random_tensor(const std::string& name, const Shape& shape, std::mt19937& random,
                      double spread) {
@@ -21,7 +24,7 @@ Tensor random_tensor(const std::string& name, const Shape& shape, std::mt19937& 
 }
 
 Graph model_from(const std::string& source) {
-  Graph graph = parse_graph(source, "test");
+  Graph graph = graph::parse_graph(source, "test");
   std::mt19937 random(1);
   for (const std::string& name : std::vector(graph.inputs)) {
     if (!name.starts_with("w_")) continue;
@@ -44,15 +47,16 @@ Samples random_samples(const Graph& graph, int count) {
           }};
 }
 
-std::vector<Tensor> run_parts(const std::vector<Part>& parts, const std::vector<Tensor>& inputs) {
+std::vector<Tensor> run_parts(const std::vector<compiler::Part>& parts,
+                              const std::vector<Tensor>& inputs) {
   std::map<std::string, Tensor> values;
   for (const Tensor& input : inputs) values[input.name] = input;
   std::vector<Tensor> outputs;
-  for (const Part& part : parts) {
+  for (const compiler::Part& part : parts) {
     std::vector<Tensor> fed;
     fed.reserve(part.graph.inputs.size());
     for (const std::string& name : part.graph.inputs) fed.push_back(values.at(name));
-    Session(part.graph, {.optimize = false}).run(fed, outputs);
+    graph::Session(part.graph, {.optimize = false}).run(fed, outputs);
     for (const Tensor& output : outputs) values[output.name] = output;
   }
   return outputs;

@@ -1,13 +1,13 @@
-#include "compile/partition.h"
+#include "compile/split/partition.h"
 
 #include <gmock/gmock.h>
 
 #include "base/layout.h"
 #include "base/strings.h"
-#include "compile/condition.h"
-#include "compile/logits.h"
-#include "compile/min_cut.h"
-#include "compile/source.h"
+#include "compile/prepare/prepared_model.h"
+#include "compile/quantize/logits.h"
+#include "compile/split/min_cut.h"
+#include "compile/target/condition.h"
 #include "graph/edit.h"
 #include "models.h"
 #include "support/errors.h"
@@ -16,19 +16,24 @@
 namespace amble {
 namespace {
 
+using compiler::Flow;
+using compiler::Partition;
+using compiler::Target;
+using graph::Graph;
+
 using test::model_from;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 Target own_target(const std::string& members) {
-  return read_target(Json::parse(test::profile(members), "own"));
+  return compiler::read_target(json::Json::parse(test::profile(members), "own"));
 }
 
 // Each stage's outputs, with those of a device in brackets.
 std::string outline(const Graph& graph, const Partition& stages) {
   std::vector<std::string> words;
-  for (const Part& part : split(Flow(graph), stages)) {
+  for (const compiler::Part& part : split(Flow(graph), stages)) {
     const std::string outputs = join(part.graph.outputs, ",");
     words.push_back(part.on_device ? "[" + outputs + "]" : outputs);
   }
@@ -36,40 +41,41 @@ std::string outline(const Graph& graph, const Partition& stages) {
 }
 
 TEST(Condition, ComparesListsItemByItem) {
-  const Facts facts = {{"kernel", {3.0, 5.0}}, {"mode", {"linear"}}, {"absent", {}}};
+  const compiler::Facts facts = {{"kernel", {3.0, 5.0}}, {"mode", {"linear"}}, {"absent", {}}};
   for (const char* met :
        {"kernel <= 5", "kernel == [3, 5]", "kernel != 3", "kernel in [1, 3, 5]",
         "kernel[1] - kernel[0] * 2 == -1", "ceil(kernel / 2) == [2, 3]", "kernel % 2",
         "mode in ['nearest', 'linear']", "(absent || kernel > 2) && mode == 'linear'"}) {
-    EXPECT_TRUE(holds(met, facts)) << met;
+    EXPECT_TRUE(compiler::holds(met, facts)) << met;
   }
   for (const char* unmet : {"kernel < 5", "kernel == kernel[0]", "kernel[2] > 0", "absent < 1",
                             "absent != 1", "mode > 0", "kernel == [3, 5, 7]", "kernel > 0 && 0"}) {
-    EXPECT_FALSE(holds(unmet, facts)) << unmet;
+    EXPECT_FALSE(compiler::holds(unmet, facts)) << unmet;
   }
-  EXPECT_ERROR(holds("1 || kernal < 3", facts), "unknown fact at 'kernal < 3'");
-  EXPECT_ERROR(holds("(kernel < 3", facts), "lacks a ')'");
-  EXPECT_ERROR(holds("kernel = 3", facts), "left over");
-  EXPECT_ERROR(holds(std::string(100000, '('), facts), "400 characters");
+  EXPECT_ERROR(compiler::holds("1 || kernal < 3", facts), "unknown fact at 'kernal < 3'");
+  EXPECT_ERROR(compiler::holds("(kernel < 3", facts), "lacks a ')'");
+  EXPECT_ERROR(compiler::holds("kernel = 3", facts), "left over");
+  EXPECT_ERROR(compiler::holds(std::string(100000, '('), facts), "400 characters");
 }
 
 TEST(Target, BuiltInLayoutsPutElementsWhereTheVendorsSay) {
   const auto address = [](const char* target, const Shape& shape, const Shape& at) {
-    return address_of(native_layout(load_target(target).output_layouts, ElementType::int8, shape),
+    return address_of(compiler::native_layout(compiler::load_target(target).output_layouts,
+                                              ElementType::int8, shape),
                       at);
   };
   EXPECT_EQ(address("hailo8", {1, 3, 2, 20}, {0, 2, 1, 19}), 139);
   EXPECT_EQ(address("rk3588", {1, 20, 2, 3}, {0, 17, 1, 2}), (8 + 5) * 16 + 1);
   EXPECT_EQ(address("metis", {1, 80, 2, 3}, {0, 17, 1, 2}), 5 * 128 + 17);
   EXPECT_EQ(address("mla", {1, 20, 2, 3}, {0, 17, 1, 2}), 5 * 32 + 17);
-  for (const auto& [name, json] : built_in_targets()) {
-    EXPECT_EQ(load_target(name).name, name);
-    EXPECT_EQ(load_target(name).unconfirmed.empty(), name == "generic");
+  for (const auto& [name, json] : compiler::built_in_targets()) {
+    EXPECT_EQ(compiler::load_target(name).name, name);
+    EXPECT_EQ(compiler::load_target(name).unconfirmed.empty(), name == "generic");
   }
 }
 
 TEST(Target, RefusesMalformedProfiles) {
-  EXPECT_ERROR(load_target("hailo"), "use one of akida, generic, hailo8");
+  EXPECT_ERROR(compiler::load_target("hailo"), "use one of akida, generic, hailo8");
   EXPECT_ERROR(own_target(R"("region": 1)"), "region");
   EXPECT_ERROR(own_target(R"("regions": 0)"), "regions");
   EXPECT_ERROR(own_target(R"("byte_cost": -1)"), "byte_cost");
@@ -79,20 +85,42 @@ TEST(Target, RefusesMalformedProfiles) {
                "unknown fact");
 }
 
+TEST(Partition, CountsTheWorkOfAPostambleThatCannotBeFused) {
+  const Target target = own_target(
+      R"("byte_cost": 1, "call_cost": 0, "operators": [{"ops": ["Conv", "Exp", "Hardmax"]}])");
+  const auto split_before = [&](const std::string& op) {
+    const Graph graph = model_from(
+        "g (float[1,8,8,8] x, float[8,8,3,3] w_a) => (float[] y) { a = Conv(x, w_a) b = Exp(a) y "
+        "= " +
+        op + "(b) }");
+    return outline(graph, compiler::partition(Flow(graph), target, {}));
+  };
+  EXPECT_EQ(split_before("Sin"), "[a] y");
+  EXPECT_EQ(split_before("Hardmax"), "[y] y");
+
+  EXPECT_EQ(split_before("Asinh"), "[b] y");
+
+  const Graph graph = model_from(R"(g (float[1,8,8,8] x, float[8,8,3,3] w_a) => (float[] y) {
+    a = Conv(x, w_a) b = Sigmoid(a) y = Hardmax(b) })");
+  const Target dear = own_target(R"("call_cost": 0, "operators": [{"ops": ["Conv", "Sigmoid"]}])");
+  EXPECT_THAT(compiler::partition(Flow(graph), dear, {}).reasons[1],
+              HasSubstr("cannot be fused (Hardmax 'y': no rule"));
+}
+
 TEST(Target, SaysWhichLimitANodePasses) {
   const Graph graph = model_from(R"(g (float[1,4,32,32] x, float[4,1,9,9] w_a) => (float[] y) {
     a = Conv<group=4>(x, w_a)
     b = MaxPool<kernel_shape=[2,2]>(a)
     y = Neg(b)
   })");
-  EXPECT_THAT(refusals(load_target("rk3588"), Flow(graph)),
+  EXPECT_THAT(compiler::refusals(compiler::load_target("rk3588"), Flow(graph)),
               ElementsAre(HasSubstr("kernel <= 8 (here kernel = 9,9)"), "", "rk3588 has no Neg"));
 }
 
 TEST(MinCut, MatchesExhaustiveSearch) {
   std::mt19937 random(5);
   for (int round = 0; round < 200; ++round) {
-    MinCut problem;
+    compiler::MinCut problem;
     for (int i = 0; i < 6; ++i) problem.add_variable();
     std::vector<std::array<unsigned, 3>> terms(14);
     for (auto& [a, b, cost] : terms) {
@@ -122,8 +150,8 @@ TEST(MinCut, MatchesExhaustiveSearch) {
 
 TEST(Partition, CutsAHeadAtItsConvolutionsOnEveryTarget) {
   const Graph graph = model_from(test::small_detector);
-  for (const auto& [name, json] : built_in_targets()) {
-    const Partition stages = partition(Flow(graph), load_target(name), {});
+  for (const auto& [name, json] : compiler::built_in_targets()) {
+    const Partition stages = compiler::partition(Flow(graph), compiler::load_target(name), {});
     EXPECT_EQ(outline(graph, stages), "[box,class] y") << name;
     EXPECT_THAT(stages.warnings, IsEmpty());
   }
@@ -140,7 +168,7 @@ const char* const blocked = R"(
 
 TEST(Partition, KeepsOnlyRegionsThatPay) {
   const Graph graph = model_from(blocked);
-  const Partition stages = partition(Flow(graph), load_target("generic"), {});
+  const Partition stages = compiler::partition(Flow(graph), compiler::load_target("generic"), {});
   EXPECT_EQ(outline(graph, stages), "[a] odd [b] y");
   EXPECT_THAT(stages.reasons, ElementsAre("", "generic has no Sin", "", "generic has no Sin",
                                           HasSubstr("transfers")));
@@ -159,7 +187,7 @@ TEST(Partition, TakesNoSecondRegionThatMostlyRounds) {
   const auto split_at = [&](int call_cost) {
     const Target target = own_target(
         text(R"("call_cost": {}, "operators": [{{"ops": ["Conv", "Tanh"]}}])", call_cost));
-    return outline(graph, partition(Flow(graph), target, {}));
+    return outline(graph, compiler::partition(Flow(graph), target, {}));
   };
   EXPECT_EQ(split_at(60'000), "[a] odd [y] y");
   EXPECT_EQ(split_at(100'000), "[a] y");
@@ -167,13 +195,13 @@ TEST(Partition, TakesNoSecondRegionThatMostlyRounds) {
 
 TEST(Partition, NamesWhatStrandsWorkOnTheHost) {
   const Graph graph = model_from(blocked);
-  const Partition stages = partition(Flow(graph), load_target("metis"), {});
+  const Partition stages = compiler::partition(Flow(graph), compiler::load_target("metis"), {});
   EXPECT_EQ(outline(graph, stages), "odd [b] y");
   ASSERT_EQ(stages.warnings.size(), 1u);
   EXPECT_THAT(
       stages.warnings[0],
       HasSubstr("34% of the multiply-adds run on the host; the first obstacle is Sin 'odd'"));
-  EXPECT_EQ(outline(graph, partition(Flow(graph), own_target(""), {})), "y");
+  EXPECT_EQ(outline(graph, compiler::partition(Flow(graph), own_target(""), {})), "y");
 }
 
 TEST(Partition, BlamesNoNodeThatComesBeforeEveryLayer) {
@@ -181,7 +209,7 @@ TEST(Partition, BlamesNoNodeThatComesBeforeEveryLayer) {
       early = Sin(x)
       y = Conv<dilations=[2,2]>(early, w_a)
     })");
-  EXPECT_THAT(partition(Flow(graph), load_target("akida"), {}).warnings,
+  EXPECT_THAT(compiler::partition(Flow(graph), compiler::load_target("akida"), {}).warnings,
               ElementsAre(HasSubstr("the first obstacle is Conv 'y'")));
 }
 
@@ -192,7 +220,7 @@ TEST(Partition, NeverPartsAFusedActivationFromItsLayer) {
       active = Relu(a)
       y = Conv<pads=[1,1,1,1]>(active, w_b)
     })");
-  const Partition stages = partition(Flow(graph), load_target("akida"), {});
+  const Partition stages = compiler::partition(Flow(graph), compiler::load_target("akida"), {});
   EXPECT_EQ(outline(graph, stages), "active [y] y");
   EXPECT_THAT(stages.reasons[1], HasSubstr("producer"));
 }
@@ -206,7 +234,7 @@ TEST(Partition, FindsEveryRegionOfAGraphTooLongToSearchWhole) {
   const Graph graph = model_from(
       text("g (float[1,32,4,4] v0, float[32,32,1,1] w_a) => (float[] v{}) {{ {} }}", layers, body));
   const Target target = own_target(R"("call_cost": 0, "operators": [{"ops": ["Conv"]}])");
-  const Partition stages = partition(Flow(graph), target, {});
+  const Partition stages = compiler::partition(Flow(graph), target, {});
   for (int i = 0; i < 2 * layers; ++i) ASSERT_EQ(stages.stages[i], i + 1);
 }
 
@@ -217,7 +245,7 @@ TEST(Partition, BarsALongRowOfNodesThatEachNeedTheOneBefore) {
                                  body + "y = Conv(v60, w_a) }");
   const Target target = own_target(R"("call_cost": 0, "operators": [{"ops": ["Conv"]},
                                       {"ops": ["Relu"], "when": ["producer != 'none'"]}])");
-  EXPECT_EQ(outline(graph, partition(Flow(graph), target, {})), "v60 [y] y");
+  EXPECT_EQ(outline(graph, compiler::partition(Flow(graph), target, {})), "v60 [y] y");
 }
 
 TEST(Partition, NeverSharesAScaleBetweenVeryDifferentRanges) {
@@ -228,11 +256,12 @@ TEST(Partition, NeverSharesAScaleBetweenVeryDifferentRanges) {
       both = Concat<axis=1>(pixels, scores)
       y = Conv(both, w_c)
     })");
-  const Target target = load_target("generic");
-  EXPECT_EQ(outline(graph, partition(Flow(graph), target, {})), "[y] y");
-  const Ranges ranges = {{"pixels", {0, 675}}, {"scores", {0, 1}}, {"both", {0, 675}}};
-  EXPECT_EQ(outline(graph, partition(Flow(graph), target, {ranges})), "[pixels,scores] y");
-  const Partition forced = partition(Flow(graph), target, {ranges, {"both"}});
+  const Target target = compiler::load_target("generic");
+  EXPECT_EQ(outline(graph, compiler::partition(Flow(graph), target, {})), "[y] y");
+  const compiler::Ranges ranges = {{"pixels", {0, 675}}, {"scores", {0, 1}}, {"both", {0, 675}}};
+  EXPECT_EQ(outline(graph, compiler::partition(Flow(graph), target, {ranges})),
+            "[pixels,scores] y");
+  const Partition forced = compiler::partition(Flow(graph), target, {ranges, {"both"}});
   EXPECT_EQ(outline(graph, forced), "[both] y");
   EXPECT_THAT(forced.warnings, ElementsAre(HasSubstr("steps of 2.65")));
 }
@@ -240,7 +269,8 @@ TEST(Partition, NeverSharesAScaleBetweenVeryDifferentRanges) {
 TEST(Partition, FollowsACutOrSaysWhyItCannot) {
   const Graph graph = model_from(test::small_detector);
   const auto cut = [&](const char* target, const std::string& value) {
-    return outline(graph, partition(Flow(graph), load_target(target), {.cut = {value}}));
+    return outline(
+        graph, compiler::partition(Flow(graph), compiler::load_target(target), {.cut = {value}}));
   };
   EXPECT_EQ(cut("generic", "scores"), "[box,scores] y");
   EXPECT_EQ(cut("generic", "features"), "[features] y");
@@ -257,7 +287,7 @@ TEST(Logits, AreFollowedThroughSharedMovements) {
     y = Exp(low)
     z = Sigmoid(high)
   })");
-  EXPECT_THAT(find_logits(Flow(graph), {"a", "b", "c"}), ElementsAre("c"));
+  EXPECT_THAT(compiler::find_logits(Flow(graph), {"a", "b", "c"}), ElementsAre("c"));
 }
 
 Graph random_graph(std::mt19937& random) {
@@ -299,17 +329,17 @@ TEST(Partition, RandomGraphsSplitSoundlyForRandomTargets) {
     const Graph graph = random_graph(random);
     const Target target = random_target(random);
     const Flow flow(graph);
-    const Partition stages = partition(flow, target, {.reads_photos = round % 2 == 0});
-    const std::vector<std::string> refused = refusals(target, flow);
+    const Partition stages = compiler::partition(flow, target, {.reads_photos = round % 2 == 0});
+    const std::vector<std::string> refused = compiler::refusals(target, flow);
     for (int i = 0; i < std::ssize(graph.nodes); ++i) {
       ASSERT_EQ(stages.reasons[i].empty(), stages.on_device(i));
       ASSERT_TRUE(refused[i].empty() || !stages.on_device(i));
     }
     ASSERT_LE(stages.last_stage / 2, target.regions);
     with_several_regions += stages.last_stage > 2 ? 1 : 0;
-    std::vector<Part> parts = split(flow, stages);
+    std::vector<compiler::Part> parts = split(flow, stages);
     std::size_t nodes = 0;
-    for (const Part& part : parts) nodes += part.graph.nodes.size();
+    for (const compiler::Part& part : parts) nodes += part.graph.nodes.size();
     ASSERT_EQ(nodes, graph.nodes.size());
     separate_passing_outputs(parts);
     const std::vector<Tensor> inputs = test::random_samples(graph, 1).get(round).tensors;
@@ -320,14 +350,14 @@ TEST(Partition, RandomGraphsSplitSoundlyForRandomTargets) {
 
 TEST(Partition, FindsTheTenTensorsOfASegmentationHeadWhateverTheirNames) {
   AMBLE_SKIP_WITHOUT_SHARED();
-  Graph graph = read_source(test::shared_dir() / "models/yolov8n-seg-320.onnx", {}).graph;
+  Graph graph = compiler::read_source(test::shared_dir() / "models/yolov8n-seg-320.onnx", {}).graph;
   std::mt19937 random(3);
   std::map<std::string, std::string> names;
   for (const auto& [name, type] : graph.types) names[name] = text("{}{}", random(), random());
-  rename_values(graph, names);
-  for (Node& node : graph.nodes) node.name.clear();
-  const std::vector<Part> parts =
-      split(Flow(graph), partition(Flow(graph), load_target("generic"), {}));
+  graph::rename_values(graph, names);
+  for (graph::Node& node : graph.nodes) node.name.clear();
+  const std::vector<compiler::Part> parts =
+      split(Flow(graph), compiler::partition(Flow(graph), compiler::load_target("generic"), {}));
   ASSERT_EQ(parts.size(), 2u);
   std::multiset<std::int64_t> channels;
   for (const std::string& name : parts[0].graph.outputs) {

@@ -6,21 +6,27 @@
 #include "base/element.h"
 #include "base/files.h"
 #include "base/strings.h"
-#include "compile/compare_results.h"
 #include "compile/compiler.h"
-#include "compile/device_graph.h"
-#include "compile/scales.h"
+#include "compile/quantize/device_graph.h"
+#include "compile/quantize/scales.h"
+#include "formats/amble/package_format.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
 #include "graph/onnx_rules.h"
 #include "graph/session.h"
 #include "models.h"
-#include "package/package_format.h"
 #include "support/errors.h"
 #include "support/paths.h"
+#include "verify/compare_results.h"
 
 namespace amble {
 namespace {
+
+using compiler::Compiled;
+using graph::Graph;
+using graph::Node;
+using plan::Plan;
+using verifier::Tally;
 
 using test::model_from;
 using test::relative_error;
@@ -32,14 +38,14 @@ using ::testing::IsEmpty;
 class Compile : public ::testing::Test {
  protected:
   std::filesystem::path save(const Graph& graph, const std::string& name = "model.onnx") {
-    write_file(scratch / name, serialize_graph(graph));
+    write_file(scratch / name, graph::serialize_graph(graph));
     return scratch / name;
   }
 
   Compiled parts_of(const Graph& graph, const std::string& target = "generic", int samples = 8) {
-    return compile_parts(save(graph),
-                         {.target = target, .calibration = test::random_samples(graph, samples)},
-                         false);
+    return compiler::compile_parts(
+        save(graph), {.target = target, .calibration = test::random_samples(graph, samples)},
+        false);
   }
 
   // The error of the first output on a calibration sample.
@@ -71,7 +77,7 @@ const char* const layers = R"(
 
 TEST_F(Compile, FoldsNormalizationAndBiasesExactly) {
   const Graph graph = model_from(layers);
-  const SourceModel source = read_source(save(graph), {});
+  const compiler::SourceModel source = compiler::read_source(save(graph), {});
   EXPECT_EQ(source.graph.nodes.size(), graph.nodes.size() - 2);
   EXPECT_LT(error_of(graph, {.parts = {{.graph = source.graph}}}), 1e-5);
 }
@@ -111,8 +117,8 @@ TEST_F(Compile, GivesEachLayerOneSpelling) {
       g (float[1,4,6,7] x, float[4,4,3,3] w_k, float[4,4] w_d, float[4] w_b, float[4,1,1] w_c, float[2,4,1,1] w_y) => (float[] y)
       <float zero = {0}, float two = {2}, float three = {3}, float six = {6}, int64[2] plane = {3,2}, int64[1] last = {-1}>
       {)" + body + " y = Conv(v, w_y) }");
-    const Graph spelled = read_source(save(graph), {}).graph;
-    check_graph(spelled);
+    const Graph spelled = compiler::read_source(save(graph), {}).graph;
+    graph::check_graph(spelled);
     std::vector<std::string> ops;
     for (const Node& node : spelled.nodes) {
       ops.push_back(node.op);
@@ -150,13 +156,13 @@ TEST_F(Compile, QuantizesEveryLayerInTheTargetsStyle) {
   const Graph graph = model_from(layers);
   for (const char* target : {"generic", "versal", "hailo8"}) {
     const Compiled compiled = parts_of(graph, target);
-    const Part& core = compiled.parts.at(0);
+    const compiler::Part& core = compiled.parts.at(0);
     ASSERT_TRUE(core.on_device);
-    check_graph(core.graph);
-    require_supported(core.graph, load_target(target));
+    graph::check_graph(core.graph);
+    compiler::require_supported(core.graph, compiler::load_target(target));
     EXPECT_GT(error_of(graph, compiled), 1e-4) << target;
     EXPECT_LT(error_of(graph, compiled), 0.04) << target;
-    const Flow flow(core.graph);
+    const compiler::Flow flow(core.graph);
     for (const Node& node : core.graph.nodes) {
       if (flow.multiply_adds(node) == 0) continue;
       EXPECT_EQ(core.graph.constant(flow.producer(node.inputs[1])->inputs[0])->type,
@@ -165,7 +171,7 @@ TEST_F(Compile, QuantizesEveryLayerInTheTargetsStyle) {
   }
   const Graph core = parts_of(graph, "versal").parts[0].graph;
   for (const Node& node : core.nodes) {
-    if (!is_rounding(node)) continue;
+    if (!graph::is_rounding(node)) continue;
     int exponent = 0;
     EXPECT_EQ(std::frexp(to_doubles(*core.constant(node.inputs[1])).at(0), &exponent), 0.5);
     const Tensor& zero = *core.constant(node.inputs[2]);
@@ -182,7 +188,7 @@ TEST_F(Compile, CorrectsBiasesForTheRoundingOfWeights) {
   Tensor input = make_tensor(ElementType::float32, {1, 4, 2, 2}, values);
   input.name = "x";
   const Samples samples = {1, [&](int) { return Sample{.tensors = {input}}; }};
-  const Compiled compiled = compile_parts(save(graph), {.calibration = samples}, false);
+  const Compiled compiled = compiler::compile_parts(save(graph), {.calibration = samples}, false);
   ASSERT_TRUE(compiled.parts[0].on_device);
   EXPECT_NEAR(to_doubles(run_parts(compiled.parts, {input})[0])[0], 0.8, 0.01);
 }
@@ -249,11 +255,11 @@ TEST_F(Compile, KeepsAModelsOwnScalesButNotARuinousOne) {
   EXPECT_EQ(compiled.parts[0].inputs[0].quantization, (Quantization{{0.0123f}, {5}}));
   EXPECT_EQ(compiled.parts[0].outputs[0].quantization, (Quantization{{0.007f}, {-128}}));
   EXPECT_THAT(messages.text(), HasSubstr("a shared scale in the model has ruined its scores"));
-  EXPECT_LT(error_of(cut_graph(graph, {"x"}, {"both"}), compiled), 1e-7);
+  EXPECT_LT(error_of(graph::cut_graph(graph, {"x"}, {"both"}), compiled), 1e-7);
 }
 
 TEST_F(Compile, KeepsAClampThatAForeignScaleImplied) {
-  const Graph graph = cut_graph(model_from(quantized), {"x"}, {"cd"});
+  const Graph graph = graph::cut_graph(model_from(quantized), {"x"}, {"cd"});
   EXPECT_LT(error_of(graph, parts_of(graph, "versal", 0)), 0.03);
   EXPECT_THAT(messages.text(), HasSubstr("cannot use 2 of the model's own scales"));
 }
@@ -268,7 +274,7 @@ TEST_F(Compile, GivesAFloatCoreTheActivationsThatItsScalesImplied) {
     write_parts(save(graph), scratch / "parts", {.task = Task{}});
     Tensor input = make_tensor(ElementType::float32, {1, 2, 1, 2}, {-3, 0, 2, 8});
     input.name = "x";
-    const Graph core = read_graph(scratch / "parts" / "core.onnx");
+    const Graph core = graph::read_graph(scratch / "parts" / "core.onnx");
     EXPECT_THAT(to_doubles(run_parts({{.graph = core}}, {input})[0]),
                 ElementsAre(0, 0, 2, highest));
   }
@@ -280,15 +286,16 @@ TEST(Session, KeepsFloatWeightsBetweenRoundedValues) {
       <float[1,2,1,1] w = {100,0.25}, float s = {1}, uint8 z = {0}>
       { d = DequantizeLinear(x, s, z) c = Conv(d, w) y = QuantizeLinear(c, s, z) })");
   std::vector<Tensor> outputs;
-  Session(graph).run(std::array{make_tensor(ElementType::uint8, {1, 2, 1, 1}, {1, 200})}, outputs);
+  graph::Session(graph).run(std::array{make_tensor(ElementType::uint8, {1, 2, 1, 1}, {1, 200})},
+                            outputs);
   EXPECT_THAT(to_doubles(outputs.at(0)), ElementsAre(150));
 }
 
 TEST_F(Compile, SaysThatIntegerOperatorsStayOnTheHost) {
-  read_source(save(model_from(R"(g (uint8[1,2] x) => (uint8[1,1] y)
+  compiler::read_source(save(model_from(R"(g (uint8[1,2] x) => (uint8[1,1] y)
       <uint8[2,1] w = {1,2}, float s = {0.5}, uint8 z = {0}>
       { y = QLinearMatMul(x, s, z, w, s, z, s, z) })")),
-              {});
+                        {});
   EXPECT_THAT(messages.text(), HasSubstr("such as QLinearMatMul, which stay on the host"));
 }
 
@@ -301,7 +308,7 @@ TEST_F(Compile, RefusesWhatItCannotQuantize) {
   EXPECT_ERROR(compile(model, model), "is also an input");
   const Samples wrong =
       test::random_samples(model_from("g (float[1,5] x) => (float[] y) { y = Neg(x) }"), 1);
-  EXPECT_ERROR(compile_parts(model, {.calibration = wrong}, false),
+  EXPECT_ERROR(compiler::compile_parts(model, {.calibration = wrong}, false),
                "is 1x5, but must be 1x8x12x10");
 }
 
@@ -319,10 +326,11 @@ TEST_F(Compile, StopsWhenCancelledAndWritesNothing) {
 TEST_F(Compile, AddsAGateOnlyWhereTheTargetCanAndItPays) {
   const Graph graph = model_from(test::small_detector);
   CompileOptions options{.task = test::small_detector_task,
-                         .calibration = test::random_samples(graph, 2)};
+                         .calibration = test::random_samples(graph, 2),
+                         .trial = false};
   const auto plan_for = [&](const char* target) {
     options.target = target;
-    return make_plan(compile_parts(save(graph), options, true));
+    return compiler::make_plan(compiler::compile_parts(save(graph), options, true));
   };
   const Plan plan = plan_for("hailo8");
   ASSERT_EQ(plan.gate_hints.size(), 1u);
@@ -340,10 +348,11 @@ TEST_F(Compile, VerifyBlamesTheStepThatIsWrong) {
   const Samples photos = {
       1, [&](int) { return Sample{{PixelFormat::bgr, {50, 40}, {pixels.data()}}}; }};
   const std::filesystem::path package = scratch / "model.amble";
-  compile(save(graph), package, {.task = test::small_detector_task, .calibration = photos});
-  const Plan plan = read_package(package);
+  compile(save(graph), package,
+          {.task = test::small_detector_task, .calibration = photos, .trial = false});
+  const Plan plan = formats::read_package(package);
   const auto failures = [&](const Plan& changed) {
-    write_package(changed, package);
+    formats::write_package(changed, package);
     std::vector<std::string> steps;
     for (const Check& check : verify(package, scratch / "model.onnx", photos).checks) {
       if (!check.passed()) steps.push_back(check.step);
@@ -351,10 +360,10 @@ TEST_F(Compile, VerifyBlamesTheStepThatIsWrong) {
     return steps;
   };
   const auto with_constant = [&](const std::string& file, const std::string& name, double value) {
-    Graph part = parse_graph(plan.files.at(file), file);
+    Graph part = graph::parse_graph(plan.files.at(file), file);
     part.set_constant(name, make_tensor(ElementType::float32, {}, {value}));
     Plan changed = plan;
-    changed.files[file] = serialize_graph(part);
+    changed.files[file] = graph::serialize_graph(part);
     return changed;
   };
   EXPECT_THAT(failures(plan), IsEmpty());
@@ -372,7 +381,7 @@ TEST(CompareResults, ExcusesOnlyTiesAndSlack) {
   const Results second{.task = TaskKind::segment, .size = {3, 1}, .class_map = {0, 1, 1}};
   const Tensor scores = make_tensor(ElementType::float32, {1, 2, 1, 3}, {1, 0.5, 1, 0, 0.5, 0});
   Tally pixels;
-  count_changed_pixels(first, second, &scores, 1e-5f, pixels);
+  verifier::count_changed_pixels(first, second, &scores, 1e-5f, pixels);
   EXPECT_EQ(pixels.differing, 1);
 
   const Results box{
@@ -381,8 +390,8 @@ TEST(CompareResults, ExcusesOnlyTiesAndSlack) {
   moved.boxes[0].y1 += 0.1f;
   Tally strict;
   Tally loose;
-  count_differences(box, moved, 0.25f, {}, strict);
-  count_differences(box, moved, 0.25f, {.pixel = 0.2f}, loose);
+  verifier::count_differences(box, moved, 0.25f, {}, strict);
+  verifier::count_differences(box, moved, 0.25f, {.pixel = 0.2f}, loose);
   EXPECT_EQ(strict.share(), 1);
   EXPECT_EQ(loose.share(), 0);
 }

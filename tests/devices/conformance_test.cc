@@ -1,6 +1,6 @@
 // What every device must do. The program negates a 1x3x2x4 tensor.
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <algorithm>
 
@@ -15,6 +15,8 @@
 
 namespace amble {
 namespace {
+
+using plan::Plan;
 
 const Shape shape = {1, 3, 2, 4};
 constexpr int elements = 24;
@@ -34,12 +36,13 @@ constexpr std::string_view negate_graph = R"(
 Plan negate_plan(const std::string& format) {
   const LayoutOptions padded = {.padding = {{}, {0, 1}, {}, {}}};
   const Layout layout = make_layout(ElementType::int8, shape, "nhwc", padded);
-  return {.tensors = {{"x", ElementType::int8, shape, {{0.5f}, {0}}, layout},
-                      {"y", ElementType::int8, shape, {{0.5f}, {0}}, layout}},
-          .inputs = {"x"},
-          .outputs = {"y"},
-          .stages = {{"core", StageKind::device, {"x"}, {"y"}, "core.onnx", format}},
-          .files = {{"core.onnx", serialize_graph(parse_graph(negate_graph, "negate"))}}};
+  return {
+      .tensors = {{"x", ElementType::int8, shape, {{0.5f}, {0}}, layout},
+                  {"y", ElementType::int8, shape, {{0.5f}, {0}}, layout}},
+      .inputs = {"x"},
+      .outputs = {"y"},
+      .stages = {{"core", plan::StageKind::device, {"x"}, {"y"}, "core.onnx", format}},
+      .files = {{"core.onnx", graph::serialize_graph(graph::parse_graph(negate_graph, "negate"))}}};
 }
 
 // Element i of frame f is i - 10 + f halves.
@@ -76,7 +79,7 @@ class Conformance : public testing::TestWithParam<Subject> {
   void SetUp() override {
     std::string description = GetParam().description;
     if (description.starts_with("openvino") &&
-        find_own_library("libamble_device_openvino.so").empty()) {
+        devices::find_own_library("libamble_device_openvino.so").empty()) {
       GTEST_SKIP() << "needs the plug-in that `./dev openvino` builds";
     }
     if (is_replay()) {
@@ -88,7 +91,9 @@ class Conformance : public testing::TestWithParam<Subject> {
 
   static bool is_replay() { return GetParam().label == std::string("replay"); }
 
-  std::unique_ptr<LoadedProgram> load() { return device->load(program_of(plan, plan.stages[0])); }
+  std::unique_ptr<LoadedProgram> load() {
+    return device->load(runtime::program_of(plan, plan.stages[0]));
+  }
 
   static std::vector<float> run(LoadedProgram& program, int frame, MutableBytes in,
                                 MutableBytes out) {
@@ -152,7 +157,7 @@ TEST_P(Conformance, RefusesAProgramThatItCannotRun) {
 }
 
 TEST_P(Conformance, ServesAModelOnSeveralInstances) {
-  Model model = assemble_model({plan, device}, {.instances = 2});
+  Model model = runtime::assemble_model({plan, device}, {.instances = 2});
   std::vector<std::vector<float>> answers(8, std::vector<float>(elements));
   std::vector<std::vector<float>> expected;
   for (int f = 0; f < 8; ++f) {
@@ -183,7 +188,7 @@ TEST_P(Conformance, SumsOfLargeProductsDoNotSaturate) {
       yq = QuantizeLinear(c, s, z)
       y = DequantizeLinear(yq, s, z)
     })";
-  plan.files["core.onnx"] = serialize_graph(parse_graph(graph, "sum"));
+  plan.files["core.onnx"] = graph::serialize_graph(graph::parse_graph(graph, "sum"));
   const auto program = load();
   std::vector<std::byte> in(buffer_size(program->inputs()[0]));
   std::vector<std::byte> out(buffer_size(program->outputs()[0]));
@@ -202,11 +207,12 @@ INSTANTIATE_TEST_SUITE_P(Devices, Conformance,
 std::unique_ptr<LoadedProgram> load_on(const std::string& device,
                                        const std::string& format = "onnx") {
   const Plan plan = negate_plan(format);
-  return open_device(device)->load(program_of(plan, plan.stages[0]));
+  return open_device(device)->load(runtime::program_of(plan, plan.stages[0]));
 }
 
 TEST(Devices, DescriptionsKeepCommasAndColonsInPaths) {
-  const DeviceDescription parsed = parse_device("replay:a,b:c.bin,latency=1.5,log=x,y");
+  const devices::DeviceDescription parsed =
+      devices::parse_device("replay:a,b:c.bin,latency=1.5,log=x,y");
   EXPECT_EQ(parsed.name, "replay");
   EXPECT_EQ(parsed.argument, "a,b:c.bin");
   EXPECT_EQ(parsed.options,
@@ -214,7 +220,7 @@ TEST(Devices, DescriptionsKeepCommasAndColonsInPaths) {
 }
 
 TEST(Devices, WrongDescriptionsSayWhatToUse) {
-  EXPECT_ERROR(open_device("npu"), "no device 'npu'; use one of emulator, onnxruntime, replay");
+  EXPECT_ERROR(open_device("npu"), "no device 'npu'; use one of emulator, future, onnxruntime");
   EXPECT_ERROR(open_device("emulator,thread=2"), "no option 'thread'; it has threads");
   EXPECT_ERROR(open_device("emulator,threads=1.5"), "give a whole number");
   EXPECT_ERROR(open_device("emulator,threads"), "write NAME[:ARGUMENT][,KEY=VALUE...]");
@@ -232,7 +238,7 @@ TEST(Devices, WrongDescriptionsSayWhatToUse) {
 }
 
 TEST(Devices, AProviderThatLeavesNodesToTheCpuIsAnError) {
-  const std::string library = find_own_library("libamble_idle_provider.so");
+  const std::string library = devices::find_own_library("libamble_idle_provider.so");
   for (int attempt = 0; attempt < 2; ++attempt) {
     EXPECT_ERROR(load_on("onnxruntime:Idle,library=" + library), "fallback to CPU EP");
   }
@@ -251,7 +257,7 @@ TEST(Devices, TheEmulatorsBanksFillUpAndEmptyAgain) {
 TEST(Devices, TheEmulatorRefusesAGraphThatDoesNotFitItsStage) {
   Plan plan = negate_plan("onnx");
   plan.tensors[1] = {.name = "y", .shape = {1, 24}};
-  EXPECT_ERROR(assemble_model({plan, open_device("emulator")}), "the shape 1x3x2x4");
+  EXPECT_ERROR(runtime::assemble_model({plan, open_device("emulator")}), "the shape 1x3x2x4");
 }
 
 TEST(Devices, ReplayTakesItsLatencyAndStartsOver) {
@@ -269,7 +275,7 @@ TEST(Devices, ReplayTakesItsLatencyAndStartsOver) {
 }
 
 TEST(Plugins, DescribeTheirOwnLayoutsAndMemory) {
-  const std::string path = find_own_library("libamble_device_sample.so");
+  const std::string path = devices::find_own_library("libamble_device_sample.so");
   EXPECT_EQ(buffer_size(load_on(path, "negate")->outputs()[0]), 8 * 8);
   EXPECT_EQ(open_device(path)->allocate(1, 2).address >> 56, 3);
 }
@@ -280,15 +286,26 @@ TEST(Plugins, FailuresCarryThePluginsMessage) {
   const auto program = load_on("sample,broken=yes", "negate");
   EXPECT_ERROR(program->run(std::array{Bytes(bytes)}, std::array{MutableBytes(bytes)}),
                "the board overheated");
-  EXPECT_ERROR(open_device("future"), "plug-in of version 2, but Amble takes version 1");
+  EXPECT_ERROR(open_device("future"), "plug-in of version 3, but Amble takes version 2");
   EXPECT_ERROR(open_device("./missing.so"), "cannot load './missing.so'");
-  EXPECT_ERROR(open_device(find_own_library("libamble_idle_provider.so").string()),
+  EXPECT_ERROR(open_device(devices::find_own_library("libamble_idle_provider.so").string()),
                "does not export amble_device_plugin");
+}
+
+TEST(Devices, AreRegisteredByName) {
+  register_device("test-board", [](const std::string& argument, const auto& options) {
+    return make_device(argument + options.at("core"), [](const Program&, auto, auto) {});
+  });
+  EXPECT_EQ(open_device("test-board:npu,core=2")->name(), "npu2");
+  EXPECT_THAT(device_names(), testing::IsSupersetOf({"emulator", "sample", "test-board"}));
+  register_device("test-board", [](const auto&, const auto&) { return nullptr; });
+  EXPECT_ERROR(open_device("test-board"), "returned none");
+  EXPECT_ERROR(register_device("a,b", nullptr), "cannot name a device");
 }
 
 TEST(Plugins, AreFoundOnTheSearchPath) {
   const test::ScratchDir scratch;
-  std::filesystem::copy(find_own_library("libamble_device_sample.so"),
+  std::filesystem::copy(devices::find_own_library("libamble_device_sample.so"),
                         scratch / "libamble_device_acme.so");
   setenv("AMBLE_DEVICE_PATH", ("missing::" + scratch.path().string()).c_str(), 1);
   EXPECT_EQ(open_device("acme:0")->name(), "acme:0");

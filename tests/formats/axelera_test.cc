@@ -1,14 +1,17 @@
-#include "package/axelera.h"
+#include "formats/axelera/manifest.h"
 
 #include "amble/padding.h"
 #include "base/files.h"
 #include "base/layout.h"
-#include "package/model_files.h"
+#include "formats/model_files.h"
 #include "support/errors.h"
 #include "support/paths.h"
 
 namespace amble {
 namespace {
+
+using json::Json;
+using plan::Plan;
 
 using testing::ElementsAre;
 
@@ -20,7 +23,7 @@ class Axelera : public testing::Test {
 
   Plan read(const std::string& path = "") {
     write_file(folder_ / "manifest.json", manifest_.dump());
-    return read_plan(find_model(folder_ / path));
+    return formats::read_plan(formats::find_model(folder_ / path));
   }
 
   test::ScratchDir folder_;
@@ -75,7 +78,7 @@ TEST_F(Axelera, FindsGraphsBehindStalePaths) {
   write_file(folder_ / "post.onnx", "graph");
   for (const char* path : {"post.onnx", "old/post.onnx", "/old/post.onnx", "..\\old\\post.onnx"}) {
     manifest_.set("postprocess_graph", path);
-    EXPECT_EQ(read().files.at(postamble_file), "graph");
+    EXPECT_EQ(read().files.at(formats::postamble_file), "graph");
   }
   set("postamble_graph", R"("")");
   EXPECT_EQ(read().files.size(), 1);
@@ -111,9 +114,10 @@ TEST_F(Axelera, RefusesWhatCannotBeRight) {
 TEST_F(Axelera, OpensTheCompiledFolderOfABuild) {
   write_file(folder_ / "quantized/manifest.json", "{}");
   write_file(folder_ / "1/manifest.json", manifest_.dump());
-  EXPECT_EQ(find_model(folder_.path()).manifest, "1/manifest.json");
+  EXPECT_EQ(formats::find_model(folder_.path()).manifest, "1/manifest.json");
   write_file(folder_ / "4/manifest.json", manifest_.dump());
-  EXPECT_ERROR(find_model(folder_.path()), "several models (1/manifest.json, 4/manifest.json)");
+  EXPECT_ERROR(formats::find_model(folder_.path()),
+               "several models (1/manifest.json, 4/manifest.json)");
 }
 
 }  // namespace

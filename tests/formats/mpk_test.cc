@@ -6,15 +6,18 @@
 #include "amble/convert.h"
 #include "base/files.h"
 #include "base/shape.h"
-#include "package/fold.h"
-#include "package/model_files.h"
-#include "package/mpk_plan.h"
-#include "package/transform.h"
+#include "formats/model_files.h"
+#include "formats/sima/mpk_plan.h"
+#include "plan/fold.h"
+#include "plan/transform.h"
 #include "support/errors.h"
 #include "support/paths.h"
 
 namespace amble {
 namespace {
+
+using plan::Plan;
+using plan::Stage;
 
 using Buffer = std::vector<std::byte>;
 using testing::ElementsAre;
@@ -118,11 +121,11 @@ TEST(MpkKernels, SaysWhatCannotRun) {
 
 // A batch of 2: packed inputs, and one output buffer with a tiled and a padded tensor.
 std::string manifest() {
-  return read_file(test::source_dir() / "tests/package/data/batch_mpk.json");
+  return read_file(test::source_dir() / "tests/formats/data/batch_mpk.json");
 }
 
 Plan plan_of(std::string_view json) {
-  return read_mpk(FileSet::archive(make_zip({{"m", json}}), "m"), "m");
+  return formats::read_mpk(formats::FileSet::archive(formats::make_zip({{"m", json}}), "m"), "m");
 }
 
 // Gives random bytes to the model's inputs and the devices' outputs, and runs every transform.
@@ -143,7 +146,7 @@ std::map<std::string, Buffer> run_stages(const Plan& plan) {
     outputs.reserve(stage.outputs.size());
     for (const std::string& name : stage.inputs) inputs.emplace_back(buffers[name]);
     for (const std::string& name : stage.outputs) outputs.emplace_back(buffers[name]);
-    run_transform(stage, inputs, outputs);
+    plan::run_transform(stage, inputs, outputs);
   }
   return buffers;
 }
@@ -163,9 +166,9 @@ std::string port_of(const std::string& name, const std::vector<TensorSpec>& fold
 
 void expect_folding_keeps_values(const Plan& plan) {
   Plan folded = plan;
-  fold_transforms(folded);
-  check_plan(folded, "folded");
-  const auto is_device = [](const Stage& stage) { return stage.kind == StageKind::device; };
+  plan::fold_transforms(folded);
+  plan::check_plan(folded, "folded");
+  const auto is_device = [](const Stage& stage) { return stage.kind == plan::StageKind::device; };
   ASSERT_TRUE(is_device(folded.stages.front()) && is_device(folded.stages.back()));
   const Stage& first = *std::ranges::find_if(plan.stages, is_device);
   const Stage& last = *std::find_if(plan.stages.rbegin(), plan.stages.rend(), is_device);
@@ -192,7 +195,7 @@ TEST(MpkFolding, KeepsTheValuesOfABatch) {
   Plan plan = plan_of(manifest());
   EXPECT_THAT(plan.outputs, ElementsAre("y", "x"));
   expect_folding_keeps_values(plan);
-  fold_transforms(plan);
+  plan::fold_transforms(plan);
   EXPECT_EQ(plan.reshapes.at("x"), (Shape{2, 12}));
 }
 
@@ -201,7 +204,7 @@ TEST(MpkFolding, KeepsTheValuesOfEveryRealManifest) {
   int count = 0;
   for (const auto& entry : std::filesystem::directory_iterator(test::shared_dir() / "mpk")) {
     SCOPED_TRACE(entry.path());
-    expect_folding_keeps_values(read_plan(find_model(entry.path())));
+    expect_folding_keeps_values(formats::read_plan(formats::find_model(entry.path())));
     ++count;
   }
   EXPECT_EQ(count, 12);
@@ -210,7 +213,7 @@ TEST(MpkFolding, KeepsTheValuesOfEveryRealManifest) {
 TEST(Mpk, UnknownKeysSurviveAChange) {
   mpk::AwesomeNet net = mpk::parse(manifest());
   net.plugins[3].input_nodes[0].name = "renamed";
-  const Json json = Json::parse(mpk::to_json(net), "m");
+  const json::Json json = json::Json::parse(mpk::to_json(net), "m");
   EXPECT_EQ(json["future"].dump(), "[1]");
   EXPECT_EQ(json["plugins"].items()[3]["input_nodes"].dump(),
             R"([{"name": "renamed", "size": 64, "hint": 7}])");
@@ -259,18 +262,19 @@ TEST(MpkWriter, DescribesLayoutsThatReadBackTheSame) {
       {1, 3, 5, 20},
       {},
       make_tiled_layout(ElementType::bfloat16, {1, 3, 5, 20}, {{2, 2, 16}, true, true})};
-  Plan plan{.tensors = {{"in", int8, shape, {{0.5f}, {3}}, make_layout(int8, shape, "nhwc")},
-                        {"padded",
-                         int8,
-                         shape,
-                         {{0.25f}, {-130}},
-                         make_layout(int8, shape, "nhwc", {{{}, {0, 12}, {1, 1}, {2, 0}}})},
-                        transposed(tiles, {0, 3, 1, 2})},
-            .inputs = {"in"},
-            .outputs = {"padded", "tiles"},
-            .stages = {{"npu", StageKind::device, {"in"}, {"padded", "tiles"}, "", "vendor"}}};
-  Plan read = plan_of(mpk::to_json(plan_to_mpk(plan)));
-  fold_transforms(read);
+  Plan plan{
+      .tensors = {{"in", int8, shape, {{0.5f}, {3}}, make_layout(int8, shape, "nhwc")},
+                  {"padded",
+                   int8,
+                   shape,
+                   {{0.25f}, {-130}},
+                   make_layout(int8, shape, "nhwc", {{{}, {0, 12}, {1, 1}, {2, 0}}})},
+                  transposed(tiles, {0, 3, 1, 2})},
+      .inputs = {"in"},
+      .outputs = {"padded", "tiles"},
+      .stages = {{"npu", plan::StageKind::device, {"in"}, {"padded", "tiles"}, "", "vendor"}}};
+  Plan read = plan_of(mpk::to_json(formats::plan_to_mpk(plan)));
+  plan::fold_transforms(read);
   std::map<std::string, Buffer> buffers = run_stages(plan);
   for (const TensorSpec& tensor : plan.tensors) {
     EXPECT_EQ(real_values(transposed(read.tensor(tensor.name), {0, 3, 1, 2}), buffers[tensor.name]),
@@ -278,7 +282,7 @@ TEST(MpkWriter, DescribesLayoutsThatReadBackTheSame) {
         << tensor.name;
   }
   plan.tensors[0].layout = make_layout(int8, shape, "nchw");
-  EXPECT_ERROR(plan_to_mpk(plan), "MPK cannot express the layout of tensor 'in'");
+  EXPECT_ERROR(formats::plan_to_mpk(plan), "MPK cannot express the layout of tensor 'in'");
 }
 
 }  // namespace

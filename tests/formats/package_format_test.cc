@@ -1,4 +1,4 @@
-#include "package/package_format.h"
+#include "formats/amble/package_format.h"
 
 #include "amble/package.h"
 #include "base/files.h"
@@ -7,6 +7,10 @@
 
 namespace amble {
 namespace {
+
+using formats::FileSet;
+using plan::Plan;
+using plan::StageKind;
 
 Plan small_plan() {
   const Shape shape = {1, 3, 2, 5};
@@ -42,18 +46,18 @@ Plan small_plan() {
 }
 
 bool same(const Plan& a, const Plan& b) {
-  return package_bytes(a) == package_bytes(b);
+  return formats::package_bytes(a) == formats::package_bytes(b);
 }
 
 Plan reread(const std::string& bytes) {
-  return read_package(FileSet::archive(bytes, "p.amble"));
+  return formats::read_package(FileSet::archive(bytes, "p.amble"));
 }
 
 TEST(Package, KeepsThePlan) {
   const Plan plan = small_plan();
   const test::ScratchDir folder;
-  write_package(plan, folder / "p.amble");
-  const Plan read = read_package(folder / "p.amble");
+  formats::write_package(plan, folder / "p.amble");
+  const Plan read = formats::read_package(folder / "p.amble");
   EXPECT_EQ(read.tensors, plan.tensors);
   EXPECT_EQ(read.stages, plan.stages);
   EXPECT_EQ(read.files, plan.files);
@@ -67,52 +71,55 @@ TEST(Package, KeepsThePlan) {
 
 TEST(Package, KeepsAnEmptyPostambleApartFromNone) {
   Plan plan = small_plan();
-  EXPECT_EQ(reread(package_bytes(plan)).postamble, std::nullopt);
+  EXPECT_EQ(reread(formats::package_bytes(plan)).postamble, std::nullopt);
   plan.postamble = Postamble{};
-  EXPECT_EQ(reread(package_bytes(plan)).postamble, Postamble{});
+  EXPECT_EQ(reread(formats::package_bytes(plan)).postamble, Postamble{});
 }
 
 TEST(Package, OpensUnpackedAndChecksEachFile) {
-  const FileSet files = FileSet::archive(package_bytes(small_plan()), "p.amble");
+  const FileSet files = FileSet::archive(formats::package_bytes(small_plan()), "p.amble");
   const test::ScratchDir folder;
   for (const std::string& name : files.names()) write_file(folder / name, files.read(name));
-  EXPECT_TRUE(same(read_package(folder.path()), small_plan()));
+  EXPECT_TRUE(same(formats::read_package(folder.path()), small_plan()));
   // The check value of CRC-32.
-  Json manifest = files.read_json(package_manifest);
+  json::Json manifest = files.read_json(formats::package_manifest);
   EXPECT_EQ(manifest["files"]["c\u00f4re.bin"]["crc32"].string(), "cbf43926");
 
   write_file(folder / "tail.onnx", "abc");
-  EXPECT_ERROR(read_package(folder.path()), "tail.onnx' does not match its checksum");
+  EXPECT_ERROR(formats::read_package(folder.path()), "tail.onnx' does not match its checksum");
   manifest.set("version", 2);
-  write_file(folder / package_manifest, manifest.dump());
-  EXPECT_ERROR(read_package(folder.path()), "format version 2");
+  write_file(folder / formats::package_manifest, manifest.dump());
+  EXPECT_ERROR(formats::read_package(folder.path()), "format version 2");
 }
 
 TEST(Package, EveryTruncationAndByteFlipIsAnErrorOrHarmless) {
-  const std::string bytes = package_bytes(small_plan());
+  const std::string bytes = formats::package_bytes(small_plan());
   for (std::size_t i = 0; i < bytes.size(); ++i) {
     std::string flipped = bytes;
     flipped[i] = static_cast<char>(flipped[i] ^ (1 << (i % 8)));
     for (const std::string& damaged : {bytes.substr(0, i), flipped}) {
-      test::error_of([&] { EXPECT_EQ(package_bytes(reread(damaged)), bytes) << "byte " << i; });
+      test::error_of(
+          [&] { EXPECT_EQ(formats::package_bytes(reread(damaged)), bytes) << "byte " << i; });
     }
   }
 }
 
 TEST(Package, RefusesMembersThatEscapeOrRepeat) {
   for (const char* name : {"../x", "a/../../x", "/x", "..\\x"}) {
-    EXPECT_ERROR(reread(make_zip({{name, "1"}})), "escapes its folder");
+    EXPECT_ERROR(reread(formats::make_zip({{name, "1"}})), "escapes its folder");
   }
-  EXPECT_ERROR(reread(make_zip({{"x", "1"}, {"./x", "2"}})), "occurs twice");
+  EXPECT_ERROR(reread(formats::make_zip({{"x", "1"}, {"./x", "2"}})), "occurs twice");
 }
 
 TEST(Package, MembersMayHaveWindowsSeparators) {
-  EXPECT_EQ(FileSet::archive(make_zip({{"caf\u00e9\\x", "1"}}), "a.zip").read("caf\u00e9/x"), "1");
+  EXPECT_EQ(
+      FileSet::archive(formats::make_zip({{"caf\u00e9\\x", "1"}}), "a.zip").read("caf\u00e9/x"),
+      "1");
 }
 
 // The file is tiny_build, converted by the first release. It must never be made again.
 TEST(Package, Version1KeepsItsResults) {
-  const std::filesystem::path path = test::source_dir() / "tests/package/data/version1.amble";
+  const std::filesystem::path path = test::source_dir() / "tests/formats/data/version1.amble";
   std::vector<std::int8_t> codes(2 * 3 * 8, -128);
   std::ranges::copy(std::vector<std::int8_t>{2, 1, 16, 24, -8, 4, 127, 127}, codes.begin() + 5 * 8);
   Decoder decoder = open_decoder(path);
@@ -135,7 +142,7 @@ TEST(Plan, ChecksNameTheFault) {
   const auto error_after = [](void (*change)(Plan&)) {
     Plan plan = small_plan();
     change(plan);
-    return test::error_of([&] { check_plan(plan, "p"); });
+    return test::error_of([&] { plan::check_plan(plan, "p"); });
   };
   using testing::HasSubstr;
   EXPECT_THAT(error_after([](Plan& p) { std::swap(p.stages[0], p.stages[1]); }),

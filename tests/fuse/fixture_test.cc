@@ -6,7 +6,7 @@
 
 #include "base/element.h"
 #include "fuse/tails.h"
-#include "host/stored_decoder.h"
+#include "host/decode/stored_decoder.h"
 #include "support/errors.h"
 #include "support/instruction_sets.h"
 
@@ -51,7 +51,7 @@ struct Fixture {
   }
 
   Decoder decoder(std::vector<TensorSpec> specs, Engine engine = Engine::fused) const {
-    return make_decoder(head.tail(), std::move(specs), head.task(), head.size, engine);
+    return fuse::make_decoder(head.tail(), std::move(specs), head.task(), head.size, engine);
   }
 
   Reference answer(Box box = {60, 12, 92, 44}) const { return {{{{box}, 230 / 255.0, label}}}; }
@@ -82,24 +82,26 @@ TEST(Fixture, OnlyThePassingRowSurvivesInEveryLayout) {
 
 TEST(Fixture, StoredProgramNeedsNoGraph) {
   const Fixture fixture{.layout = 2};
-  const std::string program = stored_row_program(fixture.head.tail(), fixture.head.task()).value();
-  Decoder decoder = stored_decoder(program, fixture.tensors(), fixture.head.task(), fixture_size);
+  const std::string program =
+      fuse::stored_row_program(fixture.head.tail(), fixture.head.task()).value();
+  Decoder decoder =
+      host::stored_decoder(program, fixture.tensors(), fixture.head.task(), fixture_size);
   expect_detections(fixture.frame().decoded_by(decoder), fixture.answer());
 }
 
 TEST(Fixture, ADamagedProgramIsRefusedOrStaysInItsBuffers) {
   const Fixture fixture{.head = {.classes = 2}, .label = 1};
   const Task task = fixture.head.task();
-  const std::string program = stored_row_program(fixture.head.tail(), task).value();
+  const std::string program = fuse::stored_row_program(fixture.head.tail(), task).value();
   const RawFrame frame = fixture.frame();
   int refused = 0;
   for (std::size_t place = 0; place < program.size(); place += 41) {
-    EXPECT_ERROR(deserialize(program.substr(0, place)), "ends early");
+    EXPECT_ERROR(host::deserialize(program.substr(0, place)), "ends early");
     std::string damaged = program;
     damaged[place] ^= 0x55;
     const std::string error = error_of([&] {
-      Decoder decoder = stored_decoder(damaged, frame.tensors(), task, fixture_size);
-      frame.decoded_by(decoder, {.conf = -1});
+      Decoder decoder = host::stored_decoder(damaged, frame.tensors(), task, fixture_size);
+      frame.decoded_by(decoder, {.conf = 0});
     });
     EXPECT_THAT(error, ::testing::Not(HasSubstr("internal")));
     refused += error != "no error" ? 1 : 0;
@@ -117,7 +119,8 @@ TEST(Fixture, ElementTypesMayDifferByOutput) {
 TEST(Fixture, BuffersMayComeInAnyOrder) {
   const Fixture fixture{.head = {.classes = 8}};
   const RawFrame frame = fixture.frame();
-  const std::string program = stored_row_program(fixture.head.tail(), fixture.head.task()).value();
+  const std::string program =
+      fuse::stored_row_program(fixture.head.tail(), fixture.head.task()).value();
   std::vector<int> order = {0, 1, 2, 3, 4, 5};
   do {
     std::vector<TensorSpec> tensors;
@@ -127,7 +130,8 @@ TEST(Fixture, BuffersMayComeInAnyOrder) {
       buffers.push_back(frame.buffers()[i]);
     }
     Results results;
-    stored_decoder(program, tensors, fixture.head.task(), fixture_size).decode(buffers, results);
+    host::stored_decoder(program, tensors, fixture.head.task(), fixture_size)
+        .decode(buffers, results);
     expect_detections(results, fixture.answer());
   } while (std::ranges::next_permutation(order).found);
 }
@@ -136,7 +140,7 @@ TEST(Fixture, AMissingTensorIsAnError) {
   const Fixture fixture;
   std::vector<TensorSpec> tensors = fixture.tensors();
   tensors.pop_back();
-  EXPECT_ERROR(fixture.decoder(tensors), "the tail's input 'cls32'");
+  EXPECT_ERROR(fixture.decoder(tensors), "input 'cls32'");
 }
 
 TEST(Fixture, EqualShapesNeedNames) {
@@ -175,13 +179,13 @@ TEST(Fixture, ResultsComeInTheSourcesPixels) {
 
 TEST(Fixture, DeviceMaximaReplaceTheScan) {
   const Fixture fixture;
-  const Graph tail = fixture.head.tail();
-  EXPECT_THAT(gateable_inputs(tail, fixture.head.task()),
+  const graph::Graph tail = fixture.head.tail();
+  EXPECT_THAT(fuse::gateable_inputs(tail, fixture.head.task()),
               ::testing::ElementsAre("cls8", "cls16", "cls32"));
   std::vector<TensorSpec> tensors = fixture.tensors();
   tensors.push_back({"best8", ElementType::int8, {1, 1, 8, 12}, tensors[1].quantization});
-  Decoder decoder = make_decoder(tail, tensors, fixture.head.task(), fixture_size, Engine::fused,
-                                 {{"best8", "cls8"}});
+  Decoder decoder = fuse::make_decoder(tail, tensors, fixture.head.task(), fixture_size,
+                                       Engine::fused, {{"best8", "cls8"}});
   EXPECT_THAT(decoder.explain(),
               HasSubstr("96 rows: scans 1 byte a row of 'best8' from code -64 up"));
   RawFrame maxima({tensors.back()});

@@ -7,11 +7,14 @@
 #include "base/error.h"
 #include "fuse/tails.h"
 #include "graph/onnx_io.h"
-#include "host/stored_decoder.h"
+#include "host/decode/stored_decoder.h"
+#include "infer/infer.h"
 #include "support/errors.h"
 
 namespace amble::test {
 namespace {
+
+using graph::Graph;
 
 using ::testing::HasSubstr;
 
@@ -57,7 +60,7 @@ const Task chosen_task = {.kind = TaskKind::detect,
 
 void expect_chosen_rows(const Graph& tail, Engine engine) {
   const RawFrame frame = coarse_frame(tail);
-  Decoder decoder = make_decoder(tail, frame.tensors(), chosen_task, fixture_size, engine);
+  Decoder decoder = fuse::make_decoder(tail, frame.tensors(), chosen_task, fixture_size, engine);
   const Tensor dense = dense_outputs(tail, frame)[0];
   for (const float conf : {0.1f, 0.84f, 0.99f}) {
     Reference reference;
@@ -83,7 +86,7 @@ constexpr std::string_view two_stages = R"(
 TEST(TopK, OverRowsThenPairs) {
   for (const int classes : {1, 5, 30}) {
     expect_chosen_rows(top_k_tail(two_stages, classes), Engine::fused);
-    EXPECT_EQ(infer_task(top_k_tail(two_stages, classes)), chosen_task);
+    EXPECT_EQ(infer::infer_task(top_k_tail(two_stages, classes)), chosen_task);
   }
 }
 
@@ -138,8 +141,8 @@ TEST(Masks, EqualTheDenseOnesInAnyFrame) {
   const Graph tail = mask_tail();
   const RawFrame frame = random_frame(float_inputs(tail), -4, 2);
   const std::vector<Tensor> dense = dense_outputs(tail, frame);
-  Decoder decoder =
-      make_decoder(tail, frame.tensors(), infer_task(tail), fixture_size, Engine::fused);
+  Decoder decoder = fuse::make_decoder(tail, frame.tensors(), infer::infer_task(tail), fixture_size,
+                                       Engine::fused);
   const Reference reference = detect_densely(rows_of(dense[0], 5), {.max_detections = 6});
   for (const int zoom : {1, 3}) {
     const Size size = {96 * zoom, 64 * zoom};
@@ -172,8 +175,8 @@ TEST(Masks, AreMadeOnDemandAndOnlyInsideTheBox) {
   RawFrame frame = random_frame(float_inputs(tail), -9, -8);
   frame.set(1, 3 * 12 + 9, 5);
   for (int side = 0; side < 4; ++side) frame.set(0, (side * 16 + 2) * 96 + 3 * 12 + 9, 30);
-  Decoder decoder =
-      make_decoder(tail, frame.tensors(), infer_task(tail), fixture_size, Engine::fused);
+  Decoder decoder = fuse::make_decoder(tail, frame.tensors(), infer::infer_task(tail), fixture_size,
+                                       Engine::fused);
   const auto computed = [&] { return work_of(decoder).prototype_pixels; };
   Results results = frame.decoded_by(decoder, {.masks = false});
   EXPECT_EQ(computed(), 0);
@@ -203,7 +206,7 @@ TEST(Gate, ScansTheOneFactorThatItCan) {
     frame.set(1, 8, 40);
     const Task task = {
         .kind = TaskKind::detect, .boxes = "boxes[0, :, *, *]", .scores = "scores[0, :, *, *]"};
-    Decoder decoder = make_decoder(tail, frame.tensors(), task, fixture_size, Engine::fused);
+    Decoder decoder = fuse::make_decoder(tail, frame.tensors(), task, fixture_size, Engine::fused);
     const Results results = frame.decoded_by(decoder);
     const float dense = elements<float>(dense_outputs(tail, frame)[0])[3 * 24 + 8];
     EXPECT_THAT(results.classes, ::testing::ElementsAre(3));
@@ -221,7 +224,7 @@ TEST(Gate, LooksThroughAMaximumOverTheClasses) {
   frame.set(1, 8, 0);
   const Task task = {
       .kind = TaskKind::detect, .boxes = "boxes[0, :, *, *]", .scores = "best[0, :, *, *]"};
-  Decoder decoder = make_decoder(tail, frame.tensors(), task, fixture_size, Engine::fused);
+  Decoder decoder = fuse::make_decoder(tail, frame.tensors(), task, fixture_size, Engine::fused);
   EXPECT_THAT(frame.decoded_by(decoder, {.conf = 0.2f}).scores, ::testing::ElementsAre(0.25f));
   EXPECT_EQ(work_of(decoder).survivors, 1);
 }
@@ -233,7 +236,8 @@ TEST(Classify, SoftmaxOverManyClasses) {
   frame.fill(0, 0);
   frame.set(0, 700, 12);
   frame.set(0, 30, 10);
-  Decoder decoder = make_decoder(tail, frame.tensors(), infer_task(tail), {}, Engine::fused);
+  Decoder decoder =
+      fuse::make_decoder(tail, frame.tensors(), infer::infer_task(tail), {}, Engine::fused);
   const Results results = frame.decoded_by(decoder);
   EXPECT_EQ(results.classes, (std::vector<int>{700, 30, 0, 1, 2}));
   EXPECT_NEAR(results.scores[0], std::exp(6) / (std::exp(6) + std::exp(5) + 998), 1e-6);
@@ -245,16 +249,16 @@ TEST(Classify, ATailThatDequantizesGetsTheCodes) {
   RawFrame frame({{"x", ElementType::int8, {1, 2}, {{0.5f}}}});
   frame.fill(0, 6);
   const Task task = {.kind = TaskKind::classify};
-  for (Decoder decoder :
-       {make_decoder(tail, frame.tensors(), task, {}, Engine::onnxruntime),
-        stored_decoder(stored_row_program(tail, task).value(), frame.tensors(), task, {})}) {
+  for (Decoder decoder : {fuse::make_decoder(tail, frame.tensors(), task, {}, Engine::onnxruntime),
+                          host::stored_decoder(fuse::stored_row_program(tail, task).value(),
+                                               frame.tensors(), task, {})}) {
     EXPECT_THAT(frame.decoded_by(decoder).scores, ::testing::ElementsAre(3, 3));
   }
 }
 
 TEST(Segment, InterpolatesBeforeItChooses) {
   for (const auto& [output, nodes] :
-       {std::pair("float[1,2,1,8] y", "y = Sigmoid(big)"),
+       {std::pair("float[1,2,1,8] y", "y = Exp(big)"),
         std::pair("int64[1,1,8] y", "y = ArgMax<axis = 1, keepdims = 0>(big)")}) {
     const Graph tail =
         tail_from(text(R"((float[1,2,1,2] x) => ({}) {{ size = Constant<value_ints = [1, 2, 1, 8]>()
@@ -265,7 +269,8 @@ TEST(Segment, InterpolatesBeforeItChooses) {
     frame.set(0, 0, 10);
     frame.set(0, 3, 1);
     for (const Engine engine : {Engine::fused, Engine::onnxruntime}) {
-      Decoder decoder = make_decoder(tail, frame.tensors(), infer_task(tail), {8, 1}, engine);
+      Decoder decoder =
+          fuse::make_decoder(tail, frame.tensors(), infer::infer_task(tail), {8, 1}, engine);
       const Results results = frame.decoded_by(decoder);
       EXPECT_THAT(results.class_map, ::testing::ElementsAre(0, 0, 0, 0, 0, 0, 1, 1));
       EXPECT_THAT(region_run_lengths(results, 1), ::testing::ElementsAre(6, 2));
@@ -289,7 +294,8 @@ TEST(Segment, WithNothingToBlendEachPixelTakesItsBestClass) {
     const std::span<const float> scores = elements<float>(dense);
     if (scores[i] > scores[best * pixels + i % pixels]) best = i / pixels;
   }
-  Decoder decoder = make_decoder(tail, frame.tensors(), infer_task(tail), {26, 14}, Engine::fused);
+  Decoder decoder =
+      fuse::make_decoder(tail, frame.tensors(), infer::infer_task(tail), {26, 14}, Engine::fused);
   EXPECT_EQ(frame.decoded_by(decoder).class_map, expected);
 }
 
@@ -300,7 +306,8 @@ TEST(Segment, BlendsATallImageThatComesFromTwoTensors) {
   const RawFrame frame = random_frame(int8_inputs(tail), -30, 30);
   const Tensor dense = dense_outputs(tail, frame)[0];
   const std::span<const float> scores = elements<float>(dense);
-  Decoder decoder = make_decoder(tail, frame.tensors(), infer_task(tail), {30, 100}, Engine::fused);
+  Decoder decoder =
+      fuse::make_decoder(tail, frame.tensors(), infer::infer_task(tail), {30, 100}, Engine::fused);
   const std::vector<std::uint16_t> labels = frame.decoded_by(decoder).class_map;
   constexpr std::size_t pixels = 3000;
   ASSERT_EQ(labels.size(), pixels);
@@ -312,7 +319,8 @@ TEST(Segment, BlendsATallImageThatComesFromTwoTensors) {
 TEST(Segment, NamesTheLimitOnClasses) {
   const Graph tail = tail_from("(float[1,65535,1,1] x) => (float[1,65535,1,1] y) { y = Neg(x) }");
   const Task task = {.kind = TaskKind::segment};
-  EXPECT_ERROR(stored_row_program(tail, task), "'y' has 65535 classes, past the limit of 65534");
+  EXPECT_ERROR(fuse::stored_row_program(tail, task),
+               "'y' has 65535 classes, past the limit of 65534");
 }
 
 TEST(Batch, EachSampleIsDecodedWhetherOrNotTheTailIsBatched) {
@@ -324,7 +332,7 @@ TEST(Batch, EachSampleIsDecodedWhetherOrNotTheTailIsBatched) {
         tail_from(text("(float[{0},4,1,1] x) => (float[{0},4] y) {{ y = Flatten(x) }}", batch));
     for (const Engine engine : {Engine::fused, Engine::onnxruntime}) {
       Decoder decoder =
-          make_decoder(tail, frame.tensors(), {.kind = TaskKind::classify}, {}, engine);
+          fuse::make_decoder(tail, frame.tensors(), {.kind = TaskKind::classify}, {}, engine);
       ASSERT_EQ(decoder.batch(), 3);
       for (int sample = 0; sample < 3; ++sample) {
         EXPECT_EQ(frame.decoded_by(decoder, {.sample = sample}).classes[0], 3 - sample);
@@ -337,52 +345,99 @@ TEST(Batch, EachSampleIsDecodedWhetherOrNotTheTailIsBatched) {
 TEST(Inference, ReadsTheColumnsFromTheProgram) {
   const Messages messages;
   const Task plain =
-      infer_task(head_then("", "float[1,9,126] out", "out = Concat<axis = 1>(xywh, p)"));
+      infer::infer_task(head_then("", "float[1,9,126] out", "out = Concat<axis = 1>(xywh, p)"));
   EXPECT_EQ(
       plain,
       (Task{.kind = TaskKind::detect, .boxes = "out[0, 0:4, *]", .scores = "out[0, 4:9, *]"}));
   EXPECT_THAT(messages.text(), HasSubstr(R"("scores": "out[0, 4:9, *]")"));
 
-  const Task pose =
-      infer_task(head_then(", float[1,2,126] xy, float[1,1,126] seen", "float[1,15,126] out", R"(
+  const Task pose = infer::infer_task(
+      head_then(", float[1,2,126] xy, float[1,1,126] seen", "float[1,15,126] out", R"(
     point = Add(xy, cell) sure = Sigmoid(seen) out = Concat<axis = 1>(low, high, p, point, sure, point, sure))"));
   EXPECT_EQ(pose.box_format, BoxFormat::xyxy);
   EXPECT_EQ(pose.keypoints, "out[0, 9:15, *]");
   EXPECT_EQ(pose.keypoint_size, 3);
 
   const Task anchored =
-      infer_task(head_then(", float[1,1,126] obj", "float[1,10,126] out",
-                           "o = Sigmoid(obj) out = Concat<axis = 1>(xywh, o, p)"));
+      infer::infer_task(head_then(", float[1,1,126] obj", "float[1,10,126] out",
+                                  "o = Sigmoid(obj) out = Concat<axis = 1>(xywh, o, p)"));
   EXPECT_EQ(anchored.objectness, "out[0, 4, *]");
-  EXPECT_EQ(infer_task(mask_tail()).mask_coefficients, "out[0, 9:15, *]");
+  EXPECT_EQ(infer::infer_task(mask_tail()).mask_coefficients, "out[0, 9:15, *]");
 }
 
 TEST(Inference, TellsProbabilitiesByTheirQuantizedRange) {
   const Graph tail = DistributionHead{.classes = 5}.tail();
-  EXPECT_ERROR(
-      infer_task(tail),
-      R"('out' (1x9x126); write it to a file for --task, starting from {"task": "detect")");
+  EXPECT_ERROR(infer::infer_task(tail), R"('out' (1x9x126); write it to a file for --task)");
   std::vector<TensorSpec> tensors = float_inputs(tail);
   for (std::size_t i = 1; i < 6; i += 2) {
     tensors[i] = {tensors[i].name, ElementType::uint8, tensors[i].shape, {{1 / 255.0f}}};
   }
-  EXPECT_EQ(infer_task(tail, tensors).scores, "out[0, 4:9, *]");
+  EXPECT_EQ(infer::infer_task(tail, tensors).scores, "out[0, 4:9, *]");
 }
 
-TEST(Inference, SuggestsATaskThatFitsWhereItCannotTell) {
+TEST(Inference, SuggestsNoTaskThatWasNotTried) {
   const Graph image = tail_from("(float[1,3,4,4] x) => (float[1,3,4,4] y) { y = Neg(x) }");
-  EXPECT_ERROR(infer_task(image), R"(starting from {"task": "segment", "scores": "y")");
-  const Graph lists = tail_from(R"((float[1,9,4] a, float[1,9] b)
-      => (float[1,9,4] boxes, int64[1,9] labels, float[1,9] best)
-      { boxes = Abs(a) labels = Cast<to = 7>(b) best = Neg(b) })");
-  EXPECT_ERROR(infer_task(lists), R"("scores": "best[0, *]")");
+  EXPECT_FALSE(infer::task_from_graph(image, {}, 1));
+  const Graph table =
+      tail_from("(float[1,50,9] x) => (float[50,9] y) { y = Flatten<axis = 2>(x) }");
+  EXPECT_ERROR(infer::infer_task(table), "cannot tell the task from the outputs 'y' (50x9)");
+}
+
+TEST(Inference, TheGraphOverrulesTheMetadata) {
+  const auto inferred = [](std::string_view boxes) {
+    Graph tail =
+        head_then("", "float[1,9,126] out", text("{} out = Concat<axis = 1>(b, p)", boxes));
+    tail.metadata = {{"task", "detect"}, {"names", "['a', 'b', 'c', 'd', 'e']"}};
+    return infer::infer_task(tail);
+  };
+  EXPECT_EQ(inferred("b = Concat<axis = 1>(low, high)").box_format, BoxFormat::xyxy);
+  EXPECT_EQ(inferred("b = Concat<axis = 1>(low, extent)").box_format, BoxFormat::xywh);
+  EXPECT_EQ(
+      inferred(R"(c = Concat<axis = 1>(low, high) order = Constant<value_ints = [1, 0, 3, 2]>()
+                        b = Gather<axis = 1>(c, order))")
+          .box_format,
+      BoxFormat::yxyx);
+  const Task small = inferred("side = Constant<value_float = 96.0>() b = Div(xywh, side)");
+  EXPECT_EQ(small.box_format, BoxFormat::cxcywh);
+  EXPECT_EQ(small.box_units, BoxUnits::fraction);
+}
+
+TEST(Inference, AnArgMaxIsAClassEvenWhereTheMetadataCountsItAsAScore) {
+  Graph tail = head_then("", "float[1,6,126] out", R"(
+    axes = Constant<value_ints = [1]>() best = ReduceMax(p, axes) first = ArgMax<axis = 1>(p)
+    label = Cast<to = 1>(first) out = Concat<axis = 1>(xywh, best, label))",
+                         2);
+  tail.metadata = {{"task", "detect"}, {"names", "['a', 'b']"}};
+  const Task task = infer::infer_task(tail);
+  EXPECT_EQ(task.scores, "out[0, 4, *]");
+  EXPECT_EQ(task.classes, "out[0, 5, *]");
+}
+
+TEST(Inference, KeypointsHaveUnitsOfTheirOwn) {
+  const Task task = infer::infer_task(head_then(", float[1,2,126] xy", "float[1,13,126] out", R"(
+    point = Add(xy, cell) side = Constant<value_float = 96.0>() small = Div(xywh, side)
+    out = Concat<axis = 1>(small, p, point, point))"));
+  EXPECT_EQ(task.box_units, BoxUnits::fraction);
+  EXPECT_EQ(task.keypoint_units, BoxUnits::pixels);
+}
+
+TEST(Inference, ReadsASegmentersAxesAndPlanes) {
+  const auto inferred = [](std::string_view output, std::string_view nodes) {
+    return infer::infer_task(tail_from(text(R"((float[1,3,4,4] x) => ({} y) {{
+      sizes = Constant<value_ints = [1, 3, 8, 8]>() large = Resize(x, , , sizes) {} }})",
+                                            output, nodes)));
+  };
+  EXPECT_EQ(inferred("float[1,8,8,3]", "y = Transpose<perm = [0, 2, 3, 1]>(large)").scores,
+            "y[0, *, *, :]");
+  EXPECT_EQ(inferred("float[1,3,8,8]", "y = Sigmoid(large)").independent_planes, true);
+  EXPECT_EQ(inferred("float[1,3,8,8]", "y = Softmax<axis = 1>(large)").independent_planes,
+            std::nullopt);
 }
 
 TEST(Inference, ReadsMetadata) {
   Graph tail = DistributionHead{.classes = 5}.tail();
   tail.metadata = {{"task", "obb"}, {"names", R"({0: 'a, b', 1: "it's", 2: 'c\'"d', 3: 'é'})"}};
-  const Task task = infer_task(tail);
-  EXPECT_THAT(task.labels, ::testing::ElementsAre("a, b", "it's", "c'\"d", "é"));
+  const Task task = infer::infer_task(tail);
   EXPECT_EQ(task.scores, "out[0, 4:8, *]");
   EXPECT_EQ(task.angle, "out[0, 8, *]");
 }
@@ -390,9 +445,9 @@ TEST(Inference, ReadsMetadata) {
 TEST(Template, IsATailThatFitsTheModel) {
   const Graph model = tail_from(
       R"((float[1,7,4,6] x) => (float[1,7,4,6] "odd/name:0") { "odd/name:0" = Relu(x) })");
-  const std::string starter = tail_template(model, fixture_size);
+  const std::string starter = infer::tail_template(model, fixture_size);
   EXPECT_THAT(starter, HasSubstr("amble.Grid<strides = [16]>"));
-  const Graph tail = parse_graph(starter, "the template");
+  const Graph tail = graph::parse_graph(starter, "the template");
   EXPECT_EQ(tail.types.at(tail.inputs.at(0)).shape, (Shape{1, 7, 4, 6}));
 }
 

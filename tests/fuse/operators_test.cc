@@ -5,11 +5,14 @@
 
 #include "base/element.h"
 #include "base/error.h"
+#include "fuse/dense_nodes.h"
 #include "fuse/tails.h"
 #include "support/errors.h"
 
 namespace amble::test {
 namespace {
+
+using graph::Graph;
 
 // `nodes` compute y from a [1,4,6,10], b [1,4,6,10], and v [4,1,1], all between -3 and 3.
 Graph graph_of(const std::string& nodes, std::string_view type = "float") {
@@ -32,7 +35,7 @@ void expect_fused(const std::string& nodes, std::string_view type = "float") {
   SCOPED_TRACE(nodes);
   const Graph tail = graph_of(nodes, type);
   const RawFrame frame = random_frame(float_inputs(tail), -3, 3);
-  Decoder decoder = make_decoder(tail, frame.tensors(), {}, {}, Engine::fused);
+  Decoder decoder = fuse::make_decoder(tail, frame.tensors(), {}, {}, Engine::fused);
   expect_same_tensor(frame.decoded_by(decoder).tensors.at(0), dense_outputs(tail, frame)[0]);
 }
 
@@ -218,17 +221,28 @@ TEST(Fallback, NamesTheNodeAndFusesTheRest) {
   const Graph tail = graph_of("h = Hardmax<axis = 1>(a) s = Mul(h, b) y = Sigmoid(s)");
   const RawFrame frame = random_frame(float_inputs(tail), -3, 3);
   const Task task = {.kind = TaskKind::classify, .scores = "y[0, 2, 1, *]"};
-  EXPECT_ERROR(make_decoder(tail, frame.tensors(), task, {}, Engine::fused),
+  EXPECT_ERROR(fuse::make_decoder(tail, frame.tensors(), task, {}, Engine::fused),
                "Hardmax 'h': no rule");
-  EXPECT_FALSE(stored_row_program(tail, task));
-  EXPECT_FALSE(traceable(tail, tail.nodes[0]));
-  EXPECT_TRUE(traceable(tail, tail.nodes[1]));
-  Decoder decoder = make_decoder(tail, frame.tensors(), task, {}, Engine::automatic);
+  EXPECT_FALSE(fuse::stored_row_program(tail, task));
+  EXPECT_THAT(fuse::find_unfusable(tail, {0, 1, 2}),
+              ::testing::ElementsAre(::testing::Pair(0, "no rule traces this operator")));
+  Decoder decoder = fuse::make_decoder(tail, frame.tensors(), task, {}, Engine::automatic);
   EXPECT_THAT(decoder.explain(),
               ::testing::HasSubstr("partly dense: ONNX Runtime runs up to Hardmax"));
   const Tensor dense = dense_outputs(tail, frame)[0];
   const std::span<const float> scores = elements<float>(dense).subspan(130, 10);
   EXPECT_NEAR(frame.decoded_by(decoder).scores.at(0), std::ranges::max(scores), 1e-6);
+}
+
+TEST(Fallback, DoesNotRepeatAResizeForEveryTapOfAWindow) {
+  const std::string resize = R"(s = Constant<value_floats = [1.0, 1.0, 2.0, 2.0]>()
+                                r = Resize<mode = "linear">(a, , s) )";
+  expect_fused(resize + R"(y = Resize<mode = "linear">(r, , s))");
+  const Graph tail =
+      graph_of(resize + weights("w", "2,4,3,3", 72) + "y = Conv<pads = [1, 1, 1, 1]>(r, w)");
+  const Task task = {.kind = TaskKind::segment, .scores = "y"};
+  EXPECT_ERROR(fuse::make_decoder(tail, float_inputs(tail), task, {}, Engine::fused),
+               "Resize 'r': fusing would compute its elements many times over");
 }
 
 TEST(Fallback, FollowsShapesThatChange) {
@@ -243,7 +257,7 @@ TEST(Fallback, FollowsShapesThatChange) {
       .kind = TaskKind::detect, .boxes = "kept[*, :4]", .scores = "kept[*, 4]", .nms = false};
   RawFrame frame(float_inputs(tail));
   frame.fill(0, 0);
-  Decoder decoder = make_decoder(tail, frame.tensors(), task, {}, Engine::automatic);
+  Decoder decoder = fuse::make_decoder(tail, frame.tensors(), task, {}, Engine::automatic);
   for (std::size_t count = 0; count < 3; ++count) {
     EXPECT_EQ(frame.decoded_by(decoder).scores, std::vector<float>(count, 0.5f));
     frame.set(0, static_cast<std::int64_t>(count) * 6 + 4, 0.5);

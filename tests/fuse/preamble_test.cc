@@ -11,13 +11,15 @@
 namespace amble {
 namespace {
 
+using graph::Graph;
+
 Graph preamble(const std::string& body, const std::string& input = "float[1,3,4,6]") {
-  return parse_graph("<ir_version: 9, opset_import: [\"\": 18]> g (" + input +
-                         " x) => (float[?,?,?,?] y) {" + body + "}",
-                     "the preamble");
+  return graph::parse_graph("<ir_version: 9, opset_import: [\"\": 18]> g (" + input +
+                                " x) => (float[?,?,?,?] y) {" + body + "}",
+                            "the preamble");
 }
 
-Tensor preprocessed(const Preprocessing& settings, const ValueType& type) {
+Tensor preprocessed(const Preprocessing& settings, const graph::ValueType& type) {
   std::vector<std::uint8_t> pixels(72);
   std::iota(pixels.begin(), pixels.end(), 90);
   const TensorSpec spec = {"x", type.type, type.shape};
@@ -28,10 +30,10 @@ Tensor preprocessed(const Preprocessing& settings, const ValueType& type) {
 
 // Checks the folded settings against running the graph, and returns them.
 Preprocessing fold_and_compare(const Graph& graph, const Preprocessing& settings = {}) {
-  Preprocessing folded = fold_preamble(graph, settings).value();
+  Preprocessing folded = fuse::fold_preamble(graph, settings).value();
   const Tensor input = preprocessed(settings, graph.types.at("x"));
   std::vector<Tensor> outputs;
-  Session(graph).run({&input, 1}, outputs);
+  graph::Session(graph).run({&input, 1}, outputs);
   EXPECT_THAT(to_doubles(preprocessed(folded, graph.types.at("y"))),
               testing::Pointwise(testing::DoubleNear(1e-5), to_doubles(outputs[0])));
   return folded;
@@ -65,7 +67,7 @@ TEST(FoldPreamble, BytesCastAndTransposedNeedNoChannelList) {
       preamble("t = Transpose<perm=[0,3,1,2]>(x) y = Cast<to=1>(t)", "uint8[1,4,6,3]");
   const Preprocessing bytes = {.std = {1, 1, 1}, .channels_last = true};
   EXPECT_EQ(fold_and_compare(graph, bytes), (Preprocessing{.std = {1, 1, 1}}));
-  EXPECT_FALSE(fold_preamble(graph, {.channels_last = true}));
+  EXPECT_FALSE(fuse::fold_preamble(graph, {.channels_last = true}));
 }
 
 TEST(FoldPreamble, LeavesEverythingElse) {
@@ -80,7 +82,7 @@ TEST(FoldPreamble, LeavesEverythingElse) {
            "t = Cast<to=6>(x) y = Cast<to=1>(t)",
            "y = Transpose<perm=[0,1,3,2]>(x)",
        }) {
-    EXPECT_FALSE(fold_preamble(preamble(body), {})) << body;
+    EXPECT_FALSE(fuse::fold_preamble(preamble(body), {})) << body;
   }
 }
 

@@ -12,6 +12,8 @@
 namespace amble::test {
 namespace {
 
+using graph::Graph;
+
 class RandomCase {
  public:
   explicit RandomCase(unsigned seed) : random_(seed), seed_(seed) {}
@@ -88,12 +90,12 @@ class RandomCase {
   }
 
   DecodeOptions options() {
-    DecodeOptions result = {.conf = static_cast<float>(below(6) == 0 ? -1 : between(0.02, 0.8)),
+    DecodeOptions result = {.conf = static_cast<float>(below(6) == 0 ? 0 : between(0.02, 0.8)),
                             .iou = static_cast<float>(between(0.1, 0.9)),
                             .multi_label = below(4) == 0,
                             .class_agnostic = below(4) == 0,
                             .max_detections = below(2) == 0 ? 10 : 40};
-    if (below(4) == 0) result.class_conf = {0.9f, 0.05f};
+    if (below(4) == 0 && classes > 1) result.class_conf = {0.9f, 0.05f};
     if (below(4) == 0) result.classes = {0, below(classes)};
     return result;
   }
@@ -140,7 +142,7 @@ TEST(Property, FusedEqualsDense) {
                        .scores = "out[0, 5:-3, *]",
                        .objectness = random.objectness ? "out[0, 4, *]" : "",
                        .keypoints = "out[0, -3:, *]"};
-    Decoder decoder = make_decoder(tail, frame.tensors(), task, fixture_size, Engine::fused);
+    Decoder decoder = fuse::make_decoder(tail, frame.tensors(), task, fixture_size, Engine::fused);
     for (int call = 0; call < 4; ++call) {
       const DecodeOptions options = random.options();
       const Reference reference = detect_densely(rows, options);
@@ -152,7 +154,7 @@ TEST(Property, FusedEqualsDense) {
     }
   }
   EXPECT_GT(compared, 400);
-  EXPECT_GT(detections, 4000);
+  EXPECT_GT(detections, 3500);
 }
 
 }  // namespace

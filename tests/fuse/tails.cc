@@ -5,13 +5,15 @@
 #include "base/strings.h"
 #include "graph/onnx_io.h"
 #include "graph/session.h"
-#include "host/decoder_impl.h"
+#include "host/decode/decoder_impl.h"
 
 namespace amble::test {
 
+using graph::Graph;
+
 Graph tail_from(const std::string& graph, Size input_size) {
   const std::string header = R"(<ir_version: 9, opset_import: ["" : 20, "amble" : 1]> tail )";
-  return parse_graph(header + graph, "the tail", {.input_size = input_size});
+  return graph::parse_graph(header + graph, "the tail", {.input_size = input_size});
 }
 
 std::vector<Tensor> dense_outputs(const Graph& tail, const RawFrame& frame) {
@@ -19,7 +21,7 @@ std::vector<Tensor> dense_outputs(const Graph& tail, const RawFrame& frame) {
   inputs.reserve(tail.inputs.size());
   for (std::size_t i = 0; i < tail.inputs.size(); ++i) inputs.push_back(frame.values(i));
   std::vector<Tensor> outputs;
-  Session(tail).run(inputs, outputs);
+  graph::Session(tail).run(inputs, outputs);
   return outputs;
 }
 
@@ -60,7 +62,7 @@ std::vector<DenseRow> rows_of(const Tensor& head, int classes, bool objectness) 
   return rows;
 }
 
-Detector::Work work_of(Decoder& decoder) {
+host::Detector::Work work_of(Decoder& decoder) {
   return decoder.impl().executor()->detector()->work();
 }
 

@@ -13,13 +13,13 @@ namespace amble::test {
 inline constexpr Size fixture_size = {96, 64};
 
 /// Reads a graph in ONNX text, adding the header.
-Graph tail_from(const std::string& graph, Size input_size = fixture_size);
+graph::Graph tail_from(const std::string& graph, Size input_size = fixture_size);
 
 /// The tail's outputs for a frame, from ONNX Runtime. The frame's tensors are its inputs, in order.
-std::vector<Tensor> dense_outputs(const Graph& tail, const RawFrame& frame);
+std::vector<Tensor> dense_outputs(const graph::Graph& tail, const RawFrame& frame);
 
 /// Plain float32 tensors for the tail's inputs.
-std::vector<TensorSpec> float_inputs(const Graph& tail);
+std::vector<TensorSpec> float_inputs(const graph::Graph& tail);
 
 /// A frame of values that are spread evenly between two numbers.
 RawFrame random_frame(const std::vector<TensorSpec>& tensors, double lowest, double highest,
@@ -29,7 +29,7 @@ RawFrame random_frame(const std::vector<TensorSpec>& tensors, double lowest, dou
 std::vector<DenseRow> rows_of(const Tensor& head, int classes, bool objectness = false);
 
 /// How much of its last frame a fused detector computed.
-Detector::Work work_of(Decoder& decoder);
+host::Detector::Work work_of(Decoder& decoder);
 
 /// The nodes that turn the inputs box8, box16, box32 and cls8, cls16, cls32 of a head with 16-bin
 /// distribution boxes into `xywh` [1,4,N], `cls` [1,classes,N], `cell` [1,2,N] and `stride` [1,N].
@@ -42,7 +42,7 @@ struct DistributionHead {
   std::string nodes() const;
 
   /// The whole tail, with the output `out` [1, 4 + classes, N].
-  Graph tail() const;
+  graph::Graph tail() const;
   Task task() const;
 };
 

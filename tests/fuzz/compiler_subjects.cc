@@ -1,14 +1,17 @@
 #include "base/element.h"
 #include "base/files.h"
-#include "cli/npy.h"
-#include "compile/partition.h"
+#include "cli/io/npy.h"
+#include "compile/split/partition.h"
 #include "fuse/fuse.h"
 #include "fuzz/fuzz.h"
 #include "graph/onnx_io.h"
+#include "infer/infer.h"
 #include "support/paths.h"
 
 namespace amble::fuzz {
 namespace {
+
+using graph::Graph;
 
 constexpr Size input_size = {32, 16};
 
@@ -44,7 +47,7 @@ tail (float[1,8,2,4] head) => (float[A,B,C] boxes, float[A,B] scores)
 })";
 
 Graph graph_from(std::string_view bytes) {
-  return parse_graph(bytes, "the tail", {.input_size = input_size});
+  return graph::parse_graph(bytes, "the tail", {.input_size = input_size});
 }
 
 // ONNX Runtime is no reader of ours, so only what is fused is run.
@@ -55,19 +58,19 @@ void use_tail(const std::string& bytes) {
   for (const std::string& name : tail.inputs) {
     tensors.push_back({name, ElementType::int8, tail.types.at(name).shape, {{0.25f}}});
   }
-  partition(Flow(tail), load_target("generic"), {});
+  compiler::partition(compiler::Flow(tail), compiler::load_target("generic"), {});
   const Task top_rows = {
       .kind = TaskKind::detect, .boxes = "boxes[0, *, :]", .scores = "scores[0, *]"};
-  const bool chooses = std::ranges::count(tail.nodes, "TopK", &Node::op) > 0;
-  const Task task = chooses ? top_rows : infer_task(tail, tensors);
-  use(make_decoder(tail, tensors, task, input_size, Engine::fused));
+  const bool chooses = std::ranges::count(tail.nodes, "TopK", &graph::Node::op) > 0;
+  const Task task = chooses ? top_rows : infer::infer_task(tail, tensors);
+  use(fuse::make_decoder(tail, tensors, task, input_size, Engine::fused));
 }
 
 void use_target(const Graph& graph, const std::string& json) {
-  const Target target = read_target(Json::parse(json, "the target"));
-  partition(Flow(graph), target, {});
-  native_layout(target.input_layouts, ElementType::int8, {1, 3, 5, 7});
-  native_layout(target.output_layouts, ElementType::int8, {1, 20, 5, 7});
+  const compiler::Target target = compiler::read_target(json::Json::parse(json, "the target"));
+  compiler::partition(compiler::Flow(graph), target, {});
+  compiler::native_layout(target.input_layouts, ElementType::int8, {1, 3, 5, 7});
+  compiler::native_layout(target.output_layouts, ElementType::int8, {1, 20, 5, 7});
 }
 
 Subject arrays() {
@@ -86,17 +89,17 @@ Subject arrays() {
 
 std::vector<Subject> compiler_subjects() {
   const std::string plain =
-      read_file(test::source_dir() / "tests/package/data/tiny_build/postamble.onnxtxt");
+      read_file(test::source_dir() / "tests/formats/data/tiny_build/postamble.onnxtxt");
   const std::string many(many_operators);
   const Graph graph = graph_from(many);
   use_tail(many);
   const auto profile = [&](const char* name) -> Subject {
-    return {name, std::string(built_in_targets().at(name)), change_json,
+    return {name, std::string(compiler::built_in_targets().at(name)), change_json,
             [graph](const std::string& json) { use_target(graph, json); }};
   };
   return {{"plain tail", plain, change_words, use_tail},
           {"tail", many, change_words, use_tail},
-          {"binary tail", serialize_graph(graph), change_bytes, use_tail},
+          {"binary tail", graph::serialize_graph(graph), change_bytes, use_tail},
           profile("metis"),
           profile("mla"),
           arrays()};

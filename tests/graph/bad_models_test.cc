@@ -12,6 +12,8 @@
 namespace amble {
 namespace {
 
+using graph::Graph;
+
 namespace fs = std::filesystem;
 using ::testing::ElementsAre;
 
@@ -22,7 +24,7 @@ std::string repeated(const std::string& part, int count) {
 }
 
 Graph parse(const std::string& source) {
-  return parse_graph(source, "a.onnx");
+  return graph::parse_graph(source, "a.onnx");
 }
 
 Graph with_nodes(const std::string& nodes, const std::string& constants = "int64[1] n = {5}") {
@@ -53,7 +55,7 @@ std::vector<std::string> doubling(int levels, const std::string& last) {
 TEST(BadModel, IsNoModel) {
   EXPECT_ERROR(parse(""), "'a.onnx': it is not an ONNX model");
   EXPECT_ERROR(parse("hello"), "'a.onnx': it is not an ONNX model");
-  const std::string whole = serialize_graph(with_nodes("y = Neg(x)"));
+  const std::string whole = graph::serialize_graph(with_nodes("y = Neg(x)"));
   EXPECT_ERROR(parse(whole.substr(0, whole.size() / 2)), "cut short");
 }
 
@@ -99,6 +101,18 @@ TEST(BadModel, HasSizesThatInferenceWouldTrust) {
   EXPECT_ERROR(with_nodes("y = Conv<group=0>(x, x)"), "0 in 'group'");
   EXPECT_ERROR(with_nodes("y = DepthToSpace<blocksize=4294967296>(x)"), "'blocksize'");
   EXPECT_ERROR(with_nodes("y = Split<num_outputs=2000000000>(x)"), "'num_outputs'");
+}
+
+TEST(BadModel, HasAFusedOperatorWithBadAttributes) {
+  EXPECT_ERROR(parse(R"(<opset_import: ["": 18, "com.microsoft": 1]>
+      g (float[1,1,2,2] x) => (float[] y) { y = com.microsoft.FusedConv<strides=[0,0]>(x, x) })"),
+               "has 0 in 'strides'");
+}
+
+TEST(BadModel, TrainsInsideASubgraph) {
+  EXPECT_ERROR(with_nodes(R"(y = Loop(n, "") <body = b (int64 i, bool c) => (bool c, float[] r) {
+                 r, m, v = BatchNormalization<training_mode=1>(x, x, x, x, x) }>)"),
+               "evaluation mode");
 }
 
 TEST(BadModel, HasShapesPastTheLimits) {
@@ -201,7 +215,7 @@ class ExternalData : public ::testing::Test {
   std::vector<double> read(const std::string& location,
                            const std::string& keys = R"("offset": "4")") const {
     write_file(scratch / "model/m.txt", model(location, keys));
-    return to_doubles(*read_graph(scratch / "model/m.txt").constant("w"));
+    return to_doubles(*graph::read_graph(scratch / "model/m.txt").constant("w"));
   }
 
   const test::ScratchDir scratch;
@@ -222,7 +236,7 @@ TEST_F(ExternalData, IsReadThroughTheLinksOfADownloadCache) {
   write_file(scratch / "blobs/m", model("cached.bin", R"("offset": "4")"));
   fs::create_symlink("../blobs/m", scratch / "model/cached.txt");
   fs::create_symlink("../blobs/w", scratch / "model/cached.bin");
-  EXPECT_THAT(to_doubles(*read_graph(scratch / "model/cached.txt").constant("w")),
+  EXPECT_THAT(to_doubles(*graph::read_graph(scratch / "model/cached.txt").constant("w")),
               ElementsAre(3, 4));
 }
 
@@ -256,7 +270,7 @@ TEST_F(ExternalData, MustFitItsFileAndItsShape) {
   EXPECT_ERROR(read("w.bin", R"("__class__": "x")"), "unknown key '__class__'");
   write_file(scratch / "model/m.txt",
              R"(g () => (double[] w) <double[300000000] w = ["location": "w.bin"]> {})");
-  EXPECT_ERROR(read_graph(scratch / "model/m.txt"), "limit of 2147483647 bytes");
+  EXPECT_ERROR(graph::read_graph(scratch / "model/m.txt"), "limit of 2147483647 bytes");
 }
 
 }  // namespace

@@ -9,6 +9,8 @@
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
 #include "graph/onnx_rules.h"
+#include "graph/operators.h"
+#include "graph/pieces.h"
 #include "graph/session.h"
 #include "support/errors.h"
 #include "support/paths.h"
@@ -16,11 +18,14 @@
 namespace amble {
 namespace {
 
+using graph::Graph;
+using graph::Session;
+
 using ::testing::Each;
 using ::testing::ElementsAre;
 
-Graph parse(const std::string& body, int opset = 18, const ReadOptions& options = {}) {
-  return parse_graph(
+Graph parse(const std::string& body, int opset = 18, const graph::ReadOptions& options = {}) {
+  return graph::parse_graph(
       text("<ir_version: 8, opset_import: [\"\": {}, \"local\": 1]> {}", opset, body), "test",
       options);
 }
@@ -28,12 +33,12 @@ Graph parse(const std::string& body, int opset = 18, const ReadOptions& options 
 std::string ops(const Graph& graph) {
   std::vector<std::string> names;
   names.reserve(graph.nodes.size());
-  for (const Node& node : graph.nodes) names.push_back(node.op);
+  for (const graph::Node& node : graph.nodes) names.push_back(node.op);
   return join(names, " ");
 }
 
 std::vector<double> run(const Graph& graph, const std::vector<double>& values, int output = 0) {
-  const ValueType& type = graph.types.at(graph.inputs.at(0));
+  const graph::ValueType& type = graph.types.at(graph.inputs.at(0));
   std::vector<Tensor> outputs;
   Session(graph).run({{make_tensor(type.type, type.shape, values)}}, outputs);
   return to_doubles(outputs.at(output));
@@ -61,6 +66,12 @@ TEST(ReadGraph, FoldsShapeArithmeticOnceTheShapeIsGiven) {
   EXPECT_EQ(ops(graph), "Flatten Add");
   EXPECT_EQ(graph.types.at("y").shape, (Shape{1, 4}));
   EXPECT_THAT(run(graph, {10, 10, 10, 10}), ElementsAre(10, 11, 12, 13));
+}
+
+TEST(ReadGraph, KeepsASymbolicBatchIfAsked) {
+  const std::string model = "g (float[N,2] x) => (float[N,2] y) { y = Neg(x) }";
+  EXPECT_EQ(parse(model).types.at("y").shape, (Shape{1, 2}));
+  EXPECT_EQ(parse(model, 18, {.keep_batch = true}).types.at("y").shape, (Shape{-1, 2}));
 }
 
 TEST(ReadGraph, TurnsAnInputIntoAConstant) {
@@ -95,7 +106,7 @@ TEST(ReadGraph, ConvertsALongGraphInPieces) {
     body += text("v{} = Clip<min={}.0, max=9000.0>(v{}) ", i, i, i - 1);
   }
   const Graph graph = parse("g (float[2] x) => (float[2] y) {" + body + "y = Add(v600, v0) }", 9);
-  check_graph(graph);
+  graph::check_graph(graph);
   EXPECT_THAT(run(graph, {5, -700}), ElementsAre(595, 1400));
 }
 
@@ -136,24 +147,24 @@ TEST(ReadGraph, FoldsGrid) {
 }
 
 TEST(ReadGraph, TakesTextAsEditorsSaveIt) {
-  const Graph graph = parse_graph(
+  const Graph graph = graph::parse_graph(
       "\xEF\xBB\xBF# d\xC3\xA9j\xC3\xA0\r\ng (float[1] x) => (float[1] y) {\r\n\ty = "
       "Neg(x)\r\n}\r\n",
       "test");
   EXPECT_THAT(run(graph, {2}), ElementsAre(-2));
-  EXPECT_ERROR(parse_graph(std::string("\xFF\xFEg\0", 4), "a.txt"), "save it as UTF-8");
+  EXPECT_ERROR(graph::parse_graph(std::string("\xFF\xFEg\0", 4), "a.txt"), "save it as UTF-8");
 }
 
 TEST(ReadGraph, GivesEveryValueOfTheSharedModelsAFixedShape) {
   AMBLE_SKIP_WITHOUT_SHARED();
   for (const auto& entry : std::filesystem::recursive_directory_iterator(test::shared_dir())) {
     if (entry.path().extension() != ".onnx") continue;
-    const Graph graph = read_graph(entry.path());
+    const Graph graph = graph::read_graph(entry.path());
     EXPECT_GE(graph.opsets.at(""), 18);
-    for (const Node& node : graph.nodes) {
+    for (const graph::Node& node : graph.nodes) {
       ASSERT_NE(graph.fixed_type(node.outputs[0]), nullptr) << entry.path() << node.label();
     }
-    check_graph(graph);
+    graph::check_graph(graph);
   }
 }
 
@@ -163,13 +174,13 @@ TEST(CutGraph, TakesThePartBetweenValues) {
     c = Neg(a)
     y = Sub(c, b)
   })");
-  const Graph part = cut_graph(graph, {"x", "a"}, {"c", "a"});
+  const Graph part = graph::cut_graph(graph, {"x", "a"}, {"c", "a"});
   EXPECT_THAT(part.inputs, ElementsAre("a"));
   EXPECT_THAT(run(part, {3}, 0), ElementsAre(-3));
   EXPECT_THAT(run(part, {3}, 1), ElementsAre(3));
-  EXPECT_THAT(run(cut_graph(graph, {"a"}, {"a"}), {3}), ElementsAre(3));
-  EXPECT_ERROR(cut_graph(graph, {"a"}, {"y"}), "'x' without a source");
-  check_graph(cut_graph(graph, {"x", "a"}, {"y"}));
+  EXPECT_THAT(run(graph::cut_graph(graph, {"a"}, {"a"}), {3}), ElementsAre(3));
+  EXPECT_ERROR(graph::cut_graph(graph, {"a"}, {"y"}), "'x' with nothing to compute it");
+  graph::check_graph(graph::cut_graph(graph, {"x", "a"}, {"y"}));
 }
 
 TEST(JoinGraphs, ReconcilesOpsetsNamesAndOpenShapes) {
@@ -187,17 +198,18 @@ TEST(JoinGraphs, ReconcilesOpsetsNamesAndOpenShapes) {
         y = Sub(x, t)
       }})",
                                           tail_opset));
-    const Graph joined = join_tail(head, scratch / "tail.txt", {});
+    const Graph joined = graph::join_tail(head, scratch / "tail.txt", {});
     EXPECT_THAT(joined.outputs, ElementsAre("y", "other"));
     EXPECT_THAT(run(joined, {1, 3}), ElementsAre(0, -4));
-    check_graph(joined);
-    EXPECT_ERROR(join_graphs(head, parse("g (float[3] a) => (float[3] b) { b = Neg(a) }")), "1x2");
+    graph::check_graph(joined);
+    EXPECT_ERROR(graph::join_graphs(head, parse("g (float[3] a) => (float[3] b) { b = Neg(a) }")),
+                 "1x2");
   }
 }
 
 TEST(JoinGraphs, BindsByNameAndThenInOrder) {
-  EXPECT_THAT(bind_inputs({"b", "p", "q"}, {"a", "b", "c"}), ElementsAre("b", "a", "c"));
-  EXPECT_ERROR(bind_inputs({"p", "q"}, {"a"}), "input 'q'");
+  EXPECT_THAT(graph::bind_inputs({"b", "p", "q"}, {"a", "b", "c"}), ElementsAre("b", "a", "c"));
+  EXPECT_ERROR(graph::bind_inputs({"p", "q"}, {"a"}), "input 'q'");
 }
 
 TEST(JoinGraphs, RenamesWhatSubgraphsCapture) {
@@ -207,19 +219,55 @@ TEST(JoinGraphs, RenamesWhatSubgraphsCapture) {
     z = If(c) <then_branch = a () => (float[1] r) { r = Add(x, x) },
                else_branch = b () => (float[1] r) { r = Abs(x) }>
   })");
-  EXPECT_THAT(run(join_graphs(head, tail), {2}), ElementsAre(-4));
+  EXPECT_THAT(run(graph::join_graphs(head, tail), {2}), ElementsAre(-4));
 }
 
 TEST(Session, ReturnsOutputsWhoseSizeDependsOnTheData) {
   const Graph graph = parse("g (float[3] x) => (int64[1,?] y) { y = NonZero(x) }");
-  EXPECT_THAT(run(parse_graph(serialize_graph(graph), "copy"), {1, 0, 1}), ElementsAre(0, 2));
+  EXPECT_THAT(run(graph::parse_graph(graph::serialize_graph(graph), "copy"), {1, 0, 1}),
+              ElementsAre(0, 2));
+}
+
+TEST(Session, RunsALongGraphInPieces) {
+  // One value skips from the first piece to the last, and another is an output of the middle.
+  std::string body = "v0 = Neg(x) ";
+  for (int i = 1; i <= 3200; ++i) body += text("v{} = Add(v{}, one) ", i, i - 1);
+  const Graph graph = parse("g (float[2] x) => (float[2] y, float[2] v1000) <float one = {1}> {" +
+                            body + "y = Mul(v3200, v0) }");
+  EXPECT_THAT(run(graph, {1, -2}), ElementsAre(-3199, 6404));
+  EXPECT_THAT(run(graph, {1, -2}, 1), ElementsAre(999, 1002));
+}
+
+TEST(Pieces, KeepAQuantizedLayerWhole) {
+  const Graph graph = parse(R"(g (uint8[2] x) => (uint8[2] y) <float s = {0.5}> {
+    a = DequantizeLinear(x, s)
+    b = Neg(a)
+    c = QuantizeLinear(b, s)
+    d = DequantizeLinear(c, s)
+    e = Add(d, a)
+    y = QuantizeLinear(e, s)
+  })");
+  const std::vector<Graph> pieces = graph::cut_into_pieces(graph, 2);
+  ASSERT_EQ(pieces.size(), 2u);
+  EXPECT_EQ(ops(pieces[0]), "DequantizeLinear Neg QuantizeLinear");
+  EXPECT_EQ(ops(pieces[1]), "DequantizeLinear DequantizeLinear Add QuantizeLinear");
+  EXPECT_THAT(pieces[1].inputs, ElementsAre("x", "c"));
+}
+
+TEST(Operators, HaveFactsOnlyInOnnxsOwnDomain) {
+  EXPECT_TRUE(graph::moves({.op = "Concat"}));
+  EXPECT_FALSE(graph::selects({.op = "Concat"}));
+  EXPECT_TRUE(graph::selects({.op = "Resize"}));
+  EXPECT_FALSE(graph::selects({.op = "Resize", .attributes = {{"mode", std::string("linear")}}}));
+  EXPECT_FALSE(graph::moves({.op = "Concat", .domain = "local"}));
 }
 
 TEST(Session, GivesTheCauseOfARefusalFirst) {
   Graph graph = parse("g (float[1] x) => (float[1] y) { y = Neg(x) }");
   graph.opsets[""] = 99;
   const std::string message = test::error_of([&] { const Session session(graph); });
-  EXPECT_THAT(message, ::testing::StartsWith("ONNX Runtime cannot load the graph: Unsupported"));
+  EXPECT_THAT(message,
+              ::testing::StartsWith("ONNX Runtime cannot load the graph: ONNX Runtime only"));
 }
 
 TEST(Session, SurvivesIntegerDivisionsThatTrap) {

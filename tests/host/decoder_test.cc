@@ -5,12 +5,12 @@
 #include <new>
 #include <numbers>
 
+#include "host/decode/dense_tail.h"
 #include "host/decode/executor.h"
-#include "host/dense_tail.h"
+#include "host/decode/stored_decoder.h"
 #include "host/program/builder.h"
 #include "host/program/direct_program.h"
 #include "host/program/selector.h"
-#include "host/stored_decoder.h"
 #include "support/errors.h"
 #include "support/raw_frame.h"
 
@@ -43,6 +43,8 @@ std::atomic<std::size_t> allocations;
 namespace amble {
 namespace {
 
+using host::Role;
+
 using ::testing::ElementsAre;
 
 // Rows of cx, cy, w, h, angle and two scores.
@@ -55,7 +57,7 @@ Results decode_rows(const std::vector<std::array<double, 7>>& rows, bool oriente
                      .boxes = "t[*, :4]",
                      .scores = "t[*, 5:]",
                      .angle = oriented ? "t[*, 4]" : ""};
-  Decoder decoder = dense_decoder(nullptr, frame.tensors(), task, {100, 50});
+  Decoder decoder = host::dense_decoder(nullptr, frame.tensors(), task, {100, 50});
   return frame.decoded_by(decoder, options);
 }
 
@@ -91,25 +93,25 @@ TEST(Decoder, OptionsChangeFromCallToCall) {
   EXPECT_THAT(decode_rows(rows, false, {.multi_label = true}).scores, ElementsAre(0.9f, 0.6f));
   EXPECT_THAT(decode_rows(rows, false, {.class_agnostic = true}).scores, ElementsAre(0.9f));
   EXPECT_THAT(decode_rows(rows, false, {.max_detections = 1}).scores, ElementsAre(0.9f));
-  EXPECT_ERROR(decode_rows(rows, false, {.conf = NAN}), "NaN");
+  EXPECT_ERROR(decode_rows(rows, false, {.conf = NAN}), "from 0 to 1");
 }
 
 TEST(Decoder, TheBestClassIsChosenByScoreAndNotByCode) {
-  Builder builder;
-  ByRole<std::vector<Value>> columns;
+  host::Builder builder;
+  host::ByRole<std::vector<host::Value>> columns;
   for (int c = 0; c < 20; ++c) {
-    columns[Role::scores].push_back(builder.apply(Op::sigmoid, builder.load(0, {0, c})));
+    columns[Role::scores].push_back(builder.apply(kernels::Op::sigmoid, builder.load(0, {0, c})));
   }
   columns[Role::boxes].assign(4, builder.constant(1));
-  const RowProgram program = {.task = TaskKind::detect,
-                              .inputs = {{"t", {1, 20}}},
-                              .detections = {1, {builder.finish({0}, columns)}}};
+  const host::RowProgram program = {.task = TaskKind::detect,
+                                    .inputs = {{"t", {1, 20}}},
+                                    .detections = {1, {builder.finish({0}, columns)}}};
   test::RawFrame frame({{"t", ElementType::int8, {1, 20}}});
   frame.fill(0, -5);
   frame.set(0, 2, 18);  // Both sigmoids are 1.0f.
   frame.set(0, 17, 20);
-  Decoder decoder =
-      stored_decoder(serialize(program), frame.tensors(), {.kind = TaskKind::detect}, {});
+  Decoder decoder = host::stored_decoder(host::serialize(program), frame.tensors(),
+                                         {.kind = TaskKind::detect}, {});
   EXPECT_THAT(frame.decoded_by(decoder).classes, ElementsAre(2));
 }
 
@@ -125,10 +127,12 @@ TEST(Decoder, AllocatesNothingAfterWarmUp) {
                        .keypoints = "cls[0, :6, *, *]",
                        .mask_coefficients = "cls[0, :3, *, *]",
                        .mask_prototypes = "protos"};
-  for (const Task& task : {detect, Task{.kind = TaskKind::segment, .scores = "cls"},
-                           Task{.kind = TaskKind::classify, .scores = "cls[0, *, 0, 0]"}, Task{}}) {
+  for (const Task& task :
+       {detect, Task{.kind = TaskKind::segment, .scores = "cls"},
+        Task{.kind = TaskKind::segment, .scores = "cls", .independent_planes = true},
+        Task{.kind = TaskKind::classify, .scores = "cls[0, *, 0, 0]"}, Task{}}) {
     const std::size_t at_start = allocations;
-    Decoder decoder = dense_decoder(nullptr, tensors, task, {96, 64});
+    Decoder decoder = host::dense_decoder(nullptr, tensors, task, {96, 64});
     const std::array frames = {test::RawFrame(tensors, 1), test::RawFrame(tensors, 2)};
     const std::array buffers = {frames[0].buffers(), frames[1].buffers()};
     Results results;
@@ -150,7 +154,8 @@ TEST(Decoder, AllocatesNothingAfterWarmUp) {
 TEST(Decoder, CopiesAreIndependent) {
   const test::RawFrame frame({{"t", ElementType::uint8, {1, 9, 30}, {{0.01f}}}});
   const Task task = {.kind = TaskKind::detect, .boxes = "t[0, :4, *]", .scores = "t[0, 4:, *]"};
-  auto original = std::make_unique<Decoder>(dense_decoder(nullptr, frame.tensors(), task, {}));
+  auto original =
+      std::make_unique<Decoder>(host::dense_decoder(nullptr, frame.tensors(), task, {}));
   const Results expected = frame.decoded_by(*original);
   Decoder copy = *original;
   original.reset();
@@ -165,7 +170,7 @@ TEST(Decoder, CopiesAreIndependent) {
 TEST(Selector, FollowsNumPy) {
   const auto scores = [](const std::string& selector) {
     const Task task = {.kind = TaskKind::detect, .boxes = "a:[0][0, 0:4, *]", .scores = selector};
-    return detection_cells(task, {{"a:[0]", {1, 6, 2}}})[Role::scores].columns;
+    return host::detection_cells(task, {{"a:[0]", {1, 6, 2}}})[Role::scores].columns;
   };
   EXPECT_THAT(scores(" a:[0] [ 0, -1, * ]"), ElementsAre(10));
   EXPECT_THAT(scores("a:[0][:, 4:99, *]"), ElementsAre(8, 10));

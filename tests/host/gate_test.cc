@@ -16,11 +16,18 @@
 namespace amble {
 namespace {
 
+using host::ByRole;
+using host::Gate;
+using host::Role;
+using host::Value;
+using kernels::Frame;
+using kernels::Op;
+
 // Programs over one tensor [1, channels, height, width], with a row for each pixel.
 class Program {
  public:
   explicit Program(const TensorSpec& spec)
-      : rows_(spec.shape[2] * spec.shape[3]), sources_{{checked(spec)}} {
+      : rows_(spec.shape[2] * spec.shape[3]), bound_inputs_{{checked(spec)}} {
     std::iota(rows_.begin(), rows_.end(), 0);
   }
 
@@ -30,21 +37,22 @@ class Program {
   int rows() const { return static_cast<int>(rows_.size()); }
 
   Gate gate(const ByRole<std::vector<Value>>& columns) const {
-    return Gate(bind_segment(builder.finish(rows_, columns), sources_));
+    return Gate(host::bind_segment(builder.finish(rows_, columns), bound_inputs_));
   }
 
   // Computed for every row, with no gate.
   std::vector<float> values(const Frame& frame, Value value) const {
-    SheetReader reader(Sheet{rows(), {builder.finish(rows_, {{{{value}}}})}}, sources_);
+    host::SheetReader reader(host::Sheet{rows(), {builder.finish(rows_, {{{{value}}}})}},
+                             bound_inputs_);
     const std::span<const float> all = reader.read(frame);
     return {all.begin(), all.end()};
   }
 
-  Builder builder;
+  host::Builder builder;
 
  private:
   std::vector<std::int32_t> rows_;
-  std::vector<Source> sources_;
+  std::vector<host::BoundInput> bound_inputs_;
 };
 
 Value random_expression(std::mt19937& random, Program& program, int channels, int depth) {
@@ -67,8 +75,8 @@ Value random_expression(std::mt19937& random, Program& program, int channels, in
                     ? usual[random() % usual.size()]
                     : static_cast<Op>(first + random() % (static_cast<int>(Op::count) - first));
   const Value a = operand(false);
-  const Value b = operand_count(op) > 1 ? operand(true) : 0;
-  const Value c = operand_count(op) > 2 ? operand(true) : 0;
+  const Value b = kernels::operand_count(op) > 1 ? operand(true) : 0;
+  const Value c = kernels::operand_count(op) > 2 ? operand(true) : 0;
   return program.builder.apply(op, a, b, c);
 }
 

@@ -1,4 +1,4 @@
-#include "host/label_map.h"
+#include "host/decode/label_map.h"
 
 #include <gmock/gmock.h>
 
@@ -12,6 +12,9 @@
 
 namespace amble {
 namespace {
+
+using host::LabelResizer;
+using host::Tap;
 
 using test::draw;
 using test::linear_taps;

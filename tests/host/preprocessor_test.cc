@@ -252,7 +252,8 @@ TEST(Preprocessor, AnOddBarGoesBelow) {
 }
 
 TEST(Preprocessor, RefusesWhatDoesNotFitAndWritesNothing) {
-  const TensorSpec tensor = {"x", ElementType::int8, {1, 3, 4, 6}};
+  const TensorSpec tensor = {"x", ElementType::int8, {1, 3, 4, 6}, {{0.01f}}};
+  EXPECT_ERROR(Preprocessor({}, {"x", tensor.type, tensor.shape}), "cannot hold the normalised");
   EXPECT_ERROR(Preprocessor({.size = {4, 6}}, tensor), "does not fit a preprocessing");
   EXPECT_ERROR(Preprocessor({.channels_last = true}, tensor), "read as NHWC");
   EXPECT_ERROR(Preprocessor({.std = {1, 0, 1}}, tensor), "a std that is not 0");

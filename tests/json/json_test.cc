@@ -1,4 +1,4 @@
-#include "package/json.h"
+#include "json/json.h"
 
 #include <cmath>
 
@@ -8,6 +8,8 @@
 
 namespace amble {
 namespace {
+
+using json::Json;
 
 TEST(Json, ErrorsNameTheFileThePlaceAndTheValue) {
   const Json json = Json::parse(R"({"a": {"b": [1, "two", 2.5]}})", "'m.json'");
@@ -32,6 +34,34 @@ TEST(Json, WritesAsPythonDoes) {
   EXPECT_EQ(Json::parse("\xef\xbb\xbf" + source + "\r\n", "x").dump(), source);
   EXPECT_EQ(Json::object({{"a", Json::array({1})}}).dump(2), "{\n  \"a\": [\n    1\n  ]\n}");
   EXPECT_EQ(Json::array({0.902f, NAN, "a\"\n\xff"}).dump(), "[0.902, null, \"a\\\"\\n\ufffd\"]");
+}
+
+TEST(Json, ChangingAValueLeavesItsCopiesAndViewsAlone) {
+  Json whole = Json::parse(R"({"a": [1], "b": 2})", "x");
+  const Json copy = whole;
+  Json part = whole["a"];
+  part.push(part);
+  whole.set("b", whole["a"]);
+  whole.set(whole.keys()[0], Json());
+  EXPECT_EQ(copy.dump(), R"({"a": [1], "b": 2})");
+  EXPECT_EQ(part.dump(), "[1, [1]]");
+  EXPECT_EQ(whole.dump(), R"({"a": null, "b": [1]})");
+}
+
+TEST(Json, AViewKeepsItsDocumentAndItsPath) {
+  const auto member = [](std::string_view json) { return Json::parse(json, "'m.json'")["a"]; };
+  const Json view = member(R"({"a": [{"b": "c,\n"}]})");
+  EXPECT_EQ(view.dump(), R"([{"b": "c,\n"}])");
+  EXPECT_ERROR(view.items()[0]["b"].number(), "'m.json': a[0].b is");
+}
+
+TEST(Json, KeepsTheOrderOfManyKeysAndEveryDigitOfAnInteger) {
+  std::string json = "{";
+  for (int i = 100'000; i > 0; --i) json += text("\"{}\": 0, ", i);
+  const Json large = Json::parse(json + R"("last": 9007199254740993})", "x");
+  EXPECT_EQ(large.keys()[1], "99999");
+  EXPECT_EQ(large["last"].integer(0, INT64_MAX), 9007199254740993);
+  EXPECT_ERROR(Json::parse("18446744073709551615", "x").integer(), "a whole number");
 }
 
 TEST(TaskJson, ReadsEveryKeyAndWritesItBack) {

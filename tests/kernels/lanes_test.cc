@@ -15,16 +15,19 @@
 namespace amble {
 namespace {
 
-using Workspace = std::array<float, 4 * lane_count>;
+using host::Bounds;
+using kernels::Op;
 
-constexpr Operand in_register(int number) {
-  return {number * lane_count, -1};
+using Workspace = std::array<float, 4 * kernels::lane_count>;
+
+constexpr kernels::Operand in_register(int number) {
+  return {number * kernels::lane_count, -1};
 }
 
-void run(Step step, int rows, Workspace& workspace) {
+void run(kernels::Step step, int rows, Workspace& workspace) {
   std::vector<std::int32_t> numbers(rows);
-  step.out = 3 * lane_count;
-  run_steps({&step, 1}, {}, numbers, workspace.data());
+  step.out = 3 * kernels::lane_count;
+  kernels::run_steps({&step, 1}, {}, numbers, workspace.data());
 }
 
 float any_number(std::mt19937& random) {
@@ -38,12 +41,12 @@ float any_number(std::mt19937& random) {
 std::vector<Op> computed_ops() {
   std::vector<Op> ops;
   for (int op = 0; op < static_cast<int>(Op::count); ++op) {
-    if (operand_count(static_cast<Op>(op)) > 0) ops.push_back(static_cast<Op>(op));
+    if (kernels::operand_count(static_cast<Op>(op)) > 0) ops.push_back(static_cast<Op>(op));
   }
   return ops;
 }
 
-Step computing(Op op) {
+kernels::Step computing(Op op) {
   return {.op = op, .a = in_register(0), .b = in_register(1), .c = in_register(2)};
 }
 
@@ -62,8 +65,9 @@ TEST(Lanes, EveryOperationFollowsItsScalarTwin) {
         for (float& number : w) number = any_number(random);
         run(computing(op), rows, w);
         for (int i = 0; i < rows; ++i) {
-          expect_close(w[3 * lane_count + i],
-                       evaluate(op, w[i], w[lane_count + i], w[2 * lane_count + i]));
+          expect_close(w[3 * kernels::lane_count + i],
+                       kernels::evaluate(op, w[i], w[kernels::lane_count + i],
+                                         w[2 * kernels::lane_count + i]));
         }
       }
     }
@@ -80,13 +84,16 @@ TEST(Lanes, ResultsStayWithinTheirBounds) {
         for (int k = 0; k < 3; ++k) {
           const std::array<float, 3> values = {any_number(random), any_number(random),
                                                any_number(random)};
-          operands[k] =
-              hull(hull(Bounds::of(values[0]), Bounds::of(values[1])), Bounds::of(values[2]));
-          for (int i = 0; i < lane_group; ++i) w[k * lane_count + i] = values[random() % 3];
+          operands[k] = host::hull(host::hull(Bounds::of(values[0]), Bounds::of(values[1])),
+                                   Bounds::of(values[2]));
+          for (int i = 0; i < kernels::lane_group; ++i) {
+            w[k * kernels::lane_count + i] = values[random() % 3];
+          }
         }
-        run(computing(op), lane_group, w);
-        const Bounds bounds = bounds_of(op, operands[0], operands[1], operands[2]);
-        for (const float result : std::span(w).subspan(3 * lane_count, lane_group)) {
+        run(computing(op), kernels::lane_group, w);
+        const Bounds bounds = host::bounds_of(op, operands[0], operands[1], operands[2]);
+        for (const float result :
+             std::span(w).subspan(3 * kernels::lane_count, kernels::lane_group)) {
           ASSERT_TRUE(std::isnan(result) ? bounds.may_be_nan
                                          : bounds.lowest <= result && result <= bounds.highest)
               << "operation " << static_cast<int>(op) << " gave " << result << ", trial " << trial;
@@ -105,17 +112,17 @@ TEST(Lanes, DequantizesEveryTypeAtEveryPlaceInAWord) {
       Workspace w;
       for (float& word : w) word = std::bit_cast<float>(static_cast<std::uint32_t>(random()));
       w[0] = std::bit_cast<float>(0xfc00u << (8 * offset));
-      run({.kind = StepKind::dequantize,
+      run({.kind = kernels::StepKind::dequantize,
            .type = type,
            .a = in_register(0),
            .offset = offset,
            .zero_point = -130,
            .scale = 0.5f},
-          lane_count, w);
-      for (int i = 0; i < lane_count; ++i) {
+          kernels::lane_count, w);
+      for (int i = 0; i < kernels::lane_count; ++i) {
         const auto code =
             static_cast<float>(load_element(type, reinterpret_cast<std::byte*>(&w[i]) + offset));
-        expect_close(w[3 * lane_count + i], (code + 130) * 0.5f);
+        expect_close(w[3 * kernels::lane_count + i], (code + 130) * 0.5f);
       }
     }
   });
@@ -123,16 +130,17 @@ TEST(Lanes, DequantizesEveryTypeAtEveryPlaceInAWord) {
 
 TEST(Lanes, BestColumnIsTheFirstHighestNumber) {
   test::for_each_instruction_set([] {
-    std::vector<float> workspace(std::size_t{2} * lane_count);
-    const std::array<std::int32_t, 2> places = {lane_count, 0};
+    std::vector<float> workspace(std::size_t{2} * kernels::lane_count);
+    const std::array<std::int32_t, 2> places = {kernels::lane_count, 0};
     std::ranges::copy(std::array{0.5f, NAN, 0.1f, NAN, 0.9f, 0.9f}, &workspace[places[0]]);
     std::ranges::copy(std::array{0.5f, 0.6f, 0.7f, NAN, 0.2f, 0.9f}, &workspace[places[1]]);
-    const std::array<float, lane_count> factor = {1, 1, 1, -1, 0.25f, 1};
-    std::array<float, lane_count> scores = {};
-    std::array<std::int32_t, lane_count> indices = {};
-    const Columns columns = {workspace.data(), places};
-    EXPECT_EQ(best_columns(columns, factor.data(), 5, 0.25f, scores.data(), indices.data()),
-              0b00111);
+    const std::array<float, kernels::lane_count> factor = {1, 1, 1, -1, 0.25f, 1};
+    std::array<float, kernels::lane_count> scores = {};
+    std::array<std::int32_t, kernels::lane_count> indices = {};
+    const kernels::Columns columns = {workspace.data(), places};
+    EXPECT_EQ(
+        kernels::best_columns(columns, factor.data(), 5, 0.25f, scores.data(), indices.data()),
+        0b00111);
     EXPECT_EQ(std::vector(indices.begin(), indices.begin() + 3), (std::vector{0, 1, 1}));
     EXPECT_EQ(scores[2], 0.7f);
   });

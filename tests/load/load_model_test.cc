@@ -3,8 +3,8 @@
 #include "amble/model.h"
 #include "base/files.h"
 #include "devices/library.h"
+#include "formats/amble/package_format.h"
 #include "fuse/fuse.h"
-#include "package/package_format.h"
 #include "support/errors.h"
 #include "support/paths.h"
 #include "support/tile_detector.h"
@@ -15,12 +15,14 @@ void count_objects(const std::string& package, const std::vector<amble::Image>& 
 namespace amble {
 namespace {
 
+using plan::Plan;
+
 using testing::ElementsAre;
 
 class LoadModel : public testing::Test {
  protected:
   std::filesystem::path package(const Plan& plan = test::tile_detector()) {
-    write_package(plan, scratch / "tiles.amble");
+    formats::write_package(plan, scratch / "tiles.amble");
     return scratch / "tiles.amble";
   }
 
@@ -40,7 +42,7 @@ TEST_F(LoadModel, RunsOnTheEmulatorWithEitherEngine) {
 }
 
 TEST_F(LoadModel, RunsOnOpenVinosFloatBuffers) {
-  if (find_own_library("libamble_device_openvino.so").empty()) {
+  if (devices::find_own_library("libamble_device_openvino.so").empty()) {
     GTEST_SKIP() << "needs the plug-in that `./dev openvino` builds";
   }
   expect_green_corner(
@@ -57,7 +59,7 @@ TEST_F(LoadModel, TheManualsExampleRuns) {
 
 TEST_F(LoadModel, RunsAPlanWithNoDeviceStage) {
   Plan plan = test::tile_detector();
-  plan.stages[0].kind = StageKind::graph;
+  plan.stages[0].kind = plan::StageKind::graph;
   plan.stages[0].format.clear();
   expect_green_corner(load_model(package(plan)));
 }
@@ -65,7 +67,8 @@ TEST_F(LoadModel, RunsAPlanWithNoDeviceStage) {
 TEST_F(LoadModel, TheHostOnlyFormNeedsARowProgram) {
   Plan plan = test::tile_detector();
   plan.row_program =
-      stored_row_program(parse_graph(plan.files["tail.onnx"], "tail"), *plan.task).value();
+      fuse::stored_row_program(graph::parse_graph(plan.files["tail.onnx"], "tail"), *plan.task)
+          .value();
   expect_green_corner(open_model(package(plan), open_device("emulator")));
   EXPECT_ERROR(open_model(package(), open_device("emulator")), "has no row program");
 }

@@ -5,8 +5,8 @@
 #include "amble/package.h"
 #include "base/element.h"
 #include "base/files.h"
+#include "formats/amble/package_format.h"
 #include "load/open_plan.h"
-#include "package/package_format.h"
 #include "support/errors.h"
 #include "support/paths.h"
 
@@ -89,7 +89,7 @@ TEST_F(Loading, UsersKernelsGetTheirSlotsDataAndAreStoredByName) {
   });
   const std::filesystem::path build = write_classifier();
   const Postamble scaled{.kernel = "Scaled", .parameters = {{"gain", 10.0}}};
-  write_package(open_plan(build, {.postamble = scaled}).plan, folder_ / "m.amble");
+  formats::write_package(load::open_plan(build, {.postamble = scaled}).plan, folder_ / "m.amble");
   EXPECT_THAT(decode(open_decoder(folder_ / "m.amble"), {logits_}, 1).scores,
               ElementsAre(20, 10, 0));
   const Decoder fused = load_decoder(build, {.postamble = Postamble{.fused_kernel = "Codes"}});
@@ -118,9 +118,9 @@ TEST_F(Loading, APreambleFoldsIntoThePreprocessor) {
   write_graph("pre.txt",
               "g (float[1,3,2,4] x) => (float[1,12,1,2] y) { e = Exp(x) y = SpaceToDepth<blocksize "
               "= 2>(e) }");
-  const Plan plan = open_stages(folder_.path()).plan;
-  check_plan(plan, "p");
-  EXPECT_EQ(plan.stages.at(0).kind, StageKind::graph);
+  const plan::Plan plan = load::open_stages(folder_.path()).plan;
+  plan::check_plan(plan, "p");
+  EXPECT_EQ(plan.stages.at(0).kind, plan::StageKind::graph);
   EXPECT_ERROR(load_preprocessor(folder_.path()), "does more than move and scale pixels");
 }
 
@@ -133,7 +133,7 @@ TEST_F(Loading, TheCallersTensorsBindByNameOrShapeButNeverByGuess) {
   EXPECT_THAT(to_doubles(decode(load_decoder(tail, options), {{1, 2}, {10, 20}}).tensors.at(0)),
               ElementsAre(9, 18));
   options.tensors[0].name = "c";
-  EXPECT_ERROR(load_decoder(tail, options), "--bind c=a");
+  EXPECT_ERROR(load_decoder(tail, options), "which of 'c' (int8 1x2), 'output_1'");
   EXPECT_ERROR(load_decoder(tail), "run 'amble compile'");
 }
 
@@ -207,7 +207,7 @@ TEST_F(Loading, TheRangeOrASampleTellsWhetherTheDeviceRanASilu) {
 TEST_F(Source, ADoubtAsksForABinding) {
   options_.tensors = {head("p", {1, 1, 1, 2}, false), head("q", {1, 1, 1, 2}, false),
                       head("r", {1, 1, 1, 1}, true), head("s", {1, 1, 2, 1}, true)};
-  EXPECT_ERROR(load_decoder(model_, options_), "the choices are box, near, so give --bind p=box");
+  EXPECT_ERROR(load_decoder(model_, options_), "holds which of 'box', 'near'");
   options_.bind = {{"p", "near"}};
   EXPECT_THAT(outputs({{0, 0}, {4, 8}, {64}, {-64, 0}}),
               Pointwise(DoubleNear(1e-6), {-1.0, -2.0, 0.5, 0.5, 0.75, 0.25, 0.5}));

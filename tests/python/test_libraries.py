@@ -49,7 +49,7 @@ def test_the_host_library_links_no_onnx_runtime_or_protobuf(prefix):
 def test_the_libraries_export_only_their_own_symbols_once(prefix):
     symbols = [exported(prefix / "lib" / name) for name in LIBRARIES]
     assert "amble_decode" in symbols[0]
-    assert not [name for name in symbols[0] if "kernels::" in name]
+    assert not [name for name in symbols[0] if "hwy::" in name or "::N_" in name]
     for names in symbols:
         assert all(re.match("amble|vart|readBinFile", name) for name in names)
     for first, second in itertools.combinations(symbols, 2):
@@ -71,6 +71,10 @@ def test_another_project_finds_and_runs_the_libraries(prefix, consumer, package)
     assert (label, inputs) == ("red", "1")
     assert "missing.amble" in error
     assert "detect" in run(prefix / "bin" / "amble", "inspect", package)
+
+
+def test_a_c_program_gets_the_emulator_from_the_full_library(consumer, package):
+    assert run(consumer / "on_emulator", package) == "red\n"
 
 
 def test_the_c_example_decodes_channel_blocks(consumer, package, buffers, tmp_path):

@@ -110,8 +110,8 @@ def test_wrong_buffers_and_options_say_what_was_expected(package, buffers):
         decoder(buffers[1:])
     with pytest.raises(ValueError, match="no option 'threshold'"):
         decoder(buffers, threshold=0.5)
-    with pytest.raises(ValueError, match="classes cannot be 'red'"):
-        decoder(buffers, classes="red")
+    with pytest.raises(ValueError, match="mauve"):
+        decoder(buffers, classes="mauve")
 
 
 def test_options_change_on_each_call_and_results_outlive_it(package, buffers):

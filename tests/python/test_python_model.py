@@ -41,7 +41,7 @@ def test_a_stream_keeps_its_order_and_may_be_left_early(package):
 
 
 def test_compile_reads_a_folder_and_logs_warnings(onnx_file, tmp_path, caplog):
-    with pytest.raises(amble.Error, match="not a folder with photos"):
+    with pytest.raises(amble.Error, match="holds no photos"):
         amble.compile(onnx_file, tmp_path / "out.amble", tmp_path)
     cv2.imwrite(str(tmp_path / "é 1.PNG"), toy.frame()[..., ::-1])
     output = amble.compile(onnx_file, tmp_path / "out.amble", tmp_path, task=toy.TASK)
@@ -77,7 +77,7 @@ def test_compile_never_replaces_an_input(onnx_file, tmp_path):
     task.write_text(json.dumps(toy.TASK | {"labels": "names.txt"}), "utf-8-sig")
     for output in [onnx_file, *tmp_path.iterdir()]:
         before = output.read_bytes()
-        with pytest.raises(amble.Error, match="also an input"):
+        with pytest.raises(amble.Error, match="also an input|would be replaced by"):
             amble.compile(onnx_file, output, tmp_path, task=task)
         assert output.read_bytes() == before
 

@@ -33,7 +33,7 @@ def check():
         amble.Decoder("vendor")
     with pytest.raises(amble.Error, match="host-only build"):
         amble.compile("toy.onnx", "other.amble")
-    with pytest.raises(amble.Error, match="pass a function"):
+    with pytest.raises(amble.Error, match="a function as `device`"):
         amble.load("toy.amble")
     print("The host-only package works.")
 

@@ -6,12 +6,16 @@
 #include <cstring>
 
 #include "amble/convert.h"
-#include "host/dense_tail.h"
+#include "host/decode/dense_tail.h"
 #include "runtime/assemble.h"
 #include "support/errors.h"
 
 namespace amble {
 namespace {
+
+using plan::Plan;
+using plan::StageKind;
+using runtime::ModelParts;
 
 using testing::ElementsAre;
 
@@ -39,7 +43,7 @@ Decoder box_decoder(const Plan& plan) {
                      .boxes = "rows[0, 0:4, *]",
                      .box_format = BoxFormat::xyxy,
                      .scores = "rows[0, 4:5, *]"};
-  return dense_decoder(nullptr, {plan.tensor("rows")}, task, {8, 4});
+  return host::dense_decoder(nullptr, {plan.tensor("rows")}, task, {8, 4});
 }
 
 ModelParts detector(std::int64_t batch) {
@@ -62,7 +66,7 @@ struct Grey {
 };
 
 TEST(Model, GivesResultsInThePhotosPixels) {
-  Model model = assemble_model(detector(1));
+  Model model = runtime::assemble_model(detector(1));
   // A square photo is scaled by a tenth and lies between columns 2 and 6.
   const Results results = model.run(Grey({40, 40}, 204).image());
   EXPECT_THAT(results.boxes, ElementsAre(Box{10, 10, 30, 20}));
@@ -73,7 +77,7 @@ TEST(Model, GivesResultsInThePhotosPixels) {
 }
 
 TEST(Model, RunsPartialBatchesWithASizeForEachImage) {
-  Model model = assemble_model(detector(3));
+  Model model = runtime::assemble_model(detector(3));
   const Grey wide({16, 8}, 102);
   const Grey square({40, 40}, 153);
   Outcome outcome;
@@ -122,14 +126,14 @@ TEST(Model, FollowsTheDevicesOwnDescriptions) {
             {{1 / 1024.0f}, {-9}},
             make_layout(ElementType::int16, spec.shape, order, {.block = 2})};
   });
-  Model model = assemble_model(parts);
+  Model model = runtime::assemble_model(parts);
   EXPECT_EQ(model.outputs()[0].type, ElementType::int16);
   const Results results = model.run(Grey({16, 8}, 204).image());
   EXPECT_THAT(results.boxes, ElementsAre(Box{6, 2, 10, 4}));
   EXPECT_THAT(results.scores, ElementsAre(testing::FloatNear(0.8f, 1e-3f)));
 
   parts.device = std::make_shared<Opinionated>([](TensorSpec& spec) { spec = {.shape = {7}}; });
-  EXPECT_ERROR(assemble_model(parts), "device 'opinionated' describes tensor 'image'");
+  EXPECT_ERROR(runtime::assemble_model(parts), "device 'opinionated' does not fit stage 'core'");
 }
 
 // Each stage gives the sum of its inputs, times its name's length.
@@ -149,7 +153,7 @@ Plan branching_plan() {
     plan.tensors.push_back({.name = name, .shape = {1, 2}});
   }
   plan.tensors[2] = {"a", ElementType::int8, {1, 2}, {{0.5f}}};
-  const Copy copy = {{0, plan.tensors[0]}, {0, plan.tensors[2]}, {1, 2}};
+  const plan::Copy copy = {{0, plan.tensors[0]}, {0, plan.tensors[2]}, {1, 2}};
   plan.stages = {{.name = "quantize",
                   .kind = StageKind::transform,
                   .inputs = {"x"},
@@ -163,7 +167,7 @@ Plan branching_plan() {
 }
 
 Decoder raw_decoder(const Plan& plan) {
-  return dense_decoder(nullptr, plan.tensors_named(plan.outputs), {}, {});
+  return host::dense_decoder(nullptr, plan.tensors_named(plan.outputs), {}, {});
 }
 
 std::array<float, 2> run_on_numbers(Model& model) {
@@ -181,20 +185,42 @@ std::array<float, 2> run_on_numbers(Model& model) {
 TEST(Model, RunsTransformsDevicesAndHostGraphsWithBranches) {
   const auto device = make_device("test", scaled_sum);
   Model model =
-      assemble_model({branching_plan(), device, device, raw_decoder}, {.host_threads = 2});
+      runtime::assemble_model({branching_plan(), device, device, raw_decoder}, {.host_threads = 2});
   std::vector<std::string> stages;
   for (const StageInfo& stage : model.stages()) stages.push_back(stage.name);
   EXPECT_THAT(stages, ElementsAre("preprocess", "quantize", "xx", "xxx", "xxxxx", "decode"));
   EXPECT_THAT(run_on_numbers(model), ElementsAre(5 * (3 * (2 + 10) + 1), 5 * (3 * (-4 + 100) - 2)));
   EXPECT_ERROR(model.run(Grey({2, 2}, 0).image()), "the model has 2 inputs");
-  EXPECT_ERROR(assemble_model({branching_plan(), device}), "stage 'xxx' is an ONNX graph");
+  EXPECT_ERROR(runtime::assemble_model({branching_plan(), device}), "stage 'xxx' is an ONNX graph");
 }
 
 TEST(Model, RunsAPlanThatIsWhollyOnTheHost) {
   Plan plan = branching_plan();
   plan.stages = {{"xx", StageKind::graph, {"x", "y"}, {"z"}}};
-  Model model = assemble_model({plan, nullptr, make_device("test", scaled_sum), raw_decoder});
+  Model model =
+      runtime::assemble_model({plan, nullptr, make_device("test", scaled_sum), raw_decoder});
   EXPECT_THAT(run_on_numbers(model), ElementsAre(2 * (1.1f + 10), 2 * (-2 + 100)));
+}
+
+TEST(Model, SettlesOnItsFirstFrames) {
+  int trials = 0;
+  ModelParts parts = detector(1);
+  parts.settle = [&](std::span<const Image> frames) {
+    if (++trials == 1) throw Error(ErrorCode::bad_task, "these frames decide nothing");
+    return detector(frames[0].size.width);
+  };
+  Model model = runtime::assemble_model(parts);
+  const std::vector<TensorSpec>& provisional = model.inputs();
+  const Grey frame({2, 1}, 204);
+  EXPECT_ERROR(model.run(frame.image()), "decide nothing");
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(model.run(frame.image()).boxes.size(), 1);
+  EXPECT_EQ(trials, 2);
+  EXPECT_EQ(model.batch(), 2);
+  EXPECT_EQ(provisional[0].shape[0], 1);
+
+  Model closed = runtime::assemble_model(parts);
+  closed.close();
+  EXPECT_ERROR(closed.run(frame.image()), "the model is closed");
 }
 
 TEST(Model, UsesLentBuffersForOneJobOnly) {
@@ -202,7 +228,7 @@ TEST(Model, UsesLentBuffersForOneJobOnly) {
   ModelParts parts = detector(1);
   parts.device =
       make_device("test", [&](const Program&, auto, auto out) { written = out[0].data(); });
-  Model model = assemble_model(parts, {.queue_depth = 1});
+  Model model = runtime::assemble_model(parts, {.queue_depth = 1});
   std::array<std::byte, 20> mine = {};
   Outcome outcome;
   model.wait(model.submit({.prepare = [&](auto, auto out) { out[0] = mine; }}), outcome);

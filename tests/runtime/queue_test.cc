@@ -37,11 +37,11 @@ std::shared_ptr<MockDevice> doubler(const std::function<void(int)>& before = [](
 }
 
 Model model_on(const std::shared_ptr<Device>& device, const RunOptions& options = {}) {
-  Plan plan = {.tensors = {{"x", ElementType::int32, {1}}, {"y", ElementType::int32, {1}}},
-               .inputs = {"x"},
-               .outputs = {"y"},
-               .stages = {{.name = "core", .inputs = {"x"}, .outputs = {"y"}}}};
-  return assemble_model({std::move(plan), device}, options);
+  plan::Plan plan = {.tensors = {{"x", ElementType::int32, {1}}, {"y", ElementType::int32, {1}}},
+                     .inputs = {"x"},
+                     .outputs = {"y"},
+                     .stages = {{.name = "core", .inputs = {"x"}, .outputs = {"y"}}}};
+  return runtime::assemble_model({std::move(plan), device}, options);
 }
 
 // A job that fails if the device's answer is not that for its own number.

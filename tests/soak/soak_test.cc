@@ -1,14 +1,15 @@
-// Long runs that show memory staying flat. `./dev soak` runs them; CI does not.
+// Long runs that show memory staying flat. `./dev soak` runs them, and CI runs a fifth of each.
 
 #include <gtest/gtest.h>
 #include <malloc.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <fstream>
 
 #include "amble/model.h"
-#include "package/package_format.h"
+#include "formats/amble/package_format.h"
 #include "support/paths.h"
 #include "support/tile_detector.h"
 
@@ -38,11 +39,12 @@ Memory memory_in_use() {
   return {static_cast<std::int64_t>(heap.uordblks + heap.hblkhd), resident_pages * getpagesize()};
 }
 
-// Does `step` a tenth of `count` times to warm up, then `count` times.
+// Does `step` a tenth of `count` times to warm up, then `count` times or a share of that.
 void expect_flat_memory(int count, const std::function<void()>& step) {
+  const int share = std::getenv("AMBLE_SOAK_SHORT") != nullptr ? 5 : 1;
   for (int i = 0; i < count / 10; ++i) step();
   const Memory before = memory_in_use();
-  for (int i = 0; i < count; ++i) step();
+  for (int i = 0; i < count / share; ++i) step();
   const Memory after = memory_in_use();
   std::cout << "heap " << before.heap << " -> " << after.heap << " bytes, resident "
             << before.resident << " -> " << after.resident << " bytes\n";
@@ -52,7 +54,7 @@ void expect_flat_memory(int count, const std::function<void()>& step) {
 
 class Soak : public testing::Test {
  protected:
-  Soak() { write_package(test::tile_detector(), package); }
+  Soak() { formats::write_package(test::tile_detector(), package); }
 
   test::ScratchDir scratch;
   std::filesystem::path package = scratch / "tiles.amble";

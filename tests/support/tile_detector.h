@@ -4,16 +4,16 @@
 #include <vector>
 
 #include "graph/onnx_io.h"
-#include "package/plan.h"
+#include "plan/plan.h"
 
 namespace amble::test {
 
 /// A whole model that cuts its 24 x 16 input into six tiles. Each is a box whose classes are red,
 /// green and blue, scored by the tile's mean of that colour.
-inline Plan tile_detector() {
+inline plan::Plan tile_detector() {
   const auto onnx = [](const std::string& graph) {
-    return serialize_graph(
-        parse_graph(R"(<ir_version: 9, opset_import: ["" : 18]>)" + graph, "test"));
+    return graph::serialize_graph(
+        graph::parse_graph(R"(<ir_version: 9, opset_import: ["" : 18]>)" + graph, "test"));
   };
   const auto codes = [](const char* name, const Shape& shape) {
     return TensorSpec{name,
@@ -39,8 +39,8 @@ inline Plan tile_detector() {
                       {.name = "rows", .shape = {1, 7, 6}}},
           .inputs = {"image"},
           .outputs = {"rows"},
-          .stages = {{"core", StageKind::device, {"image"}, {"means"}, "core.onnx", "onnx"},
-                     {"tail", StageKind::graph, {"means"}, {"rows"}, "tail.onnx"}},
+          .stages = {{"core", plan::StageKind::device, {"image"}, {"means"}, "core.onnx", "onnx"},
+                     {"tail", plan::StageKind::graph, {"means"}, {"rows"}, "tail.onnx"}},
           .files = {{"core.onnx", onnx(core)}, {"tail.onnx", onnx(tail)}},
           .preprocessing = Preprocessing{.size = {24, 16}},
           .task = Task{.kind = TaskKind::detect,

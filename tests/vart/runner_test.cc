@@ -8,8 +8,8 @@
 #include <array>
 
 #include "base/files.h"
+#include "formats/amble/package_format.h"
 #include "graph/onnx_io.h"
-#include "package/package_format.h"
 #include "support/errors.h"
 #include "support/mock_device.h"
 #include "support/paths.h"
@@ -18,12 +18,15 @@
 namespace amble {
 namespace {
 
+using plan::Plan;
+
 using namespace vart_ml_error;
 using vart::DataType;
 using Numbers = std::vector<std::uint32_t>;
 
 std::string onnx(const std::string& graph) {
-  return serialize_graph(parse_graph("<ir_version: 9, opset_import: [\"\" : 18]>" + graph, "test"));
+  return graph::serialize_graph(
+      graph::parse_graph("<ir_version: 9, opset_import: [\"\" : 18]>" + graph, "test"));
 }
 
 // Inputs are NHWC with 4 channels, and outputs NCHWc in blocks of 2. All have a scale of 1/4.
@@ -45,9 +48,13 @@ Plan make_plan(int zero_point = 0) {
                   {.name = "size", .shape = shape}},
       .inputs = {"a", "b"},
       .outputs = {"size", "difference"},
-      .stages =
-          {{"core", StageKind::device, {"a", "b"}, {"sum", "difference"}, "core.onnx", "onnx"},
-           {"tail", StageKind::graph, {"sum"}, {"size"}, "tail.onnx"}},
+      .stages = {{"core",
+                  plan::StageKind::device,
+                  {"a", "b"},
+                  {"sum", "difference"},
+                  "core.onnx",
+                  "onnx"},
+                 {"tail", plan::StageKind::graph, {"sum"}, {"size"}, "tail.onnx"}},
       .files = {{"core.onnx", onnx(R"(g (float[2,3,2,3] a, float[2,3,2,3] b) =>
                         (float[2,3,2,3] s, float[2,3,2,3] d) { s = Add(a, b) d = Sub(a, b) })")},
                 {"tail.onnx", onnx("g (float[2,3,2,3] s) => (float[2,3,2,3] y) { y = Abs(s) }")}}};
@@ -58,7 +65,7 @@ class Vart : public testing::Test {
   std::unique_ptr<vart::Runner> open(bool aie_only, const std::string& format = "NHWC",
                                      const std::optional<std::vector<std::string>>& names = {},
                                      int zero_point = 0) {
-    write_package(make_plan(zero_point), package());
+    formats::write_package(make_plan(zero_point), package());
     return vart::Runner::create_runner(package(), format, format, names, aie_only);
   }
 
@@ -150,7 +157,7 @@ TEST_F(Vart, AnOutputThatTheTailOnlyCopiesIsTheDevices) {
   plan.stages[1].outputs = plan.outputs;
   plan.files["tail.onnx"] = onnx(R"(g (float[2,3,2,3] s, float[2,3,2,3] d) =>
       (float[2,3,2,3] y, float[2,3,2,3] z) { y = Abs(s) z = Identity(d) })");
-  write_package(plan, package());
+  formats::write_package(plan, package());
   for (const bool aie_only : {false, true}) {
     const auto runner = vart::Runner::create_runner(package(), "NHWC", "NHWC", {}, aie_only);
     const npu_tensor_t* result = runner->get_output_tensors().at(1);
@@ -172,7 +179,7 @@ TEST_F(Vart, AFoldedPreambleRunsUnlessAieOnly) {
   plan.preprocessing = {.size = {6, 4},
                         .channels = {{2, 0, 0, 2, 0.25f}, {0, 1, 0, 1, 0}, {1, 0, 1, -0.5f, -1}},
                         .step = 2};
-  write_package(plan, package());
+  formats::write_package(plan, package());
   EXPECT_EQ(vart::Runner::create_runner(package(), "NCHW", "NCHW", {}, true)->get_tensor("a")->size,
             18);
   for (const std::string format : {"NHWC", "NCHW"}) {
@@ -376,7 +383,8 @@ TEST_F(Vart, Helpers) {
 }
 
 TEST_F(Vart, AClientRunsInEveryModeOnAnUnpackedFolder) {
-  const FileSet files = FileSet::archive(package_bytes(make_plan()), "sums.amble");
+  const formats::FileSet files =
+      formats::FileSet::archive(formats::package_bytes(make_plan()), "sums.amble");
   for (const std::string& name : files.names()) {
     write_file(scratch / "snapshot" / name, files.read(name));
   }

@@ -3,7 +3,7 @@
 #include <opencv2/imgproc.hpp>
 #include <set>
 
-#include "cli/media/opencv.h"
+#include "cli/io/media/opencv.h"
 
 namespace amble::cli {
 namespace {
@@ -142,9 +142,19 @@ class Painter {
 void draw_results(const Results& results, const std::vector<std::string>& labels, cv::Mat canvas) {
   const bool fits = results.size == Size{canvas.cols, canvas.rows};
   Painter painter(results, labels, std::move(canvas));
-  if (results.task == TaskKind::classify) painter.classes();
-  if (results.task == TaskKind::detect && fits) painter.detections();
-  if (results.task == TaskKind::segment && fits) painter.regions();
+  switch (results.task) {
+    case TaskKind::classify:
+      painter.classes();
+      break;
+    case TaskKind::detect:
+      if (fits) painter.detections();
+      break;
+    case TaskKind::segment:
+      if (fits) painter.regions();
+      break;
+    case TaskKind::raw:
+      break;
+  }
 }
 
 }  // namespace amble::cli

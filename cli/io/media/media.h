@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,8 +40,11 @@ class VideoReader {
  public:
   virtual ~VideoReader() = default;
 
-  /// False at the end.
-  virtual bool read(Photo& frame) = 0;
+  /// Reads the next frame that can be decoded, and returns its place in the video. No value at the
+  /// end.
+  virtual std::optional<std::int64_t> read(Photo& frame) = 0;
+  /// Whether damage lost or garbled any frame. Ask once the video has been read to its end.
+  virtual bool is_damaged() const = 0;
   virtual double frames_per_second() const = 0;
   /// What the file's header says, or 0.
   virtual std::int64_t frame_count() const = 0;

@@ -5,7 +5,7 @@
 
 #include <opencv2/core/mat.hpp>
 
-#include "cli/media/media.h"
+#include "cli/io/media/media.h"
 
 namespace amble::cli {
 

@@ -1,7 +1,7 @@
 #include <opencv2/imgcodecs.hpp>
 #include <stdexcept>
 
-#include "cli/media/opencv.h"
+#include "cli/io/media/opencv.h"
 
 namespace amble::cli {
 namespace {

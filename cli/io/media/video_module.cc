@@ -1,13 +1,32 @@
 #include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <cstdarg>
 #include <cstdlib>
 #include <filesystem>
 #include <opencv2/videoio.hpp>
 #include <random>
+#include <string_view>
 
-#include "cli/media/opencv.h"
+extern "C" {
+#include <libavutil/log.h>
+}
+
+#include "cli/io/media/opencv.h"
 
 namespace amble::cli {
 namespace {
+
+// What FFmpeg has logged since the latest video was opened. Its log is one for the process, and
+// its decoders write to it from their own threads.
+std::atomic<bool> logged_error = false;
+std::atomic<bool> logged_repair = false;
+
+void listen_to_log(void* /*context*/, int level, const char* format, std::va_list /*values*/) {
+  if (level <= AV_LOG_ERROR) logged_error = true;
+  // A decoder says this when it paints over the blocks of a frame that it could not read.
+  if (std::string_view(format).starts_with("concealing")) logged_repair = true;
+}
 
 class Reader final : public VideoReader {
  public:
@@ -15,10 +34,27 @@ class Reader final : public VideoReader {
 
   bool is_open() const { return capture_.isOpened(); }
 
-  bool read(Photo& frame) override {
-    if (!capture_.read(pixels_) || pixels_.type() != CV_8UC3) return false;
-    copy_to(pixels_, frame);
-    return true;
+  std::optional<std::int64_t> read(Photo& frame) override {
+    if (frames_read_ == 0) logged_error = logged_repair = false;
+    // OpenCV sets its own listener whenever it opens a file.
+    av_log_set_callback(listen_to_log);
+    // OpenCV answers alike for a frame that it cannot decode and for the end, so only many
+    // failures in a row mean the end.
+    const std::int64_t attempts =
+        std::clamp<std::int64_t>(frame_count() - frames_read_, 250, 100'000);
+    for (std::int64_t attempt = 0; attempt < attempts; ++attempt) {
+      if (!capture_.read(pixels_) || pixels_.type() != CV_8UC3) continue;
+      skipped_frames_ = skipped_frames_ || attempt > 0;
+      copy_to(pixels_, frame);
+      return advance();
+    }
+    return std::nullopt;
+  }
+
+  // Sound files make FFmpeg log errors too, as for a webcam's private headers, and a header's
+  // count may be an estimate. Only both together show a loss.
+  bool is_damaged() const override {
+    return skipped_frames_ || logged_repair || (logged_error && frames_read_ < frame_count());
   }
 
   double frames_per_second() const override {
@@ -32,8 +68,24 @@ class Reader final : public VideoReader {
   }
 
  private:
+  // The place of the frame just read. Once there are signs of damage, the frames' times tell how
+  // many were lost in between.
+  std::int64_t advance() {
+    const double time = capture_.get(cv::CAP_PROP_POS_MSEC) / 1000;
+    const double steps = (time - latest_time_) * frames_per_second();
+    const bool after_gap = (skipped_frames_ || logged_error) && steps > 1.5 && steps < 1e9;
+    index_ += after_gap ? std::llround(steps) + (frames_read_ == 0 ? 1 : 0) : 1;
+    latest_time_ = std::max(latest_time_, time);
+    ++frames_read_;
+    return index_;
+  }
+
   cv::VideoCapture capture_;
   cv::Mat pixels_;
+  std::int64_t frames_read_ = 0;
+  std::int64_t index_ = -1;
+  double latest_time_ = 0;
+  bool skipped_frames_ = false;
 };
 
 class Writer final : public VideoWriter {

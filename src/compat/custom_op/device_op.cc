@@ -3,6 +3,7 @@
 #define ORT_API_MANUAL_INIT
 #include <onnxruntime_cxx_api.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <filesystem>
 #include <string>
@@ -61,7 +62,6 @@ class DeviceKernel {
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       const Ort::TypeInfo output = session_.GetOutputTypeInfo(i);
       fits &= output.GetTensorTypeAndShapeInfo().GetElementType() == type;
-      shapes_.push_back(output.GetTensorTypeAndShapeInfo().GetShape());
     }
     if (fits) return;
     throw Ort::Exception("the program '" + program_path(info).string() +
@@ -75,12 +75,18 @@ class DeviceKernel {
       std::vector<const OrtValue*> inputs(inputs_.size());
       std::vector<OrtValue*> outputs(outputs_.size());
       for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = context.GetInput(i);
-      for (std::size_t i = 0; i < outputs.size(); ++i) {
-        outputs[i] = context.GetOutput(i, shapes_[i]);
-      }
+      // The program allocates its outputs, since their shapes may depend on the batch.
       Ort::ThrowOnError(Ort::GetApi().Run(session_, nullptr, pointers(inputs_).data(),
                                           inputs.data(), inputs.size(), pointers(outputs_).data(),
                                           outputs.size(), outputs.data()));
+      const std::vector<Ort::Value> owned(outputs.begin(), outputs.end());
+      for (std::size_t i = 0; i < owned.size(); ++i) {
+        Ort::UnownedValue output =
+            context.GetOutput(i, owned[i].GetTensorTypeAndShapeInfo().GetShape());
+        std::copy_n(static_cast<const std::byte*>(owned[i].GetTensorRawData()),
+                    owned[i].GetTensorSizeInBytes(),
+                    static_cast<std::byte*>(output.GetTensorMutableRawData()));
+      }
     });
   }
 
@@ -89,7 +95,6 @@ class DeviceKernel {
   Ort::Session session_;
   std::vector<std::string> inputs_;
   std::vector<std::string> outputs_;
-  std::vector<std::vector<std::int64_t>> shapes_;
 };
 
 // ONNX Runtime fixes the names of the methods.

@@ -5,11 +5,13 @@
 #include "base/strings.h"
 #include "compat/vart/runner.h"
 #include "compat/vart/status.h"
+#include "formats/amble/package_format.h"
 #include "graph/onnx_io.h"
-#include "package/package_format.h"
 
 namespace amble::vart_compat {
 namespace {
+
+using plan::Plan;
 
 std::string environment(const char* name, const char* fallback) {
   const char* value = std::getenv(name);
@@ -23,22 +25,23 @@ std::size_t index_in(const std::vector<std::string>& names, const std::string& n
 // The compiler always ends a package with a tail, which merely copies those outputs that the device
 // computes whole. They are no CPU node's, so the device's tensor takes their name and place.
 void bypass_copies_in_tail(Plan& plan) {
-  const Stage* tail = plan.tail();
+  const plan::Stage* tail = plan.tail();
   if (tail == nullptr || !plan.files.contains(tail->file)) return;
-  const Graph graph = parse_graph(plan.files.at(tail->file), text("stage '{}'", tail->name));
+  const graph::Graph graph =
+      graph::parse_graph(plan.files.at(tail->file), text("stage '{}'", tail->name));
   std::map<std::string, std::string> swaps;
-  for (const Node& node : graph.nodes) {
+  for (const graph::Node& node : graph.nodes) {
     if (!node.is("Identity")) continue;
     const std::size_t from = index_in(graph.inputs, node.inputs[0]);
     const std::size_t to = index_in(graph.outputs, node.outputs[0]);
     if (from >= tail->inputs.size() || to >= tail->outputs.size()) continue;
-    const std::string& source = tail->inputs[from];
-    if (swaps.contains(source) || std::ranges::count(plan.inputs, source) > 0) continue;
-    swaps[source] = tail->outputs[to];
-    swaps[tail->outputs[to]] = source;
+    const std::string& handed_on = tail->inputs[from];
+    if (swaps.contains(handed_on) || std::ranges::count(plan.inputs, handed_on) > 0) continue;
+    swaps[handed_on] = tail->outputs[to];
+    swaps[tail->outputs[to]] = handed_on;
   }
   const std::vector<std::string> outputs = plan.outputs;
-  rename_tensors(plan, swaps);
+  plan::rename_tensors(plan, swaps);
   plan.outputs = outputs;
 }
 
@@ -52,7 +55,7 @@ std::string preamble_text(const Preprocessing& settings, const Shape& from, cons
       "steps = Constant<value_ints = [1, {0}, {0}]>()\n",
       settings.step);
   std::vector<std::string> channels;
-  for (const ChannelSource& source : settings.channels) {
+  for (const ChannelSource& channel : settings.channels) {
     nodes += text(
         "{0}_starts = Constant<value_ints = [{1}, {2}, {3}]>()\n"
         "{0}_ends = Constant<value_ints = [{4}, {5}, {6}]>()\n"
@@ -61,8 +64,8 @@ std::string preamble_text(const Preprocessing& settings, const Shape& from, cons
         "{0}_pixels = Slice(planes, {0}_starts, {0}_ends, axes, steps)\n"
         "{0}_scaled = Mul({0}_pixels, {0}_scale)\n"
         "{0} = Add({0}_scaled, {0}_bias)\n",
-        channels.emplace_back(text("c{}", channels.size())), source.color, source.dy, source.dx,
-        source.color + 1, settings.size.height, settings.size.width, source.scale, source.bias);
+        channels.emplace_back(text("c{}", channels.size())), channel.color, channel.dy, channel.dx,
+        channel.color + 1, settings.size.height, settings.size.width, channel.scale, channel.bias);
   }
   return text(
       "<ir_version: 9, opset_import: [\"\" : 18]>\n"
@@ -90,14 +93,15 @@ void unfold_preamble(Plan& plan, bool channels_last) {
   const std::string file = image.name + ".onnxtxt";
   plan.files[file] = preamble_text(settings, image.shape, folded.shape, channels_last);
   plan.stages.insert(plan.stages.begin(),
-                     {"preamble", StageKind::graph, {image.name}, {folded.name}, file});
+                     {"preamble", plan::StageKind::graph, {image.name}, {folded.name}, file});
   plan.tensors.push_back(image);
   plan.inputs[0] = image.name;
   settings = {.size = size, .color = settings.color, .channels_last = channels_last};
 }
 
 void keep_device_stage_only(Plan& plan) {
-  std::erase_if(plan.stages, [](const Stage& stage) { return stage.kind != StageKind::device; });
+  std::erase_if(plan.stages,
+                [](const plan::Stage& stage) { return stage.kind != plan::StageKind::device; });
   if (plan.stages.empty()) {
     fail(ErrorCode::unsupported, "the model runs wholly on the host; create it without aie_only");
   }
@@ -109,7 +113,7 @@ void keep_device_stage_only(Plan& plan) {
   if (plan.inputs != plan.stages[0].inputs) plan.preprocessing.reset();
   plan.inputs = plan.stages[0].inputs;
   plan.outputs = plan.stages[0].outputs;
-  for (const GateHint& hint : plan.gate_hints) std::erase(plan.outputs, hint.maxima);
+  for (const host::GateHint& hint : plan.gate_hints) std::erase(plan.outputs, hint.maxima);
 }
 
 void choose_outputs(Plan& plan, const std::vector<std::string>& names) {
@@ -137,7 +141,7 @@ std::unique_ptr<vart::Runner> vart::Runner::create_runner(
   if (path.empty()) {
     fail(ErrorCode::invalid_argument, "give a package's path, or set VAISW_SNAPSHOT_DIRECTORY");
   }
-  Plan plan = read_package(path);
+  Plan plan = formats::read_package(path);
   bypass_copies_in_tail(plan);
   if (aie_only) {
     keep_device_stage_only(plan);

@@ -14,6 +14,8 @@
 namespace amble::vart_compat {
 namespace {
 
+using plan::Plan;
+
 using namespace vart_ml_error;
 using vart::DataType;
 using vart::npu_tensor_t;
@@ -22,8 +24,8 @@ using vart::npu_tensor_t;
 constexpr int queue_depth = 16;
 
 bool belongs_to_host_graph(const Plan& plan, const std::string& tensor, bool is_input) {
-  return std::ranges::any_of(plan.stages, [&](const Stage& stage) {
-    return stage.kind == StageKind::graph &&
+  return std::ranges::any_of(plan.stages, [&](const plan::Stage& stage) {
+    return stage.kind == plan::StageKind::graph &&
            std::ranges::count(is_input ? stage.inputs : stage.outputs, tensor) > 0;
   });
 }
@@ -32,12 +34,12 @@ Side make_side(const Plan& plan, const Model& model, bool is_input, const std::s
   Side side;
   for (const TensorSpec& spec : is_input ? model.inputs() : model.outputs()) {
     const bool is_photo = plan.preprocessing && spec.name == plan.inputs[0];
-    Port port(spec, {.batch = model.batch(),
-                     .on_host = belongs_to_host_graph(plan, spec.name, is_input),
-                     .channels_last = is_photo && plan.preprocessing->channels_last,
-                     .is_input = is_input});
-    if (!port.on_host()) port.set_shape_format(format);
-    side.ports.push_back(std::move(port));
+    RunnerTensor tensor(spec, {.batch = model.batch(),
+                               .on_host = belongs_to_host_graph(plan, spec.name, is_input),
+                               .channels_last = is_photo && plan.preprocessing->channels_last,
+                               .is_input = is_input});
+    if (!tensor.on_host()) tensor.set_shape_format(format);
+    side.tensors.push_back(std::move(tensor));
   }
   return side;
 }
@@ -52,13 +54,13 @@ class PackageRunner final : public vart::Runner {
                 const std::string& input_format, const std::string& output_format)
       : name_(plan.name),
         memory_(device),
-        model_(assemble_model({plan, device, open_device("onnxruntime:CPU")},
-                              {.queue_depth = queue_depth})),
+        model_(runtime::assemble_model({plan, device, open_device("onnxruntime:CPU")},
+                                       {.queue_depth = queue_depth})),
         inputs_(make_side(plan, model_, true, input_format)),
         outputs_(make_side(plan, model_, false, output_format)) {}
   PackageRunner(const PackageRunner&) = delete;
   PackageRunner& operator=(const PackageRunner&) = delete;
-  ~PackageRunner() override { model_.close(); }  // Jobs use the sides.
+  ~PackageRunner() override { model_.close(); }  // Jobs in flight point into the sides.
 
   std::pair<std::uint32_t, int> execute_async(const void** input, void** output) override {
     return start(input, output);
@@ -95,7 +97,7 @@ class PackageRunner final : public vart::Runner {
   std::vector<const npu_tensor_t*> get_input_tensors() override { return descriptors(inputs_); }
   std::vector<const npu_tensor_t*> get_output_tensors() override { return descriptors(outputs_); }
   const npu_tensor_t* get_tensor(const std::string& name) override {
-    const Port* found = find(name);
+    const RunnerTensor* found = find(name);
     return found != nullptr ? &found->descriptor() : nullptr;
   }
 
@@ -120,88 +122,88 @@ class PackageRunner final : public vart::Runner {
   std::uint8_t get_nb_ddrs() override { return std::min(memory_.banks(), UCHAR_MAX); }
 
   std::vector<std::uint32_t> get_shape(const npu_tensor_t* tensor, bool with_batch) override {
-    const std::vector<std::uint32_t>& shape = port(tensor).descriptor().shape;
+    const std::vector<std::uint32_t>& shape = known(tensor).descriptor().shape;
     return {shape.begin() + (with_batch ? 0 : 1), shape.end()};
   }
   std::string get_shape_format(const npu_tensor_t* tensor) override {
-    return port(tensor).shape_format();
+    return known(tensor).shape_format();
   }
   std::string get_native_shape_format(const npu_tensor_t* tensor) override {
-    return port(tensor).native_shape_format();
+    return known(tensor).native_shape_format();
   }
   int set_shape_format(const npu_tensor_t* tensor, std::string format) override {
-    return reconfigure([&] { port(tensor).set_shape_format(format); });
+    return reconfigure([&] { known(tensor).set_shape_format(format); });
   }
   int set_input_shape_formats(std::string format) override {
-    return set_all(inputs_, &Port::set_shape_format, format);
+    return set_all(inputs_, &RunnerTensor::set_shape_format, format);
   }
   int set_output_shape_formats(std::string format) override {
-    return set_all(outputs_, &Port::set_shape_format, format);
+    return set_all(outputs_, &RunnerTensor::set_shape_format, format);
   }
 
   DataType get_data_type(const npu_tensor_t* tensor) override {
-    return port(tensor).descriptor().data_type;
+    return known(tensor).descriptor().data_type;
   }
   DataType get_native_data_type(const npu_tensor_t* tensor) override {
-    return port(tensor).native_data_type();
+    return known(tensor).native_data_type();
   }
   int set_data_type(const npu_tensor_t* tensor, DataType type) override {
-    return reconfigure([&] { port(tensor).set_data_type(type); });
+    return reconfigure([&] { known(tensor).set_data_type(type); });
   }
   int set_input_data_types(DataType type) override {
-    return set_all(inputs_, &Port::set_data_type, type);
+    return set_all(inputs_, &RunnerTensor::set_data_type, type);
   }
   int set_output_data_types(DataType type) override {
-    return set_all(outputs_, &Port::set_data_type, type);
+    return set_all(outputs_, &RunnerTensor::set_data_type, type);
   }
 
   std::size_t get_type_size(const npu_tensor_t* tensor) override {
-    return port(tensor).type_size();
+    return known(tensor).type_size();
   }
   std::size_t get_size(const npu_tensor_t* tensor) override {
-    return port(tensor).descriptor().size;
+    return known(tensor).descriptor().size;
   }
   std::size_t get_native_size(const npu_tensor_t* tensor) override {
-    return port(tensor).descriptor().native_size;
+    return known(tensor).descriptor().native_size;
   }
 
   int set_native_format(const npu_tensor_t* tensor, int format) override {
-    return reconfigure([&] { port(tensor).set_native_format(format); });
+    return reconfigure([&] { known(tensor).set_native_format(format); });
   }
   int set_input_native_formats(int format) override {
-    return set_all(inputs_, &Port::set_native_format, format);
+    return set_all(inputs_, &RunnerTensor::set_native_format, format);
   }
   int set_output_native_formats(int format) override {
-    return set_all(outputs_, &Port::set_native_format, format);
+    return set_all(outputs_, &RunnerTensor::set_native_format, format);
   }
 
   std::vector<std::uint32_t> get_strides(const npu_tensor_t* tensor) override {
-    return port(tensor).descriptor().strides;
+    return known(tensor).descriptor().strides;
   }
   int set_strides(const npu_tensor_t* tensor, std::vector<std::uint32_t> strides) override {
-    return reconfigure([&] { port(tensor).set_strides(strides); });
+    return reconfigure([&] { known(tensor).set_strides(strides); });
   }
 
  private:
   static std::vector<const npu_tensor_t*> descriptors(const Side& side) {
     std::vector<const npu_tensor_t*> tensors;
-    tensors.reserve(side.ports.size());
-    for (const Port& each : side.ports) tensors.push_back(&each.descriptor());
+    tensors.reserve(side.tensors.size());
+    for (const RunnerTensor& each : side.tensors) tensors.push_back(&each.descriptor());
     return tensors;
   }
 
-  Port* find(const std::string& name) {
+  RunnerTensor* find(const std::string& name) {
     for (Side* side : {&inputs_, &outputs_}) {
-      for (Port& each : side->ports) {
+      for (RunnerTensor& each : side->tensors) {
         if (each.descriptor().name == name) return &each;
       }
     }
     return nullptr;
   }
 
-  // By name, so that a copy of a descriptor works too.
-  Port& port(const npu_tensor_t* tensor) {
-    Port* found = tensor != nullptr ? find(tensor->name) : nullptr;
+  // Finds the tensor by its name, so that a caller may pass a copy of the descriptor.
+  RunnerTensor& known(const npu_tensor_t* tensor) {
+    RunnerTensor* found = tensor != nullptr ? find(tensor->name) : nullptr;
     if (found == nullptr) {
       refuse(SYSTEM_ERROR_INVALID_ARG, "the tensor is not one of this runner's");
     }
@@ -223,15 +225,15 @@ class PackageRunner final : public vart::Runner {
   template <typename Setter, typename Value>
   int set_all(Side& side, Setter set, const Value& value) {
     return reconfigure([&] {
-      for (Port trial : side.ports) (trial.*set)(value);
-      for (Port& each : side.ports) (each.*set)(value);
+      for (RunnerTensor trial : side.tensors) (trial.*set)(value);
+      for (RunnerTensor& each : side.tensors) (each.*set)(value);
     });
   }
 
   template <typename Entry>
   Transfer transfer(const Side& side, const Entry* entries) const {
     if (entries == nullptr) refuse(SYSTEM_ERROR_INVALID_ARG, "an array of buffers is null");
-    std::vector<std::uint64_t> numbers(side.ports.size() * model_.batch());
+    std::vector<std::uint64_t> numbers(side.tensors.size() * model_.batch());
     std::transform(entries, entries + numbers.size(), numbers.begin(),
                    [](Entry entry) { return std::bit_cast<std::uint64_t>(entry); });
     return {side, memory_, numbers, std::is_integral_v<Entry>};

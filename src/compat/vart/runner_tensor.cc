@@ -1,4 +1,4 @@
-#include "compat/vart/port.h"
+#include "compat/vart/runner_tensor.h"
 
 #include <array>
 #include <numeric>
@@ -88,7 +88,7 @@ bool is_plain(const TensorSpec& spec) {
 
 }  // namespace
 
-Port::Port(const TensorSpec& spec, Traits traits)
+RunnerTensor::RunnerTensor(const TensorSpec& spec, Traits traits)
     : traits_(traits), stored_(first_sample(checked(spec), traits.batch)) {
   const Quantization& q = stored_.quantization;
   // Values that are not codes, such as a graph's indices, keep their type.
@@ -109,11 +109,11 @@ Port::Port(const TensorSpec& spec, Traits traits)
   pack_strides();
 }
 
-DataType Port::native_data_type() const {
+DataType RunnerTensor::native_data_type() const {
   return data_type_of(stored_.type);
 }
 
-std::string Port::native_shape_format() const {
+std::string RunnerTensor::native_shape_format() const {
   const std::vector<RegionAxis> axes = image_axes(stored_, traits_.channels_last);
   if (axes.empty()) return stored_.layout.regions.size() > 1 ? "tiled" : "default";
   const RegionAxis& channel = axes[1];
@@ -122,7 +122,7 @@ std::string Port::native_shape_format() const {
   return channel.stride >= axes[2].stride ? "NCHW" : "NHCW";
 }
 
-void Port::require_on_device() const {
+void RunnerTensor::require_on_device() const {
   if (!traits_.on_host) return;
   refuse(CONFIG_BAD_ARGUMENT,
          "tensor '{}' belongs to a CPU node, so its format is fixed; create the runner with "
@@ -130,7 +130,7 @@ void Port::require_on_device() const {
          stored_.name);
 }
 
-void Port::require_usable_codes() const {
+void RunnerTensor::require_usable_codes() const {
   const Quantization& q = stored_.quantization;
   if (q.scales.empty() || has_plain_codes(q)) return;
   refuse(
@@ -141,7 +141,7 @@ void Port::require_usable_codes() const {
       q.scales.size() > 1 ? "a scale for each channel" : text("zero point {}", q.zero_points[0]));
 }
 
-void Port::require_usable_native_data() const {
+void RunnerTensor::require_usable_native_data() const {
   require_usable_codes();
   if (stored_.shape.size() == 4 || stored_.layout.regions.size() != 1 || is_plain(stored_)) return;
   refuse(CONFIG_UNSUPPORTED_SNAPSHOT_LAYOUT,
@@ -149,7 +149,7 @@ void Port::require_usable_native_data() const {
          stored_.name);
 }
 
-void Port::set_shape_format(const std::string& format) {
+void RunnerTensor::set_shape_format(const std::string& format) {
   require_on_device();
   if (format != "NHWC" && format != "NCHW" && format != "default") {
     refuse(CONFIG_UNKNOWN_SHAPE_TYPE, "the shape format is '{}'; use NHWC, NCHW or default",
@@ -166,7 +166,7 @@ void Port::set_shape_format(const std::string& format) {
   pack_strides();
 }
 
-void Port::set_data_type(DataType type) {
+void RunnerTensor::set_data_type(DataType type) {
   require_on_device();
   const bool saturated =
       traits_.is_input && type == DataType::UINT8 && stored_.type == ElementType::int8;
@@ -185,7 +185,7 @@ void Port::set_data_type(DataType type) {
   pack_strides();
 }
 
-void Port::set_native_format(int format) {
+void RunnerTensor::set_native_format(int format) {
   require_on_device();
   if (format < 0 || format > 2) {
     refuse(CONFIG_BAD_ARGUMENT, "the native format is {}; use 0, 1 or 2", format);
@@ -194,7 +194,7 @@ void Port::set_native_format(int format) {
   native_format_ = static_cast<NativeFormat>(format);
 }
 
-void Port::set_strides(const std::vector<std::uint32_t>& strides) {
+void RunnerTensor::set_strides(const std::vector<std::uint32_t>& strides) {
   require_on_device();
   const std::vector<std::uint32_t>& shape = descriptor_.shape;
   bool fits = strides.size() == shape.size();
@@ -213,7 +213,7 @@ void Port::set_strides(const std::vector<std::uint32_t>& strides) {
   describe_caller_memory();
 }
 
-void Port::pack_strides() {
+void RunnerTensor::pack_strides() {
   descriptor_.data_type = data_type_of(seen_.type);
   descriptor_.shape.resize(order_.size());
   descriptor_.strides.resize(order_.size());
@@ -226,7 +226,7 @@ void Port::pack_strides() {
   describe_caller_memory();
 }
 
-void Port::describe_caller_memory() {
+void RunnerTensor::describe_caller_memory() {
   Region region = {.axes = std::vector<RegionAxis>(order_.size(), {.extent = 1})};
   std::int64_t end = element_size(seen_.type);
   for (std::size_t axis = 1; axis < order_.size(); ++axis) {
@@ -240,21 +240,22 @@ void Port::describe_caller_memory() {
       order_.size() > 1 ? std::size_t{descriptor_.shape[1]} * descriptor_.strides[1] : end;
 }
 
-void Port::write(const std::byte* source, bool native, int sample, MutableBytes buffer) const {
+void RunnerTensor::write(const std::byte* memory, bool native, int sample,
+                         MutableBytes buffer) const {
   const MutableBytes place = buffer.subspan(native_offset(sample), descriptor_.native_size);
   if (native) {
-    std::copy_n(source, place.size(), place.data());
+    std::copy_n(memory, place.size(), place.data());
   } else {
-    convert(seen_, {source, static_cast<std::size_t>(seen_.layout.bytes)}, stored_, place);
+    convert(seen_, {memory, static_cast<std::size_t>(seen_.layout.bytes)}, stored_, place);
   }
 }
 
-void Port::read(Bytes buffer, int sample, bool native, std::byte* destination) const {
+void RunnerTensor::read(Bytes buffer, int sample, bool native, std::byte* memory) const {
   const Bytes place = buffer.subspan(native_offset(sample), descriptor_.native_size);
   if (native) {
-    std::ranges::copy(place, destination);
+    std::ranges::copy(place, memory);
   } else {
-    convert(stored_, place, seen_, {destination, static_cast<std::size_t>(seen_.layout.bytes)});
+    convert(stored_, place, seen_, {memory, static_cast<std::size_t>(seen_.layout.bytes)});
   }
 }
 

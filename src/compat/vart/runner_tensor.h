@@ -12,7 +12,7 @@ enum class NativeFormat { off, pointer, physical };
 
 /// One input or output of a runner: how the device stores it, and how the caller wants to see it.
 /// Setters throw a Refusal and change nothing if they cannot do what is asked.
-class Port {
+class RunnerTensor {
  public:
   struct Traits {
     int batch = 1;
@@ -21,7 +21,7 @@ class Port {
     bool is_input = false;
   };
 
-  Port(const TensorSpec& spec, Traits traits);
+  RunnerTensor(const TensorSpec& spec, Traits traits);
 
   const vart::npu_tensor_t& descriptor() const { return descriptor_; }
   bool on_host() const { return traits_.on_host; }
@@ -41,8 +41,8 @@ class Port {
   void require_usable_native_data() const;
 
   /// Copies one sample between the caller's memory and the whole batch's buffer.
-  void write(const std::byte* source, bool native, int sample, MutableBytes buffer) const;
-  void read(Bytes buffer, int sample, bool native, std::byte* destination) const;
+  void write(const std::byte* memory, bool native, int sample, MutableBytes buffer) const;
+  void read(Bytes buffer, int sample, bool native, std::byte* memory) const;
 
  private:
   void require_on_device() const;

@@ -19,26 +19,26 @@ bool is_contiguous(const std::vector<std::byte*>& samples, std::size_t size) {
 Transfer::Transfer(const Side& side, const Memory& memory, std::span<const std::uint64_t> entries,
                    bool physical)
     : side_(&side) {
-  for (std::size_t n = 0; n < side.ports.size(); ++n) {
-    const Port& port = side.ports[n];
-    const vart::npu_tensor_t& tensor = port.descriptor();
-    const bool addressed = physical || port.native_format() == NativeFormat::physical;
-    Place place = {.native = addressed || port.native_format() == NativeFormat::pointer};
-    if (place.native) port.require_usable_native_data();
-    for (std::size_t i = n; i < entries.size(); i += side.ports.size()) {
+  for (std::size_t n = 0; n < side.tensors.size(); ++n) {
+    const RunnerTensor& tensor = side.tensors[n];
+    const vart::npu_tensor_t& descriptor = tensor.descriptor();
+    const bool addressed = physical || tensor.native_format() == NativeFormat::physical;
+    Place place = {.native = addressed || tensor.native_format() == NativeFormat::pointer};
+    if (place.native) tensor.require_usable_native_data();
+    for (std::size_t i = n; i < entries.size(); i += side.tensors.size()) {
       auto* pointer = std::bit_cast<std::byte*>(entries[i]);
       DeviceBuffer buffer = addressed ? memory.at_address(entries[i]) : memory.at_pointer(pointer);
-      const std::size_t needed = place.native ? tensor.native_size : tensor.nbytes;
+      const std::size_t needed = place.native ? descriptor.native_size : descriptor.nbytes;
       if (entries[i] != 0 && (addressed || buffer.owner) && buffer.bytes.size() < needed) {
         refuse(vart_ml_error::BAD_ADDRESS,
                "tensor '{}' takes {} bytes, but {:#x} has {} in a buffer of malloc_buffer",
-               tensor.name, needed, entries[i], buffer.bytes.size());
+               descriptor.name, needed, entries[i], buffer.bytes.size());
       }
       place.samples.push_back(addressed ? buffer.bytes.data() : pointer);
       if (buffer.owner) owners_.push_back(std::move(buffer.owner));
     }
     place.lent = place.native && (addressed || side.cacheable) &&
-                 is_contiguous(place.samples, tensor.native_size);
+                 is_contiguous(place.samples, descriptor.native_size);
     places_.push_back(std::move(place));
   }
 }
@@ -59,7 +59,7 @@ void Transfer::require_whole_samples() const {
 
 void Transfer::lend(std::span<MutableBytes> buffers) const {
   for (std::size_t n = 0; n < places_.size(); ++n) {
-    const std::size_t size = side_->ports[n].descriptor().native_size * places_[n].samples.size();
+    const std::size_t size = side_->tensors[n].descriptor().native_size * places_[n].samples.size();
     if (places_[n].lent) buffers[n] = {places_[n].samples[0], size};
   }
 }
@@ -69,7 +69,7 @@ void Transfer::write(std::span<const MutableBytes> buffers) const {
     const Place& place = places_[n];
     for (int sample = 0; !place.lent && sample < std::ssize(place.samples); ++sample) {
       if (place.samples[sample] == nullptr) continue;
-      side_->ports[n].write(place.samples[sample], place.native, sample, buffers[n]);
+      side_->tensors[n].write(place.samples[sample], place.native, sample, buffers[n]);
     }
   }
 }
@@ -79,7 +79,7 @@ void Transfer::read(std::span<const Bytes> buffers) const {
     const Place& place = places_[n];
     for (int sample = 0; !place.lent && sample < std::ssize(place.samples); ++sample) {
       if (place.samples[sample] == nullptr) continue;
-      side_->ports[n].read(buffers[n], sample, place.native, place.samples[sample]);
+      side_->tensors[n].read(buffers[n], sample, place.native, place.samples[sample]);
     }
   }
 }

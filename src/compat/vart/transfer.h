@@ -5,20 +5,20 @@
 #include <vector>
 
 #include "compat/vart/memory.h"
-#include "compat/vart/port.h"
+#include "compat/vart/runner_tensor.h"
 
 namespace amble::vart_compat {
 
 /// A runner's inputs, or its outputs.
 struct Side {
-  std::vector<Port> ports;
+  std::vector<RunnerTensor> tensors;
   bool cacheable = false;
 };
 
 /// The caller's memory on one side of one job. The side must outlive it.
 class Transfer {
  public:
-  /// `entries` has a pointer or address for each port of each sample. With `physical`, all are
+  /// `entries` has a pointer or address for each tensor of each sample. With `physical`, all are
   /// addresses of native data. Throws a Refusal for an address outside the runner's buffers.
   Transfer(const Side& side, const Memory& memory, std::span<const std::uint64_t> entries,
            bool physical);

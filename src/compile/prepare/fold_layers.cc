@@ -1,4 +1,4 @@
-#include "compile/fold_layers.h"
+#include "compile/prepare/fold_layers.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,8 +8,11 @@
 #include "base/shape.h"
 #include "graph/edit.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
+
+using graph::Graph;
+using graph::Node;
 
 // Channel c becomes x * factors[c] + offsets[c].
 struct Affine {
@@ -63,14 +66,14 @@ std::optional<Affine> affine_after(const Graph& graph, const Node& conv, const N
   if (next.is("BatchNormalization")) return normalization(graph, next, channels);
   // After the last layer, all but its one bias may belong to the decoding.
   const bool is_bias = next.is("Add") && !conv.has_input(2);
-  if (!is_bias && !(in_body && is_any(next, {"Add", "Mul"}))) return std::nullopt;
+  if (!is_bias && !(in_body && graph::is_any(next, {"Add", "Mul"}))) return std::nullopt;
   const auto terms = channel_terms(graph, next, weights->shape.size(), channels);
   if (!terms) return std::nullopt;
   if (next.is("Mul")) return Affine{*terms, std::vector<double>(channels)};
   return Affine{std::vector<double>(channels, 1), *terms};
 }
 
-void apply(Graph& graph, NameSet& names, Node& conv, Affine affine) {
+void apply(Graph& graph, graph::NameSet& names, Node& conv, Affine affine) {
   const Tensor& weights = *graph.constant(conv.inputs[1]);
   std::vector<double> values = to_doubles(weights);
   const std::size_t stride = dense_strides(weights.shape)[channel_axis(conv)];
@@ -94,7 +97,7 @@ void fold_into_convolutions(Graph& graph, const GivenScales& given) {
   const Graph before = graph;
   const Flow flow(before);
   const std::vector<bool> in_body = leads_to_layer(flow);
-  NameSet names(graph);
+  graph::NameSet names(graph);
   for (Node& conv : graph.nodes) {
     const bool transposed =
         conv.is("ConvTranspose") && conv.attribute<std::int64_t>("group", 1) == 1;
@@ -108,7 +111,7 @@ void fold_into_convolutions(Graph& graph, const GivenScales& given) {
       graph.nodes[index].outputs.clear();
     }
   }
-  remove_unused(graph);
+  graph::remove_unused(graph);
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "compile/given_scales.h"
+#include "compile/prepare/given_scales.h"
 #include "graph/graph.h"
 
-namespace amble {
+namespace amble::compiler {
 
 /// Folds a BatchNormalization, or an Add or Mul by channel, into the convolution before it, as
 /// every NPU compiler does. Leaves alone what has a scale in `given`.
-void fold_into_convolutions(Graph& graph, const GivenScales& given);
+void fold_into_convolutions(graph::Graph& graph, const GivenScales& given);
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -1,4 +1,4 @@
-#include "compile/given_scales.h"
+#include "compile/prepare/given_scales.h"
 
 #include <algorithm>
 #include <utility>
@@ -7,8 +7,11 @@
 #include "base/shape.h"
 #include "graph/edit.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
+
+using graph::Graph;
+using graph::Node;
 
 // The scales of a Q or DQ node, if they are constant and not in blocks.
 std::optional<Quantization> quantization_of(const Graph& graph, const Node& node) {
@@ -96,23 +99,23 @@ GivenScales take_scales(Graph& graph) {
       graph.nodes.push_back(node);
       continue;
     }
-    const std::string& source = flow.producer(node.inputs[0])->inputs[0];
-    const bool merges = flow.only_reader(source) != nullptr && !names.contains(source);
-    if (merges) given.activations[source] = *scale;
+    const std::string& origin = flow.producer(node.inputs[0])->inputs[0];
+    const bool merges = flow.only_reader(origin) != nullptr && !names.contains(origin);
+    if (merges) given.activations[origin] = *scale;
     if (merges && !flow.is_output(node.outputs[0])) {
-      names[node.outputs[0]] = source;
+      names[node.outputs[0]] = origin;
       continue;
     }
-    graph.nodes.push_back({.op = "Identity", .inputs = {current(source)}, .outputs = node.outputs});
+    graph.nodes.push_back({.op = "Identity", .inputs = {current(origin)}, .outputs = node.outputs});
     given.activations[node.outputs[0]] = *scale;
   }
-  rename_values(graph, names);
-  remove_unused(graph);
+  graph::rename_values(graph, names);
+  graph::remove_unused(graph);
   return given;
 }
 
 void insert_rounding(Graph& graph, const Scales& scales) {
-  NameSet names(graph);
+  graph::NameSet names(graph);
   std::vector<Node> nodes;
   const auto round = [&](const std::string& value, const std::string& from, const std::string& to) {
     const std::string step = names.fresh(value + "_scale");
@@ -151,4 +154,4 @@ void insert_rounding(Graph& graph, const Scales& scales) {
   graph.nodes = std::move(nodes);
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

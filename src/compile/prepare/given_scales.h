@@ -7,7 +7,7 @@
 #include "compile/ranges.h"
 #include "graph/graph.h"
 
-namespace amble {
+namespace amble::compiler {
 
 /// The quantization of an activation. Inside a device's graph, codes are uint8.
 struct Scale {
@@ -33,13 +33,13 @@ struct GivenScales {
 };
 
 /// The scale of a QuantizeLinear or DequantizeLinear node, if it has one for 8-bit codes.
-std::optional<Scale> scale_of(const Graph& graph, const Node& node);
+std::optional<Scale> scale_of(const graph::Graph& graph, const graph::Node& node);
 
 /// Turns a QDQ graph into a float graph, and returns what its nodes said.
-GivenScales take_scales(Graph& graph);
+GivenScales take_scales(graph::Graph& graph);
 
 /// The reverse for activations: rounds each of the graph's values that is in `scales`. The names
 /// of computed values stay on the rounded ones.
-void insert_rounding(Graph& graph, const Scales& scales);
+void insert_rounding(graph::Graph& graph, const Scales& scales);
 
-}  // namespace amble
+}  // namespace amble::compiler

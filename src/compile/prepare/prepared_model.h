@@ -1,32 +1,40 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "amble/compile.h"
 #include "base/error.h"
-#include "compile/given_scales.h"
+#include "compile/prepare/given_scales.h"
 #include "graph/graph.h"
+#include "infer/reading.h"
+#include "infer/source_graph.h"
 
-namespace amble {
+namespace amble::compiler {
 
 /// A user's model, ready to be split.
 struct SourceModel {
   std::filesystem::path file;
-  Graph original;  ///< As it was read, with its tail.
-  Graph graph;     ///< The same in float32, with its layers folded.
+  graph::ReadOptions read_options;   ///< The shapes and constants that the file was read with.
+  std::optional<graph::Graph> tail;  ///< The user's, or the one that decodes a raw head.
+  bool peeled = false;               ///< Whether NMS was then peeled off the graph.
+  graph::Graph original;             ///< The result of those three steps.
+  graph::Graph graph;                ///< The same in float32, with its layers folded.
   GivenScales given;
   Ranges given_ranges;  ///< Includes the values whose scale was dropped as ruinous.
   std::optional<Preprocessing> preprocessing;  ///< Absent unless the first input takes a photo.
+  std::optional<Task> task;                    ///< Present if it was read for Need::task.
   /// What it takes, beside the model's file, to read the model this way again.
   std::map<std::string, std::string> recipe;
 
   Size input_size() const { return preprocessing ? preprocessing->size : Size{}; }
 };
 
-SourceModel read_source(const std::filesystem::path& model, const CompileOptions& options);
+SourceModel read_source(const std::filesystem::path& model, const CompileOptions& options,
+                        infer::Need need = infer::Need::graph);
 
 /// Reads a model as it was read for the package whose files these are.
 SourceModel reread_source(const std::filesystem::path& model,
@@ -46,21 +54,12 @@ auto naming_model(const SourceModel& source, const Action& action) {
 }
 
 /// Turns samples into the inputs of SourceModel::graph.
-class Feeder {
+class Feeder : public infer::Feeder {
  public:
-  explicit Feeder(const SourceModel& source) : source_(source) {}
-
-  /// The inputs of each call that the sample holds. A photo fills every place of a batch.
-  std::vector<std::vector<Tensor>> calls(const Sample& sample);
-
- private:
-  Tensor from_image(const Image& image);
-
-  const SourceModel& source_;
-  std::optional<Preprocessor> preprocessor_;
+  explicit Feeder(const SourceModel& source) : infer::Feeder(source.graph, source.preprocessing) {}
 };
 
 /// Throws a `cancelled` Error if the callback says so.
 void report_progress(const Samples& samples, int done);
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -1,4 +1,4 @@
-#include "compile/respell.h"
+#include "compile/prepare/respell.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,10 +7,14 @@
 
 #include "base/element.h"
 #include "compile/flow.h"
+#include "compile/prepare/implied_clamps.h"
 #include "graph/edit.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
+
+using graph::Graph;
+using graph::Node;
 
 using Name = std::optional<std::string>;
 
@@ -43,56 +47,36 @@ void bypass_idle_nodes(Graph& graph, const GivenScales& given) {
       graph.nodes.push_back(node);
       continue;
     }
-    const std::string& source = node.inputs[0];
-    names[value] = names.contains(source) ? names.at(source) : source;
+    const std::string& origin = node.inputs[0];
+    names[value] = names.contains(origin) ? names.at(origin) : origin;
     graph.types.erase(value);
   }
-  if (!names.empty()) rename_values(graph, names);
+  if (!names.empty()) graph::rename_values(graph, names);
 }
 
 // Whether a quantizer may have dropped an activation that came after the node.
 bool may_hide_clamp(const Flow& flow, const Node& node, bool in_body) {
   if (node.is("Identity")) {
-    const Node* source = flow.producer(node.inputs[0]);
-    return source != nullptr && !source->is("Identity") && may_hide_clamp(flow, *source, in_body);
+    const Node* origin = flow.producer(node.inputs[0]);
+    return origin != nullptr && !origin->is("Identity") && may_hide_clamp(flow, *origin, in_body);
   }
   if (flow.multiply_adds(node) > 0) return is_layer(flow, node);
-  return in_body && (is_any(node, {"Add", "Sub", "Sum"}) || node.op.ends_with("Normalization"));
+  return in_body &&
+         (graph::is_any(node, {"Add", "Sub", "Sum"}) || node.op.ends_with("Normalization"));
 }
 
-// Quantizers drop a Relu or Relu6 whose output's scale clamps just as well. Without its scales,
-// the graph needs it back.
-void restore_activations(Graph& graph, GivenScales& given) {
-  const Graph before = graph;
-  const Flow flow(before);
-  const std::vector<bool> in_body = leads_to_layer(flow);
-  NameSet names(graph);
-  const auto bound = [&](double value) {
-    std::string name = names.fresh("bound");
-    graph.set_constant(name, make_tensor(ElementType::float32, {}, {value}));
-    return name;
+// The float graph has none of the model's scales, so it needs every activation that one implied.
+void add_implied_activations(Graph& graph, GivenScales& given) {
+  const std::vector<bool> in_body = leads_to_layer(Flow(graph));
+  Scales& scales = given.activations;
+  const auto implied = [&](const Flow& flow, int index) {
+    const Node& node = flow.graph().nodes[index];
+    const bool clamped_before = node.is("Identity") && scales.contains(node.inputs[0]);
+    if (clamped_before || !may_hide_clamp(flow, node, in_body[index])) return Clamp::none;
+    return close_to(scales.at(node.outputs[0]).range().high, 6) ? Clamp::relu6 : Clamp::relu;
   };
-  graph.nodes.clear();
-  for (std::size_t index = 0; index < before.nodes.size(); ++index) {
-    const Node& node = before.nodes[index];
-    const std::string& value = node.outputs[0];
-    graph.nodes.push_back(node);
-    const auto found = given.activations.find(value);
-    if (found == given.activations.end() || found->second.zero != 0) continue;
-    if (node.is("Identity") && given.activations.contains(node.inputs[0])) continue;
-    const Node* reader = flow.only_reader(value);
-    if (reader != nullptr && is_any(*reader, {"Relu", "Clip"})) continue;
-    if (!graph.types.contains(value) || !may_hide_clamp(flow, node, in_body[index])) continue;
-    const std::string unclamped = names.fresh(value + "_unclamped");
-    graph.nodes.back().outputs[0] = unclamped;
-    graph.types[unclamped] = graph.types.at(value);
-    given.activations[unclamped] = found->second;
-    Node clamp{.op = "Relu", .inputs = {unclamped}, .outputs = {value}};
-    if (close_to(found->second.range().high, 6)) {
-      clamp.op = "Clip";
-      clamp.inputs = {unclamped, bound(0), bound(6)};
-    }
-    graph.nodes.push_back(std::move(clamp));
+  for (const auto& [value, unclamped] : restore_clamps(graph, scales, implied)) {
+    scales[unclamped] = scales.at(value);
   }
 }
 
@@ -112,7 +96,7 @@ class Speller {
       if (!rewrite && is_plain(node) && in_body[index]) rewrite = first_rewrite(node);
       graph_.nodes.push_back(rewrite.value_or(node));
     }
-    remove_unused(graph_);
+    graph::remove_unused(graph_);
   }
 
  private:
@@ -199,7 +183,9 @@ class Speller {
 
   Rewrite explicit_pads(const Node& node) {
     const auto mode = node.attribute<std::string>("auto_pad", "NOTSET");
-    if (mode == "NOTSET" || !is_any(node, {"Conv", "MaxPool", "AveragePool"})) return std::nullopt;
+    if (mode == "NOTSET" || !graph::is_any(node, {"Conv", "MaxPool", "AveragePool"})) {
+      return std::nullopt;
+    }
     if (node.attribute<std::int64_t>("ceil_mode", 0) != 0) return std::nullopt;
     const Shape& input = shape(node.inputs[0]);
     const Shape& output = shape(node.outputs[0]);
@@ -242,12 +228,12 @@ class Speller {
   }
 
   Rewrite flatten(const Node& node) {
-    if (!is_any(node, {"Reshape", "Squeeze"})) return std::nullopt;
+    if (!graph::is_any(node, {"Reshape", "Squeeze"})) return std::nullopt;
     const Shape& input = shape(node.inputs[0]);
     const Shape& output = shape(node.outputs[0]);
     if (input.size() <= 2 || output.size() != 2 || input[0] != output[0]) return std::nullopt;
     const Node* reader = flow_.only_reader(node.outputs[0]);
-    if (reader == nullptr || !is_any(*reader, {"Gemm", "MatMul"})) return std::nullopt;
+    if (reader == nullptr || !graph::is_any(*reader, {"Gemm", "MatMul"})) return std::nullopt;
     return instead_of(node, "Flatten", {node.inputs[0]});
   }
 
@@ -337,7 +323,9 @@ class Speller {
 
   // A Sum of two is an Add, and arithmetic broadcasts without an Expand.
   Rewrite plain_arithmetic(const Node& node) {
-    if (!is_any(node, {"Add", "Mul", "Sub", "Sum"}) || node.inputs.size() != 2) return std::nullopt;
+    if (!graph::is_any(node, {"Add", "Mul", "Sub", "Sum"}) || node.inputs.size() != 2) {
+      return std::nullopt;
+    }
     Node plain = node;
     if (node.is("Sum")) plain.op = "Add";
     for (std::size_t i = 0; i < 2; ++i) {
@@ -364,16 +352,16 @@ class Speller {
   Flow flow_;
   Graph& graph_;
   GivenScales& given_;
-  NameSet names_;
+  graph::NameSet names_;
 };
 
 }  // namespace
 
 void respell(Graph& graph, GivenScales& given) {
-  if (!given.activations.empty()) restore_activations(graph, given);
+  if (!given.activations.empty()) add_implied_activations(graph, given);
   bypass_idle_nodes(graph, given);
   const Graph before = graph;
   Speller(before, graph, given).run();
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

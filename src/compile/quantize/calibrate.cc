@@ -1,4 +1,4 @@
-#include "compile/calibrate.h"
+#include "compile/quantize/calibrate.h"
 
 #include <algorithm>
 #include <bit>
@@ -9,16 +9,17 @@
 #include "base/shape.h"
 #include "graph/session.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
 
 // The leading bits of a float choose its bin, so bins are 3% wide at any magnitude.
 constexpr int bin_bits = 14;
 
 // Every float value that could get a scale, and the watched ones.
-std::vector<std::string> observed_values(const Graph& graph, std::vector<std::string> values) {
+std::vector<std::string> observed_values(const graph::Graph& graph,
+                                         std::vector<std::string> values) {
   const Flow flow(graph);
-  for (const Node& node : graph.nodes) {
+  for (const graph::Node& node : graph.nodes) {
     if (node.is("Sigmoid") && flow.in_swish(node)) continue;
     for (const std::string& value : node.outputs) {
       const bool real =
@@ -84,10 +85,10 @@ Calibration calibrate(const SourceModel& source, const Samples& samples,
                       const std::function<void(const std::vector<Bytes>&)>& watch) {
   Calibration calibration;
   if (samples.count <= 0) return calibration;
-  Graph exposed = source.graph;
+  graph::Graph exposed = source.graph;
   exposed.outputs = observed_values(source.graph, watched);
   if (exposed.outputs.empty()) return calibration;
-  const Session session = naming_model(source, [&] { return Session(exposed); });
+  const graph::Session session = naming_model(source, [&] { return graph::Session(exposed); });
   Feeder feeder(source);
   std::vector<Tensor> outputs;
   const auto observe = [&](const std::vector<Tensor>& inputs) {
@@ -114,4 +115,4 @@ Calibration calibrate(const SourceModel& source, const Samples& samples,
   return calibration;
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
+#include "compile/prepare/prepared_model.h"
 #include "compile/ranges.h"
-#include "compile/source.h"
 
-namespace amble {
+namespace amble::compiler {
 
 /// What one value held over all the samples, in memory that does not grow with their number.
 class Observed {
@@ -46,4 +46,4 @@ Calibration calibrate(const SourceModel& source, const Samples& samples,
                       const std::vector<std::string>& watched,
                       const std::function<void(const std::vector<Bytes>&)>& watch);
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -1,20 +1,24 @@
-#include "compile/device_graph.h"
+#include "compile/quantize/device_graph.h"
 
 #include <algorithm>
 
 #include "base/element.h"
 #include "base/error.h"
-#include "compile/given_scales.h"
-#include "compile/scales.h"
+#include "compile/prepare/given_scales.h"
+#include "compile/quantize/scales.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
+
+using graph::Graph;
+using graph::Node;
 
 TensorSpec port_of(const Flow& flow, const std::string& name) {
   const Graph& graph = flow.graph();
-  const ValueType* type = graph.fixed_type(name);
+  const auto known = graph.types.find(name);
+  const graph::ValueType* type = known != graph.types.end() ? &known->second : nullptr;
   const Node* producer = flow.producer(name);
   const bool codes =
       type != nullptr && (type->type == ElementType::int8 || type->type == ElementType::uint8 ||
@@ -41,11 +45,11 @@ Graph as_float_operators(Graph graph) {
     }
   }
   for (Node& node : graph.nodes) {
-    const bool linear = is_any(node, {"QLinearConv", "QLinearMatMul"});
-    if (linear || is_any(node, {"ConvInteger", "MatMulInteger"})) {
+    const bool linear = graph::is_any(node, {"QLinearConv", "QLinearMatMul"});
+    if (linear || graph::is_any(node, {"ConvInteger", "MatMulInteger"})) {
       node.inputs = {node.inputs[0], node.inputs[linear ? 3 : 1]};
       node.op = node.op.find("Conv") != std::string::npos ? "Conv" : "MatMul";
-    } else if (is_rounding(node) || node.is("Cast")) {
+    } else if (graph::is_rounding(node) || node.is("Cast")) {
       node.inputs.resize(1);
       node.op = "Identity";
     }
@@ -56,7 +60,7 @@ Graph as_float_operators(Graph graph) {
 void require_style(const Graph& graph, const Target& target) {
   const QuantizationStyle& style = target.quantization;
   for (const Node& node : graph.nodes) {
-    const bool activation = is_rounding(node) && !graph.constants.contains(node.inputs[0]);
+    const bool activation = graph::is_rounding(node) && !graph.constants.contains(node.inputs[0]);
     const std::optional<Scale> scale = activation ? scale_of(graph, node) : std::nullopt;
     if (!scale || usable_scale(*scale, style)) continue;
     fail(ErrorCode::unsupported,
@@ -80,8 +84,8 @@ std::string custom_op(const std::vector<TensorSpec>& outputs) {
 }
 
 // Adds the constants of a float port to `graph`, and returns the node between it and its codes.
-Node conversion(Graph& graph, NameSet& names, const TensorSpec& port, const std::string& codes,
-                bool quantizes) {
+Node conversion(Graph& graph, graph::NameSet& names, const TensorSpec& port,
+                const std::string& codes, bool quantizes) {
   const std::string scale = names.fresh(codes + "_scale");
   const std::string zero = names.fresh(codes + "_zero_point");
   graph.set_constant(scale, make_tensor(ElementType::float32, {}, {port.quantization.scales[0]}));
@@ -120,7 +124,7 @@ void require_supported(const Graph& graph, const Target& target) {
 ExportedDevice export_device(const Graph& graph, const std::string& name,
                              const std::string& program_path) {
   const std::vector<TensorSpec> outputs = device_ports(graph, graph.outputs);
-  NameSet names(graph);
+  graph::NameSet names(graph);
   Graph program = graph;
   Graph caller{.inputs = graph.inputs,
                .outputs = graph.outputs,
@@ -151,7 +155,7 @@ ExportedDevice export_device(const Graph& graph, const std::string& name,
   program.inputs = call.inputs;
   program.outputs = call.outputs;
   caller.nodes.insert(caller.nodes.begin() + place, call);
-  return {std::move(caller), serialize_graph(program)};
+  return {std::move(caller), graph::serialize_graph(program)};
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -1,4 +1,4 @@
-#include "compile/equalize.h"
+#include "compile/quantize/equalize.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,8 +9,12 @@
 #include "base/error.h"
 #include "graph/edit.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
+
+using graph::Graph;
+using graph::NameSet;
+using graph::Node;
 
 // The least factor by which the power of the rounding noise must fall.
 constexpr double least_gain = 6;
@@ -39,7 +43,7 @@ std::optional<Site> site_at(const Flow& flow, int writer) {
   Site site{.writer = writer, .result = nodes[writer].outputs[0]};
   if (flow.is_output(site.result)) return std::nullopt;
   const std::vector<int>& next = flow.readers(site.result);
-  if (next.size() == 1 && is_any(nodes[next[0]], {"Relu", "LeakyRelu"})) {
+  if (next.size() == 1 && graph::is_any(nodes[next[0]], {"Relu", "LeakyRelu"})) {
     site.result = nodes[next[0]].outputs[0];
   } else if (next.size() == 2 && nodes[next[0]].is("Sigmoid") && flow.in_swish(nodes[next[0]])) {
     site.sigmoid = next[0];
@@ -195,7 +199,7 @@ void equalize_channels(Graph& graph, const ChannelFactors& factors) {
     graph.nodes.push_back(std::move(node));
     ++index;
   }
-  remove_unused(graph);
+  graph::remove_unused(graph);
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

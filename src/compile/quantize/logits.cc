@@ -1,4 +1,4 @@
-#include "compile/logits.h"
+#include "compile/quantize/logits.h"
 
 #include <algorithm>
 
@@ -6,19 +6,20 @@
 #include "graph/edit.h"
 #include "graph/session.h"
 
-namespace amble {
+namespace amble::compiler {
 
 // Fills each value with its own number, runs the movements alone, and sees where each arrives.
 std::set<std::string> find_logits(const Flow& flow, const std::vector<std::string>& values) {
-  const Graph& graph = flow.graph();
+  const graph::Graph& graph = flow.graph();
   std::set<std::string> moved(values.begin(), values.end());
   std::set<std::string> ends;
   std::set<std::string> other_ends;  // Those that something other than a Sigmoid needs.
-  for (const Node& node : graph.nodes) {
+  for (const graph::Node& node : graph.nodes) {
     const std::vector<std::string> operands = flow.operands(node);
     const auto is_moved = [&](const std::string& value) { return moved.contains(value); };
-    // The values of a Concat's constants could pass for numbers.
-    const bool pure = moves(node) && (!node.is("Concat") || operands.size() == node.inputs.size());
+    // A constant that a Concat joins in could be mistaken for one of those numbers.
+    const bool pure =
+        graph::moves(node) && (!node.is("Concat") || operands.size() == node.inputs.size());
     if (pure && !operands.empty() && std::ranges::all_of(operands, is_moved)) {
       moved.insert(node.outputs.begin(), node.outputs.end());
       continue;
@@ -34,7 +35,8 @@ std::set<std::string> find_logits(const Flow& flow, const std::vector<std::strin
   std::set<std::string> logits(values.begin(), values.end());
   if (other_ends.empty()) return logits;
 
-  const Graph movements = cut_graph(graph, values, {other_ends.begin(), other_ends.end()});
+  const graph::Graph movements =
+      graph::cut_graph(graph, values, {other_ends.begin(), other_ends.end()});
   std::vector<Tensor> inputs;
   for (const std::string& name : movements.inputs) {
     Tensor& input =
@@ -43,7 +45,7 @@ std::set<std::string> find_logits(const Flow& flow, const std::vector<std::strin
     std::ranges::fill(elements<float>(input), static_cast<float>(inputs.size() - 1));
   }
   std::vector<Tensor> outputs;
-  Session(movements, {.optimize = false}).run(inputs, outputs);
+  graph::Session(movements, {.optimize = false}).run(inputs, outputs);
   std::vector<bool> arrived(inputs.size());
   for (const Tensor& output : outputs) {
     for (const float number : elements<float>(output)) {
@@ -56,4 +58,4 @@ std::set<std::string> find_logits(const Flow& flow, const std::vector<std::strin
   return logits;
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -1,4 +1,4 @@
-#include "compile/quantize.h"
+#include "compile/quantize/quantize.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,11 +7,15 @@
 #include "base/element.h"
 #include "base/error.h"
 #include "base/shape.h"
-#include "compile/scales.h"
+#include "compile/prepare/implied_clamps.h"
+#include "compile/quantize/scales.h"
 #include "graph/edit.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
+
+using graph::Graph;
+using graph::Node;
 
 // Leaves half of the int32 accumulator for the products.
 constexpr double largest_bias_code = 1 << 30;
@@ -50,7 +54,7 @@ class WeightQuantizer {
 
   void run() {
     for (Node node : std::exchange(graph_.nodes, {})) {
-      const bool layer = is_any(node, {"Conv", "ConvTranspose", "Gemm", "MatMul"});
+      const bool layer = graph::is_product(node);
       const Tensor* weights = layer ? graph_.constant(node.inputs[1]) : nullptr;
       if (weights != nullptr && weights->shape.size() > 1) quantize_layer(node, *weights);
       graph_.nodes.push_back(std::move(node));
@@ -177,37 +181,20 @@ class WeightQuantizer {
   const GivenScales& given_;
   const Calibration& calibration_;
   const QuantizationStyle& style_;
-  NameSet names_;
+  graph::NameSet names_;
 };
-
-// A model's own scale may clamp at zero. One that replaces it and does not needs a Relu.
-void restore_clamps(Graph& graph, const Scales& scales, const Scales& given) {
-  const Graph before = graph;
-  const Flow flow(before);
-  const auto clamps = [](const Node* node) {
-    return node != nullptr && is_any(*node, {"Relu", "Clip"});
-  };
-  NameSet names(graph);
-  for (Node node : std::exchange(graph.nodes, {})) {
-    const std::string value = node.outputs[0];
-    const bool lost = !clamps(&node) && !clamps(flow.only_reader(value)) && given.contains(value) &&
-                      given.at(value).zero == 0 && scales.at(value).zero != 0;
-    if (lost) node.outputs[0] = names.fresh(value + "_unclamped");
-    graph.nodes.push_back(node);
-    if (!lost) continue;
-    graph.types[node.outputs[0]] = graph.types.at(value);
-    graph.nodes.push_back({.op = "Relu", .inputs = {node.outputs[0]}, .outputs = {value}});
-  }
-}
 
 }  // namespace
 
 void quantize_graph(Graph& graph, const Scales& scales, const GivenScales& given,
                     const Calibration& calibration, const QuantizationStyle& style) {
-  restore_clamps(graph, scales, given.activations);
+  // The target's style may have replaced a scale that clamped at 0 by one that does not.
+  restore_clamps(graph, given.activations, [&](const Flow& flow, int node) {
+    return scales.at(flow.graph().nodes[node].outputs[0]).zero != 0 ? Clamp::relu : Clamp::none;
+  });
   WeightQuantizer(graph, scales, given, calibration, style).run();
   insert_rounding(graph, scales);
-  remove_unused(graph);
+  graph::remove_unused(graph);
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -1,19 +1,23 @@
-#include "compile/scales.h"
+#include "compile/quantize/scales.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/error.h"
-#include "compile/logits.h"
+#include "compile/quantize/logits.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
+
+using graph::Node;
 
 // Past this, a Sigmoid is within 0.0004 of its limit, which is below any useful threshold.
 constexpr float widest_logit = 8;
-// Other photos will be surer of a class than any in the calibration set was.
+// Added to the highest logit seen, since other photos will give higher ones than the calibration
+// did.
 constexpr float logit_headroom = 1;
-// The few largest activations carry more than their share of a network's result.
+// The error from clipping counts this many times, since the few largest activations matter more to
+// a network's result than their number suggests.
 constexpr double clipping_weight = 8;
 constexpr int search_steps = 48;
 // How many clamps in a row are looked through.
@@ -135,7 +139,7 @@ class ScaleChooser {
     }
     const Node* producer = flow_.producer(value);
     const bool computed = partition_.on_device(flow_.writer(value));
-    if (computed && selects(*producer) && scales_.contains(producer->inputs[0])) {
+    if (computed && graph::selects(*producer) && scales_.contains(producer->inputs[0])) {
       return scales_.at(producer->inputs[0]);
     }
     const std::optional<Range> range =
@@ -160,7 +164,7 @@ class ScaleChooser {
   std::string clamped(std::string value) const {
     for (int step = 0; step < most_clamps && observed(value) != nullptr; ++step) {
       const Node* reader = flow_.only_reader(value);
-      const bool clamps = reader != nullptr && is_any(*reader, {"Relu", "Clip"});
+      const bool clamps = reader != nullptr && graph::clamps(*reader);
       if (!clamps || observed(reader->outputs[0]) == nullptr) break;
       value = reader->outputs[0];
     }
@@ -221,4 +225,4 @@ Scales choose_scales(const SourceModel& source, const Partition& partition,
   return ScaleChooser(source, partition, calibration, style).run();
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "compile/calibrate.h"
-#include "compile/given_scales.h"
-#include "compile/partition.h"
+#include "compile/prepare/given_scales.h"
+#include "compile/quantize/calibrate.h"
+#include "compile/split/partition.h"
 
-namespace amble {
+namespace amble::compiler {
 
 /// The smallest step of the style that is at least `step`.
 float allowed_step(float step, const QuantizationStyle& style);
@@ -19,4 +19,4 @@ Scale scale_for(Range range, const QuantizationStyle& style);
 Scales choose_scales(const SourceModel& source, const Partition& partition,
                      const Calibration& calibration, const QuantizationStyle& style);
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -1,4 +1,4 @@
-#include "compile/min_cut.h"
+#include "compile/split/min_cut.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace amble {
+namespace amble::compiler {
 
 // Push-relabel, highest first. A network's graph is long and thin, so methods that augment one path
 // at a time take time in the square of its nodes. Here, small flows merge as they move along it.
@@ -168,4 +168,4 @@ std::vector<bool> MinCut::solve() {
   return Preflow(*this).run();
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-namespace amble {
+namespace amble::compiler {
 
 /// Chooses boolean variables to minimise a sum of costs, each paid when one variable is false and
 /// another is true. That is a minimum cut, so the answer is exact.
@@ -34,4 +34,4 @@ class MinCut {
   std::vector<std::vector<int>> leaving_{2};
 };
 
-}  // namespace amble
+}  // namespace amble::compiler

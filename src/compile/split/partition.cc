@@ -1,34 +1,41 @@
-#include "compile/partition.h"
+#include "compile/split/partition.h"
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <ranges>
 
 #include "base/error.h"
-#include "compile/parts.h"
-#include "compile/regions.h"
+#include "compile/split/parts.h"
+#include "compile/split/regions.h"
+#include "fuse/dense_nodes.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
+
+using graph::Node;
 
 // Costs are in host multiply-adds.
 constexpr double element_cost = 4;
 constexpr double forced_gain = 1e13;
-// Rounding after the last layer goes straight into the results, with nothing to average it out.
-// So it must save more than this many bytes of transfer for each element that it rounds.
+// Rounding after the last layer goes straight into the results, with no later layer to average it
+// out. So a node there is charged as if it moved this many more bytes for each element it rounds.
 constexpr double rounding_harm = 2;
 constexpr double host_share_to_warn = 0.1;
-// Barring a node may strand its neighbour, and so on, with a new split each time.
+// Sending one node to the host can make the device refuse its neighbour, and each such step needs
+// a new split. After this many, all nodes with the refused operators go to the host at once.
 constexpr int most_patient_rounds = 24;
 
 enum class Role {
   body,
   preamble,   // Only moves or scales the photo, which the Preprocessor does in passing.
-  postamble,  // No layer follows, so the fused decoder computes it for the few rows that matter.
+  postamble,  // No layer follows it, so it is the decoder's work unless --cut says otherwise.
 };
 
 // An activation belongs to its layer if it only narrows the range that has to be quantized.
 bool ends_layer(const Flow& flow, const Node& node) {
-  return is_any(node, {"Relu", "Clip", "LeakyRelu", "PRelu", "HardSwish"}) || flow.in_swish(node);
+  return graph::clamps(node) || graph::is_any(node, {"LeakyRelu", "PRelu", "HardSwish"}) ||
+         flow.in_swish(node);
 }
 
 std::vector<Role> find_roles(const Flow& flow, bool reads_photos) {
@@ -46,14 +53,36 @@ std::vector<Role> find_roles(const Flow& flow, bool reads_photos) {
   for (std::size_t index = 0; index < nodes.size(); ++index) {
     const Node& node = nodes[index];
     if (ends_layer(flow, node) && follows(node, Role::body, false)) roles[index] = Role::body;
-    const bool scales =
-        is_any(node, {"Add", "Sub", "Mul", "Div", "Cast"}) && flow.operands(node).size() == 1;
-    if (roles[index] == Role::body && (scales || moves(node)) &&
+    const bool scales = graph::is_any(node, {"Add", "Sub", "Mul", "Div", "Cast"}) &&
+                        flow.operands(node).size() == 1;
+    if (roles[index] == Role::body && (scales || graph::moves(node)) &&
         follows(node, Role::preamble, reads_photos)) {
       roles[index] = Role::preamble;
     }
   }
   return roles;
+}
+
+// The fused decoder computes a node only for the few rows that matter, which costs next to nothing.
+// But a node that the tracer cannot fuse runs densely, and so does all of the postamble that feeds
+// it. This gives those nodes, each with the reason.
+std::map<int, std::string> find_dense_postamble(const Flow& flow, const std::vector<Role>& roles) {
+  std::vector<int> postamble;
+  for (int index = 0; index < std::ssize(roles); ++index) {
+    if (roles[index] == Role::postamble) postamble.push_back(index);
+  }
+  const std::map<int, std::string> unfusable = fuse::find_unfusable(flow.graph(), postamble);
+  std::map<int, std::string> dense;
+  for (const int index : std::views::reverse(postamble)) {
+    const Node& node = flow.graph().nodes[index];
+    if (unfusable.contains(index)) dense[index] = text("{}: {}", node.label(), unfusable.at(index));
+    if (!dense.contains(index)) continue;
+    for (const std::string& value : node.reads()) {
+      const int writer = flow.writer(value);
+      if (writer >= 0 && roles[writer] == Role::postamble) dense.emplace(writer, dense.at(index));
+    }
+  }
+  return dense;
 }
 
 class Partitioner {
@@ -64,6 +93,7 @@ class Partitioner {
         target_(target),
         cut_(options.cut),
         roles_(find_roles(flow, options.reads_photos)),
+        dense_postamble_(find_dense_postamble(flow, roles_)),
         mixtures_(find_mixtures(flow, options.ranges)),
         reasons_(refusals(target, flow)),
         before_cut_(nodes_.size()) {}
@@ -91,9 +121,9 @@ class Partitioner {
     return number_stages(choose_regions(flow_, gains, target_));
   }
 
-  // Some operators exist only next to others, such as an activation that is fused into its layer.
-  // Bars those that a boundary has parted from their neighbours, and says whether there were any.
-  // With `by_kind`, it bars every node of their operators.
+  // A device may run an operator only next to another, such as an activation after its layer. This
+  // sends to the host each node that a boundary has parted from that neighbour, and returns whether
+  // there was one. With `by_kind`, every other node with the same operator goes too.
   bool bar_strays(const Partition& stages, bool by_kind) {
     std::map<std::string, std::string> barred;  // For each operator, a reason.
     for (const Part& part : split(flow_, stages)) {
@@ -162,18 +192,20 @@ class Partitioner {
     for (const std::string& value : node.outputs) {
       elements += static_cast<double>(flow_.elements(value));
     }
+    const double dense_cost = flow_.multiply_adds(node) + element_cost * elements;
     if (roles_[index] == Role::body || (before_cut_[index] && roles_[index] == Role::postamble)) {
-      return flow_.multiply_adds(node) + element_cost * elements;
+      return dense_cost;
     }
-    if (selects(node)) {
-      // This only breaks ties, so a row of movements in the tail pays once. A cost for each would
-      // slow the search.
+    if (graph::selects(node)) {
+      // Such a node costs and rounds nothing, and the charge only keeps it on the host in a tie. A
+      // row of them is charged once, since a charge for each would slow the search.
       const int before = flow_.writer(node.inputs[0]);
       const bool in_row =
-          before >= 0 && roles_[before] == Role::postamble && selects(nodes_[before]);
+          before >= 0 && roles_[before] == Role::postamble && graph::selects(nodes_[before]);
       return in_row ? 0 : -1;
     }
-    return -1 - rounding_harm * target_.byte_cost * elements;
+    const double saved = dense_postamble_.contains(index) ? dense_cost : 0;
+    return saved - 1 - rounding_harm * target_.byte_cost * elements;
   }
 
   // A host node runs as late as it can, so that all that feeds no device ends up in the tail.
@@ -199,6 +231,10 @@ class Partitioner {
   std::string reason_for(int index, const Partition& result) const {
     if (!reasons_[index].empty()) return reasons_[index];
     if (roles_[index] == Role::preamble) return "it only moves or scales the photo's pixels";
+    if (const auto dense = dense_postamble_.find(index); dense != dense_postamble_.end()) {
+      return text("no layer follows it, so it stays in float, but it cannot be fused ({})",
+                  dense->second);
+    }
     if (roles_[index] == Role::postamble) {
       return "no layer follows it, so the decoder does it in float";
     }
@@ -226,7 +262,8 @@ class Partitioner {
     }
   }
 
-  // A node that comes before every layer, such as an embedding, strands none of them.
+  // The first refused node between layers. One before all layers, such as an embedding, keeps no
+  // layer off the device.
   std::string first_obstacle() const {
     std::vector<bool> reached(nodes_.size());
     for (std::size_t index = 0; index < nodes_.size(); ++index) {
@@ -261,6 +298,7 @@ class Partitioner {
   const Target& target_;
   const std::vector<std::string>& cut_;
   std::vector<Role> roles_;
+  std::map<int, std::string> dense_postamble_;
   std::map<std::string, Mixture> mixtures_;
   std::vector<std::string> reasons_;  // Why a node must stay on the host.
   std::vector<bool> before_cut_;
@@ -272,4 +310,4 @@ Partition partition(const Flow& flow, const Target& target, const PartitionOptio
   return Partitioner(flow, target, options).run();
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

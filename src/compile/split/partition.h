@@ -5,9 +5,9 @@
 
 #include "compile/flow.h"
 #include "compile/ranges.h"
-#include "compile/target.h"
+#include "compile/target/target.h"
 
-namespace amble {
+namespace amble::compiler {
 
 /// Where each node runs. Stages are numbered in running order: even ones are the host's and may be
 /// empty, odd ones are the device's, and the last is even.
@@ -30,4 +30,4 @@ struct PartitionOptions {
 /// Gives the device what it can run, and chooses the boundaries by cost.
 Partition partition(const Flow& flow, const Target& target, const PartitionOptions& options);
 
-}  // namespace amble
+}  // namespace amble::compiler

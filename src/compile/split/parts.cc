@@ -1,4 +1,4 @@
-#include "compile/parts.h"
+#include "compile/split/parts.h"
 
 #include <algorithm>
 #include <iterator>
@@ -7,11 +7,13 @@
 #include "base/error.h"
 #include "graph/edit.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
 
-// What the stage reads that it does not compute, in the order of its making, so that the tail takes
-// a device's outputs as it gives them.
+using graph::Graph;
+
+// The values that the stage reads and does not compute. They are in the order in which they are
+// computed, so that the tail's inputs are in the order of the device's outputs.
 std::vector<std::string> stage_inputs(const Flow& flow, const Partition& partition, int stage,
                                       std::vector<std::string> needed) {
   std::set<std::string> seen;
@@ -35,7 +37,7 @@ Graph stage_graph(const Flow& flow, const Partition& partition, int stage,
   Graph part{.opsets = graph.opsets};
   std::vector<std::string> values;
   for (const int index : nodes) {
-    const Node& node = part.nodes.emplace_back(graph.nodes[index]);
+    const graph::Node& node = part.nodes.emplace_back(graph.nodes[index]);
     std::ranges::copy(node.reads(), std::back_inserter(values));
     for (const std::string& value : node.outputs) {
       const bool leaves =
@@ -49,12 +51,14 @@ Graph stage_graph(const Flow& flow, const Partition& partition, int stage,
     std::ranges::copy(graph.outputs, std::back_inserter(values));
   }
   part.inputs = stage_inputs(flow, partition, stage, values);
-  for (const Node& node : part.nodes) std::ranges::copy(node.outputs, std::back_inserter(values));
+  for (const graph::Node& node : part.nodes) {
+    std::ranges::copy(node.outputs, std::back_inserter(values));
+  }
   for (const std::string& value : values) {
     if (graph.types.contains(value)) part.types[value] = graph.types.at(value);
     if (graph.constants.contains(value)) part.constants[value] = graph.constants.at(value);
   }
-  remove_unused(part);
+  graph::remove_unused(part);
   return part;
 }
 
@@ -92,7 +96,7 @@ std::vector<TensorSpec> dense_specs(const Graph& graph, const std::vector<std::s
 
 void separate_passing_outputs(std::vector<Part>& parts) {
   Graph& tail = parts.back().graph;
-  NameSet names(tail);
+  graph::NameSet names(tail);
   for (const Part& part : parts) names.add(part.graph);
   const std::vector<std::string> outputs = tail.outputs;
   const std::set<std::string> is_output(outputs.begin(), outputs.end());
@@ -101,7 +105,7 @@ void separate_passing_outputs(std::vector<Part>& parts) {
     if (is_output.contains(value)) earlier[value] = names.fresh(value + passing_suffix);
   }
   for (Part& part : parts) {
-    rename_values(part.graph, earlier);
+    graph::rename_values(part.graph, earlier);
     for (std::size_t i = 0; i < part.inputs.size(); ++i) part.inputs[i].name = part.graph.inputs[i];
     for (std::size_t i = 0; i < part.outputs.size(); ++i) {
       part.outputs[i].name = part.graph.outputs[i];
@@ -114,4 +118,4 @@ void separate_passing_outputs(std::vector<Part>& parts) {
   }
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

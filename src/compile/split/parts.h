@@ -3,16 +3,16 @@
 #include <string>
 #include <vector>
 
-#include "compile/partition.h"
+#include "compile/split/partition.h"
 #include "graph/graph.h"
 
-namespace amble {
+namespace amble::compiler {
 
 /// One stage's graph. Parts are joined by the names of their inputs and outputs.
 struct Part {
   std::string name;
   bool on_device = false;
-  Graph graph;
+  graph::Graph graph;
   /// For a device, how it stores the graph's inputs and outputs, in their order.
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
@@ -23,7 +23,8 @@ struct Part {
 std::vector<Part> split(const Flow& flow, const Partition& partition);
 
 /// Describes values of the graph as tensors with no quantization or layout.
-std::vector<TensorSpec> dense_specs(const Graph& graph, const std::vector<std::string>& names);
+std::vector<TensorSpec> dense_specs(const graph::Graph& graph,
+                                    const std::vector<std::string>& names);
 
 /// What an output is called until the tail hands it on.
 inline constexpr const char* passing_suffix = "_device";
@@ -32,4 +33,4 @@ inline constexpr const char* passing_suffix = "_device";
 /// tensor has one writer.
 void separate_passing_outputs(std::vector<Part>& parts);
 
-}  // namespace amble
+}  // namespace amble::compiler

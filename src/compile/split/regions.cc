@@ -1,4 +1,4 @@
-#include "compile/regions.h"
+#include "compile/split/regions.h"
 
 #include <algorithm>
 #include <array>
@@ -8,17 +8,20 @@
 #include <set>
 #include <utility>
 
-#include "compile/min_cut.h"
+#include "compile/split/min_cut.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
 
-// A search takes more than linear time where many nodes must stay on the host, and each region
-// leaves the rest to be searched again. So past either number of nodes, the search goes by runs.
+// The exact search takes more than linear time where many nodes must stay on the host, and each
+// region that it finds leaves the other nodes to be searched again. So if one list is longer than
+// the first limit, or all searches together pass the second, lists are cut by runs_of and each run
+// is searched alone.
 constexpr std::size_t longest_search = 5000;
 constexpr std::size_t most_searched = 100'000;
-// Each further region rounds values that the host would keep in float. If its layers alone do not
-// repay its call, it must gain as much as this many calls.
+// A region after the first rounds values to 8 bits that the host would have kept in float. So it is
+// used only if its convolutions and products alone cost the host more than one device call, or if
+// all that it saves is worth this many calls.
 constexpr double calls_to_repay_rounding = 4;
 
 // A list of host nodes, cut into those before, in and after one region.
@@ -64,7 +67,7 @@ class Splitter {
     int ended = MinCut::always_false;
   };
 
-  const Node& node(int index) const { return flow_.graph().nodes[index]; }
+  const graph::Node& node(int index) const { return flow_.graph().nodes[index]; }
 
   double transfer_cost(const std::string& value) const {
     return byte_cost_ * static_cast<double>(flow_.elements(value));
@@ -82,8 +85,9 @@ class Splitter {
     }
   }
 
-  // A value is paid for once, however many nodes read it. One that bypasses the region is charged
-  // too, which a cut cannot avoid; profit_of then counts exactly.
+  // Charges one transfer for a value that enters or leaves the region, however many nodes read it.
+  // A minimum cut cannot help also charging a value that passes the region by, so profit_of counts
+  // the chosen region again exactly.
   void add_value(MinCut& problem, const std::map<int, Place>& places, const std::string& value,
                  const std::vector<int>& readers) const {
     const auto writer = places.find(flow_.writer(value));
@@ -130,7 +134,7 @@ class Splitter {
 };
 
 // Cuts nodes into runs, in running order, wherever one that must stay on the host follows one that
-// need not. Each run then has about one region to give.
+// need not. A run then holds about one possible region.
 std::vector<std::vector<int>> runs_of(const Flow& flow, const Gains& gains,
                                       const std::vector<int>& nodes) {
   std::map<int, std::size_t> run_of;
@@ -234,4 +238,4 @@ std::vector<std::vector<int>> choose_regions(const Flow& flow, const Gains& gain
   return {whole.parts.begin(), whole.parts.end()};
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "compile/flow.h"
-#include "compile/target.h"
+#include "compile/target/target.h"
 
-namespace amble {
+namespace amble::compiler {
 
 /// For each node, the cost that running it on the device saves, which may be negative. Nothing for
 /// a node that must stay on the host.
@@ -18,4 +18,4 @@ using Gains = std::vector<std::optional<double>>;
 std::vector<std::vector<int>> choose_regions(const Flow& flow, const Gains& gains,
                                              const Target& target);
 
-}  // namespace amble
+}  // namespace amble::compiler

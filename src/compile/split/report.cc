@@ -1,11 +1,11 @@
-#include "compile/report.h"
+#include "compile/split/report.h"
 
 #include <algorithm>
 
 #include "base/error.h"
 #include "compile/compiler.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
 
 void add_transfers(SplitReport& report, const Part& part, const Target& target) {
@@ -35,7 +35,7 @@ SplitReport report_split(const std::filesystem::path& model, const CompileOption
   for (const Part& part : split(flow, partition)) {
     if (part.graph.nodes.empty()) continue;
     SplitReport::Stage stage{part.name, part.on_device, static_cast<int>(part.graph.nodes.size())};
-    for (const Node& node : part.graph.nodes) {
+    for (const graph::Node& node : part.graph.nodes) {
       stage.multiply_adds += flow.multiply_adds(node);
       ++stage.ops[node.op];
       if (part.on_device) continue;
@@ -53,4 +53,4 @@ SplitReport report_split(const std::filesystem::path& model, const CompileOption
   return report;
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -8,7 +8,7 @@
 
 #include "amble/compile.h"
 
-namespace amble {
+namespace amble::compiler {
 
 /// How a model would be split, as far as that is known without calibration.
 struct SplitReport {
@@ -46,4 +46,4 @@ struct SplitReport {
 
 SplitReport report_split(const std::filesystem::path& model, const CompileOptions& options);
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -1,4 +1,4 @@
-#include "compile/condition.h"
+#include "compile/target/condition.h"
 
 #include <algorithm>
 #include <cctype>
@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/strings.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
 
 using Item = Fact::value_type;
@@ -219,4 +219,4 @@ std::string facts_named(std::string_view condition, const Facts& facts) {
   return join(parts);
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-namespace amble {
+namespace amble::compiler {
 
 /// A list of numbers or words. A single one is a list of one.
 using Fact = std::vector<std::variant<double, std::string>>;
@@ -22,4 +22,4 @@ bool holds(std::string_view condition, const Facts& facts);
 /// The facts that a condition names, as "kernel = 9,9, group = 1".
 std::string facts_named(std::string_view condition, const Facts& facts);
 
-}  // namespace amble
+}  // namespace amble::compiler

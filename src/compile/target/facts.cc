@@ -1,4 +1,4 @@
-#include "compile/facts.h"
+#include "compile/target/facts.h"
 
 #include <algorithm>
 #include <numeric>
@@ -6,8 +6,11 @@
 #include "base/element.h"
 #include "base/shape.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
+
+using graph::Graph;
+using graph::Node;
 
 template <typename Numbers>
 Fact numbers(const Numbers& values) {
@@ -68,7 +71,7 @@ Fact constant_fact(const Graph& graph, const Node& node, std::size_t index, Fact
 }
 
 void add_window(const Graph& graph, const Node& node, const Shape& input, Facts& facts) {
-  const bool convolves = is_any(node, {"Conv", "ConvTranspose"});
+  const bool convolves = graph::is_any(node, {"Conv", "ConvTranspose"});
   Shape kernel = node.attribute("kernel_shape", Shape{});
   if (convolves) {
     const Shape& weights = graph.types.at(node.inputs[1]).shape;
@@ -93,7 +96,7 @@ Shape axes_of(const Graph& graph, const Node& node, std::int64_t rank) {
     std::iota(leading.begin(), leading.end(), 0);
     return leading;
   }
-  const bool last = is_any(node, {"Softmax", "LogSoftmax", "LayerNormalization"});
+  const bool last = graph::is_any(node, {"Softmax", "LogSoftmax", "LayerNormalization"});
   return {node.attribute<std::int64_t>("axis", last ? -1 : (node.is("Flatten") ? 1 : 0))};
 }
 
@@ -111,13 +114,13 @@ void add_operands(const Flow& flow, const Node& node, const Shape& result, Facts
   const Graph& graph = flow.graph();
   const std::vector<std::string> operands = flow.operands(node);
   facts["operands"] = number(operands.size());
-  const Node* source = flow.producer(operands[0]);
-  facts["producer"] = {source != nullptr ? source->op : "none"};
+  const Node* producer = flow.producer(operands[0]);
+  facts["producer"] = {producer != nullptr ? producer->op : "none"};
   for (const int reader : flow.readers(node.outputs[0])) {
     facts["consumer"].emplace_back(graph.nodes[reader].op);
   }
   if (facts["consumer"].empty()) facts["consumer"] = {"none"};
-  if (is_any(node, {"Add", "Sub", "Mul", "Div", "Pow", "PRelu", "Max", "Min"})) {
+  if (graph::is_any(node, {"Add", "Sub", "Mul", "Div", "Pow", "PRelu", "Max", "Min"})) {
     const auto smaller = [&](const auto& a, const auto& b) {
       return flow.elements(a) < flow.elements(b);
     };
@@ -185,11 +188,11 @@ std::vector<bool> attention_nodes(const Flow& flow) {
     return node.is("MatMul") && flow.operands(node).size() == 2;
   };
   const auto belongs = [&](const Node& node) {
-    const bool scales = is_any(node, {"Mul", "Div"}) && flow.operands(node).size() == 1;
+    const bool scales = graph::is_any(node, {"Mul", "Div"}) && flow.operands(node).size() == 1;
     const Node* reader = flow.only_reader(node.outputs[0]);
     const bool biases = node.is("Add") && reader != nullptr && reader->is("Softmax");
     return scales || biases || is_product(node) ||
-           is_any(node, {"Reshape", "Softmax", "Split", "Transpose"});
+           graph::is_any(node, {"Reshape", "Softmax", "Split", "Transpose"});
   };
   std::vector<bool> found(nodes.size());
   std::vector<bool> seen(nodes.size());
@@ -216,4 +219,4 @@ std::vector<bool> attention_nodes(const Flow& flow) {
   return found;
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

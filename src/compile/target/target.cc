@@ -1,14 +1,17 @@
-#include "compile/target.h"
+#include "compile/target/target.h"
 
 #include <algorithm>
 #include <filesystem>
 
 #include "base/layout.h"
 #include "base/shape.h"
-#include "compile/facts.h"
+#include "compile/target/facts.h"
 
-namespace amble {
+namespace amble::compiler {
 namespace {
+
+using graph::Node;
+using json::Json;
 
 constexpr std::string_view axis_letters = "nchw";
 
@@ -16,9 +19,9 @@ std::vector<std::string> read_conditions(const Json& owner, const Facts& facts) 
   const Json* when = owner.find("when");
   if (when == nullptr) return {};
   for (const Json& condition : when->items()) {
-    const std::string& source = condition.string();
+    const std::string& wording = condition.string();
     try {
-      holds(source, facts);
+      holds(wording, facts);
     } catch (const Error& error) {
       condition.reject(text("is malformed: {}", error.what()));
     }
@@ -84,11 +87,14 @@ double read_cost(const Json& json) {
 
 // What no 8-bit device with fixed shapes runs, whatever its profile says.
 std::string general_refusal(const Flow& flow, const Node& node) {
-  const Graph& graph = flow.graph();
+  const graph::Graph& graph = flow.graph();
   std::vector<std::string> values = flow.operands(node);
   if (values.empty()) return "it reads only constants";
-  if (is_any(node, {"Conv", "ConvTranspose"}) && values != std::vector{node.inputs[0]}) {
+  if (graph::is_any(node, {"Conv", "ConvTranspose"}) && values != std::vector{node.inputs[0]}) {
     return "its weights are not constant";
+  }
+  if (node.is("BatchNormalization") && values != std::vector{node.inputs[0]}) {
+    return "its statistics are not constant";
   }
   values.insert(values.end(), node.outputs.begin(), node.outputs.end());
   for (const std::string& value : values) {
@@ -173,4 +179,4 @@ Layout native_layout(const std::vector<LayoutRule>& rules, ElementType type, con
   return dense_layout(type, shape);
 }
 
-}  // namespace amble
+}  // namespace amble::compiler

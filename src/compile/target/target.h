@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "compile/flow.h"
-#include "package/json.h"
+#include "json/json.h"
 
-namespace amble {
+namespace amble::compiler {
 
 /// One of a target's native layouts, for the tensors that meet `when`.
 struct LayoutRule {
@@ -49,7 +49,7 @@ const std::map<std::string, std::string_view>& built_in_targets();
 
 /// A built-in target by its name, or else a profile by its path.
 Target load_target(const std::string& name_or_path);
-Target read_target(const Json& json);
+Target read_target(const json::Json& json);
 
 /// For each node, why the target cannot run it. Empty where it can.
 std::vector<std::string> refusals(const Target& target, const Flow& flow);
@@ -57,4 +57,4 @@ std::vector<std::string> refusals(const Target& target, const Flow& flow);
 /// The first layout of the list that suits the shape, or the dense one.
 Layout native_layout(const std::vector<LayoutRule>& rules, ElementType type, const Shape& shape);
 
-}  // namespace amble
+}  // namespace amble::compiler

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cstring>
 #include <mutex>
+#include <span>
+#include <utility>
 
 #include "amble/device_plugin.h"
 #include "base/element.h"
@@ -9,11 +11,12 @@
 #include "base/tensor_spec.h"
 #include "devices/devices.h"
 #include "devices/library.h"
+#include "devices/plugin/c_tensor.h"
 
-namespace amble {
+namespace amble::devices {
 namespace {
 
-static_assert(AMBLE_PLUGIN_MAX_RANK == limits::rank);
+static_assert(AMBLE_TO_HOST == static_cast<int>(Direction::to_host));
 
 // An open device, which its instances and buffers keep open.
 struct Connection {
@@ -56,24 +59,41 @@ std::vector<amble_plugin_tensor> to_c(const std::vector<TensorSpec>& specs) {
 
 TensorSpec stored_as(const TensorSpec& planned, const amble_plugin_storage& storage) {
   if (storage.type == nullptr) return planned;
-  TensorSpec spec = {.name = planned.name, .shape = planned.shape};
-  spec.type = parse_enum<ElementType>(storage.type, type_names,
-                                      text("the plug-in's type for tensor '{}'", planned.name),
-                                      ErrorCode::device);
-  if (storage.scale != 0) spec.quantization = {{storage.scale}, {storage.zero_point}};
-  if (storage.order == nullptr) return spec;
-  LayoutOptions options = {.block = storage.block};
-  for (std::size_t axis = 0; axis < std::min<std::size_t>(spec.shape.size(), limits::rank);
-       ++axis) {
-    options.padding.push_back({.after = storage.padding[axis]});
-  }
-  spec.layout = make_layout(spec.type, spec.shape, storage.order, options);
-  return spec;
+  amble_tensor tensor = {.name = planned.name.c_str(),
+                         .rank = static_cast<int>(planned.shape.size()),
+                         .order = storage.order,
+                         .block = storage.block,
+                         .plane_alignment = storage.plane_alignment,
+                         .scale = storage.scale,
+                         .zero_point = storage.zero_point,
+                         .channel_scales = storage.channel_scales,
+                         .channel_zero_points = storage.channel_zero_points,
+                         .bytes = storage.bytes,
+                         .channel_axis = storage.channel_axis};
+  std::ranges::copy(checked(planned).shape, tensor.shape);
+  std::ranges::copy(storage.pad_before, tensor.pad_before);
+  std::ranges::copy(storage.padding, tensor.pad_after);
+  std::ranges::copy(storage.strides, tensor.strides);
+  TensorDescription description = description_of(tensor);
+  description.type = parse_enum<ElementType>(
+      storage.type, type_names, text("the plug-in's type for tensor '{}'", planned.name),
+      ErrorCode::device);
+  return make_spec(description);
 }
 
 std::vector<TensorSpec> stored_as(std::vector<TensorSpec> specs,
                                   const std::vector<amble_plugin_tensor>& tensors) {
   for (std::size_t i = 0; i < specs.size(); ++i) specs[i] = stored_as(specs[i], tensors[i].storage);
+  return specs;
+}
+
+std::vector<TensorSpec> specs_of(const amble_tensor* tensors, std::size_t count) {
+  if (tensors == nullptr && count != 0) {
+    fail(ErrorCode::device, "the plug-in counts {} tensors, but gives no list of them", count);
+  }
+  std::vector<TensorSpec> specs;
+  specs.reserve(count);
+  for (const amble_tensor& tensor : std::span(tensors, count)) specs.push_back(spec_of(tensor));
   return specs;
 }
 
@@ -86,7 +106,32 @@ class PluginProgram final : public LoadedProgram {
         connection_(std::move(connection)),
         instance_(std::move(instance)) {}
 
+  DeviceBuffer allocate(std::size_t size, Direction direction) override {
+    if (connection_->plugin.allocate_for_instance == nullptr) return {};
+    amble_plugin_error error = {};
+    std::unique_lock lock(connection_->mutex);
+    void* memory = connection_->plugin.allocate_for_instance(
+        instance_.get(), size, static_cast<amble_plugin_direction>(direction), &error);
+    lock.unlock();
+    if (memory == nullptr) connection_->report(text("allocate {} bytes", size), error);
+    std::memset(memory, 0, size);
+    const auto release = [connection = connection_, instance = instance_](void* finished) {
+      const std::lock_guard guard(connection->mutex);
+      connection->plugin.release_for_instance(instance.get(), finished);
+    };
+    return {.bytes = {static_cast<std::byte*>(memory), size}, .owner = {memory, release}};
+  }
+
  private:
+  void sync(Bytes buffer, Direction direction) override {
+    if (connection_->plugin.sync == nullptr) return;
+    amble_plugin_error error = {};
+    if (connection_->plugin.sync(instance_.get(), buffer.data(), buffer.size(),
+                                 static_cast<amble_plugin_direction>(direction), &error) != 0) {
+      connection_->report("sync a buffer", error);
+    }
+  }
+
   void execute(std::span<const Bytes> inputs, std::span<const MutableBytes> outputs) override {
     reads_.clear();
     writes_.clear();
@@ -134,6 +179,7 @@ class PluginDevice final : public Device {
           const std::lock_guard guard(connection->mutex);
           connection->plugin.unload(finished);
         });
+    if (connection_->plugin.describe != nullptr) return as_described(instance, program.name);
     return std::make_unique<PluginProgram>(stored_as(program.inputs, inputs),
                                            stored_as(program.outputs, outputs), connection_,
                                            instance);
@@ -158,35 +204,44 @@ class PluginDevice final : public Device {
   }
 
  private:
+  std::unique_ptr<LoadedProgram> as_described(
+      const std::shared_ptr<amble_plugin_instance>& instance, const std::string& stage) const {
+    amble_plugin_description description = {};
+    amble_plugin_error error = {};
+    std::unique_lock lock(connection_->mutex);
+    const int status = connection_->plugin.describe(instance.get(), &description, &error);
+    lock.unlock();
+    if (status != 0) connection_->report(text("describe stage '{}'", stage), error);
+    return std::make_unique<PluginProgram>(specs_of(description.inputs, description.input_count),
+                                           specs_of(description.outputs, description.output_count),
+                                           connection_, instance);
+  }
+
   std::shared_ptr<Connection> connection_;
 };
 
-const amble_plugin& load_functions(const std::filesystem::path& library) {
-  const auto entry =
-      reinterpret_cast<decltype(&amble_device_plugin)>(load_symbol(library, "amble_device_plugin"));
-  const amble_plugin* plugin = entry();
+// Errors call the table `origin`.
+const amble_plugin& checked_table(const amble_plugin* plugin, const std::string& origin) {
   if (plugin == nullptr || plugin->version != AMBLE_PLUGIN_VERSION) {
     fail(ErrorCode::unsupported,
-         "'{}' is a plug-in of version {}, but Amble takes version {}; build it again",
-         library.string(), plugin == nullptr ? 0 : plugin->version, AMBLE_PLUGIN_VERSION);
+         "'{}' is a plug-in of version {}, but Amble takes version {}; build it again", origin,
+         plugin == nullptr ? 0 : plugin->version, AMBLE_PLUGIN_VERSION);
   }
   const bool complete = plugin->open && plugin->close && plugin->load && plugin->unload &&
-                        plugin->run && !plugin->allocate == !plugin->release;
+                        plugin->run && !plugin->allocate == !plugin->release &&
+                        !plugin->allocate_for_instance == !plugin->release_for_instance;
   if (!complete) {
     fail(ErrorCode::unsupported,
-         "plug-in '{}' lacks a function that amble/device_plugin.h requires", library.string());
+         "plug-in '{}' lacks a function that amble/device_plugin.h requires", origin);
   }
   return *plugin;
 }
 
-}  // namespace
-
-std::shared_ptr<Device> open_plugin(const std::filesystem::path& library,
-                                    const DeviceDescription& description) {
+std::shared_ptr<Device> connect(const amble_plugin& plugin, const DeviceDescription& description) {
   const std::string name = description.argument.empty()
                                ? description.name
                                : description.name + ":" + description.argument;
-  auto connection = std::make_shared<Connection>(name, load_functions(library));
+  auto connection = std::make_shared<Connection>(name, plugin);
   std::vector<amble_plugin_option> options;
   options.reserve(description.options.size());
   for (const auto& [key, value] : description.options) {
@@ -199,4 +254,20 @@ std::shared_ptr<Device> open_plugin(const std::filesystem::path& library,
   return std::make_shared<PluginDevice>(std::move(connection));
 }
 
-}  // namespace amble
+}  // namespace
+
+std::shared_ptr<Device> open_plugin(const std::filesystem::path& library,
+                                    const DeviceDescription& description) {
+  const auto entry =
+      reinterpret_cast<decltype(&amble_device_plugin)>(load_symbol(library, "amble_device_plugin"));
+  return connect(checked_table(entry(), library.string()), description);
+}
+
+void register_plugin(const std::string& name, const amble_plugin& plugin) {
+  register_device(name, [name, table = checked_table(&plugin, name)](const auto& argument,
+                                                                     const auto& options) {
+    return connect(table, {name, argument, options});
+  });
+}
+
+}  // namespace amble::devices

@@ -13,7 +13,7 @@
 #include "base/tensor_spec.h"
 #include "devices/devices.h"
 
-namespace amble {
+namespace amble::devices {
 namespace {
 
 // Shared by the instances of the program, which take the frames in turn.
@@ -106,4 +106,4 @@ std::shared_ptr<Device> open_replay(const DeviceDescription& description) {
                                   description.number("latency", 0, 0, 3'600'000));
 }
 
-}  // namespace amble
+}  // namespace amble::devices

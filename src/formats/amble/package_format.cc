@@ -1,15 +1,19 @@
-#include "package/package_format.h"
+#include "formats/amble/package_format.h"
 
 #include <array>
 #include <cstdint>
 
 #include "base/files.h"
 #include "base/limits.h"
-#include "package/spec_json.h"
-#include "package/task_json.h"
+#include "formats/task_json.h"
+#include "plan/spec_json.h"
 
-namespace amble {
+namespace amble::formats {
 namespace {
+
+using json::Json;
+using plan::Plan;
+using plan::Stage;
 
 constexpr const char* row_program_file = "row_program.bin";
 
@@ -35,25 +39,25 @@ std::string checksum(std::string_view bytes) {
   return text("{:08x}", ~crc);
 }
 
-Json end_to_json(const CopyEnd& end) {
+Json end_to_json(const plan::CopyEnd& end) {
   return Json::object(
-      {{"port", end.port}, {"view", spec_to_json(end.view)}, {"corner", end.corner}});
+      {{"port", end.port}, {"view", plan::spec_to_json(end.view)}, {"corner", end.corner}});
 }
 
-CopyEnd end_from_json(const Json& json) {
-  return {static_cast<int>(json["port"].integer(0)), spec_from_json(json["view"]),
+plan::CopyEnd end_from_json(const Json& json) {
+  return {static_cast<int>(json["port"].integer(0)), plan::spec_from_json(json["view"]),
           json["corner"].integers(0)};
 }
 
 Json stage_to_json(const Stage& stage) {
   Json json = Json::object({{"name", stage.name},
-                            {"kind", stage_kind_names.at(static_cast<int>(stage.kind))},
+                            {"kind", plan::stage_kind_names.at(static_cast<int>(stage.kind))},
                             {"inputs", stage.inputs},
                             {"outputs", stage.outputs}});
   if (!stage.file.empty()) json.set("file", stage.file);
   if (!stage.format.empty()) json.set("format", stage.format);
   Json copies = Json::array();
-  for (const Copy& copy : stage.copies) {
+  for (const plan::Copy& copy : stage.copies) {
     copies.push(Json::object(
         {{"from", end_to_json(copy.from)}, {"to", end_to_json(copy.to)}, {"box", copy.box}}));
   }
@@ -63,7 +67,7 @@ Json stage_to_json(const Stage& stage) {
 
 Stage stage_from_json(const Json& json) {
   Stage stage{.name = json["name"].string(),
-              .kind = json["kind"].choice<StageKind>(stage_kind_names),
+              .kind = json["kind"].choice<plan::StageKind>(plan::stage_kind_names),
               .inputs = json["inputs"].strings(),
               .outputs = json["outputs"].strings()};
   if (const Json* file = json.find("file")) stage.file = file->string();
@@ -79,7 +83,7 @@ Stage stage_from_json(const Json& json) {
 
 Json plan_to_json(const Plan& plan) {
   Json tensors = Json::array();
-  for (const TensorSpec& tensor : plan.tensors) tensors.push(spec_to_json(tensor));
+  for (const TensorSpec& tensor : plan.tensors) tensors.push(plan::spec_to_json(tensor));
   Json stages = Json::array();
   for (const Stage& stage : plan.stages) stages.push(stage_to_json(stage));
   Json json = Json::object({{"format", "amble"},
@@ -90,14 +94,19 @@ Json plan_to_json(const Plan& plan) {
                             {"outputs", plan.outputs},
                             {"stages", stages},
                             {"tensors", tensors}});
-  if (plan.preprocessing) json.set("preprocessing", preprocessing_to_json(*plan.preprocessing));
+  if (plan.preprocessing) {
+    json.set("preprocessing", plan::preprocessing_to_json(*plan.preprocessing));
+  }
+  if (const auto& range = plan.unexplained_input_range) {
+    json.set("unexplained_input_range", Json::array({(*range)[0], (*range)[1]}));
+  }
   if (const Size size = plan.frame_size; size != Size{}) {
     json.set("frame_size", Json::array({size.width, size.height}));
   }
   if (plan.task) json.set("task", task_to_json(*plan.task));
   if (!plan.row_program.empty()) json.set("row_program", row_program_file);
   Json hints = Json::array();
-  for (const GateHint& hint : plan.gate_hints) {
+  for (const host::GateHint& hint : plan.gate_hints) {
     hints.push(Json::object({{"maxima", hint.maxima}, {"tensor", hint.tensor}}));
   }
   if (!plan.gate_hints.empty()) json.set("gate_hints", hints);
@@ -114,10 +123,16 @@ Plan plan_from_json(const Json& json) {
             .target = json["target"].string(),
             .inputs = json["inputs"].strings(),
             .outputs = json["outputs"].strings()};
-  for (const Json& tensor : json["tensors"].items()) plan.tensors.push_back(spec_from_json(tensor));
+  for (const Json& tensor : json["tensors"].items()) {
+    plan.tensors.push_back(plan::spec_from_json(tensor));
+  }
   for (const Json& stage : json["stages"].items()) plan.stages.push_back(stage_from_json(stage));
   if (const Json* settings = json.find("preprocessing")) {
-    plan.preprocessing = preprocessing_from_json(*settings);
+    plan.preprocessing = plan::preprocessing_from_json(*settings);
+  }
+  if (const Json* range = json.find("unexplained_input_range")) {
+    plan.unexplained_input_range = std::array{static_cast<float>(range->items(2)[0].number()),
+                                              static_cast<float>(range->items(2)[1].number())};
   }
   if (const Json* size = json.find("frame_size")) {
     plan.frame_size.width = static_cast<int>(size->items(2)[0].integer(0, limits::image_side));
@@ -144,7 +159,7 @@ Plan plan_from_json(const Json& json) {
 }  // namespace
 
 std::string package_bytes(const Plan& plan) {
-  check_plan(plan, text("model '{}'", plan.name));
+  plan::check_plan(plan, text("model '{}'", plan.name));
   std::vector<std::pair<std::string, std::string_view>> members(plan.files.begin(),
                                                                 plan.files.end());
   for (const char* reserved : {package_manifest, row_program_file}) {
@@ -187,7 +202,7 @@ Plan read_package(const FileSet& files, const std::filesystem::path& folder) {
   for (std::size_t i = 0; i < listed.keys().size(); ++i) {
     const std::string& name = listed.keys()[i];
     const Json& expected = listed.values()[i];
-    // Each other spelling of a name would be another copy in memory.
+    // Only one spelling of a name is allowed, or a manifest could load one file many times over.
     if (normal_name(name) != name) {
       expected.reject("is not a plain path; build the package again");
     }
@@ -204,8 +219,8 @@ Plan read_package(const FileSet& files, const std::filesystem::path& folder) {
     if (!file) name->reject("names a file that the manifest does not list");
     plan.row_program = std::move(file.mapped());
   }
-  check_plan(plan, files.label());
+  plan::check_plan(plan, files.label());
   return plan;
 }
 
-}  // namespace amble
+}  // namespace amble::formats

@@ -1,14 +1,18 @@
-#include "package/axelera.h"
+#include "formats/axelera/manifest.h"
 
 #include <algorithm>
 
 #include "base/element.h"
+#include "base/files.h"
+#include "base/reshape.h"
 #include "base/shape.h"
 #include "base/tensor_spec.h"
-#include "package/reshape.h"
 
-namespace amble {
+namespace amble::formats {
 namespace {
+
+using json::Json;
+using plan::Plan;
 
 namespace fs = std::filesystem;
 
@@ -82,7 +86,7 @@ class ManifestReader {
     read_graph_file("postamble_graph", "postprocess_graph", postamble_file);
     plan_.inputs = read_tensors(input_keys);
     plan_.outputs = read_tensors(output_keys);
-    Stage device{
+    plan::Stage device{
         .name = "AIPU", .inputs = plan_.inputs, .outputs = plan_.outputs, .format = "axelera"};
     read_program(device);
     plan_.stages.push_back(std::move(device));
@@ -112,8 +116,8 @@ class ManifestReader {
   std::vector<std::string> read_tensors(const SideKeys& keys) {
     const Json& shapes = json_[keys.shapes];
     if (shapes.items().empty()) shapes.reject("is empty, but must list the tensors");
-    if (shapes.items().size() > max_tensors) {
-      fail(ErrorCode::limit, "{} has more than the limit of {} tensors", label_, max_tensors);
+    if (shapes.items().size() > plan::max_tensors) {
+      fail(ErrorCode::limit, "{} has more than the limit of {} tensors", label_, plan::max_tensors);
     }
     std::vector<std::string> names;
     for (std::size_t i = 0; i < shapes.items().size(); ++i) {
@@ -219,7 +223,7 @@ class ManifestReader {
   }
 
   // model.json describes the device's memory, and so confirms the sizes and the number of inputs.
-  void read_program(Stage& device) {
+  void read_program(plan::Stage& device) {
     const Json* path = json_.find("model_lib_file");
     if (path == nullptr && std::ranges::count(json_.keys(), "model_lib_file") > 0) {
       warn("{} is of a model that is not compiled yet, so a device's buffers may differ", label_);
@@ -263,4 +267,4 @@ Plan read_axelera(const FileSet& files, const std::string& manifest) {
   return ManifestReader(files, manifest).read();
 }
 
-}  // namespace amble
+}  // namespace amble::formats

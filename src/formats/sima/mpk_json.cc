@@ -1,11 +1,13 @@
 #include <algorithm>
 
 #include "amble/mpk.h"
-#include "package/json.h"
-#include "package/mpk_plan.h"
+#include "formats/sima/mpk_plan.h"
+#include "json/json.h"
 
 namespace amble::mpk {
 namespace {
+
+using json::Json;
 
 // In the order of ConfigParams.
 constexpr std::array<std::string_view, 3> processors = {"EV74", "MLA", "A65"};
@@ -33,7 +35,7 @@ TensorType read_type(const Json& json) {
 
 InOutNode read_output(const Json& json) {
   return {json["name"].string(), optional_string(json, "type").value_or("buffer"),
-          json["size"].integer(1), json.dump()};
+          json["size"].integer(0), json.dump()};
 }
 
 ModelInput read_model_input(const Json& json) {
@@ -44,7 +46,7 @@ ModelInput read_model_input(const Json& json) {
 }
 
 PluginInputNode read_input(const Json& json) {
-  return {json["name"].string(), json["size"].integer(1), json.dump()};
+  return {json["name"].string(), json["size"].integer(0), json.dump()};
 }
 
 ConfigParams read_config(const Json& json, std::string_view processor) {

@@ -1,4 +1,4 @@
-#include "package/mpk_kernels.h"
+#include "formats/sima/mpk_kernels.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,11 +7,14 @@
 #include "base/files.h"
 #include "base/shape.h"
 #include "base/tensor_spec.h"
-#include "package/json.h"
-#include "package/transform.h"
+#include "json/json.h"
+#include "plan/transform.h"
 
 namespace amble::mpk {
 namespace {
+
+using json::Json;
+using plan::Copy;
 
 constexpr std::int64_t pack_alignment = 16;
 
@@ -275,7 +278,7 @@ std::vector<std::vector<std::byte>> run(const Plugin& plugin, std::span<const By
     fail(ErrorCode::invalid_argument, "plugin '{}' takes {} buffers, but got {}", plugin.name,
          plugin.input_nodes.size(), inputs.size());
   }
-  Stage stage{.name = plugin.name, .kind = StageKind::transform};
+  plan::Stage stage{.name = plugin.name, .kind = plan::StageKind::transform};
   std::vector<TensorSpec> specs;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     specs.push_back(opaque_bytes(plugin.input_nodes[i].size));
@@ -294,7 +297,7 @@ std::vector<std::vector<std::byte>> run(const Plugin& plugin, std::span<const By
     stage.outputs.push_back(node.name.empty() ? "output" : node.name);
     outputs.emplace_back(node.size);
   }
-  run_transform(stage, inputs, std::vector<MutableBytes>(outputs.begin(), outputs.end()));
+  plan::run_transform(stage, inputs, std::vector<MutableBytes>(outputs.begin(), outputs.end()));
   return outputs;
 }
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "amble/mpk.h"
-#include "package/plan.h"
+#include "plan/plan.h"
 
 namespace amble::mpk {
 
@@ -12,7 +12,7 @@ namespace amble::mpk {
 struct Behaviour {
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
-  std::vector<Copy> copies;  ///< Empty for a plugin that Amble cannot run.
+  std::vector<plan::Copy> copies;  ///< Empty for a plugin that Amble cannot run.
 };
 
 /// A node of which nothing but the size is known.

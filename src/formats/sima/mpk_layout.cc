@@ -1,4 +1,4 @@
-#include "package/mpk_layout.h"
+#include "formats/sima/mpk_layout.h"
 
 #include <algorithm>
 
@@ -6,11 +6,11 @@
 #include "base/element.h"
 #include "base/error.h"
 #include "base/layout.h"
+#include "base/reshape.h"
 #include "base/shape.h"
 #include "base/tensor_spec.h"
-#include "package/reshape.h"
 
-namespace amble {
+namespace amble::formats {
 namespace {
 
 // Whether `layout`, starting at `offset`, puts every byte where the tensor has it.
@@ -89,7 +89,7 @@ TensorSpec with_channels_last(const TensorSpec& tensor) {
   return spec;
 }
 
-// Nothing if one of the tensors that share a buffer has a layout that MPK lacks.
+// The forms of the tensors that share a buffer, or nothing if MPK cannot express one of them.
 std::optional<std::vector<MpkForm>> forms_in_buffer(std::vector<TensorSpec> tensors, bool inputs) {
   const auto start = [](const TensorSpec& spec) { return spec.layout.regions[0].offset; };
   std::ranges::sort(tensors, {}, start);
@@ -99,7 +99,7 @@ std::optional<std::vector<MpkForm>> forms_in_buffer(std::vector<TensorSpec> tens
     const std::int64_t offset = i == 0 ? 0 : start(spec);
     const std::int64_t end = i + 1 < tensors.size() ? start(tensors[i + 1]) : spec.layout.bytes;
     std::optional<MpkForm> form = sliced_form(spec, offset, end);
-    // No kernel pads, except by tiling.
+    // SiMa has no kernel that pads a dense tensor: only tiling adds padding.
     if (!form || (inputs && form->padded_shape != spec.shape)) form = tiled_form(spec, offset, end);
     if (!form || (inputs && tensors.size() > 1 && form->bytes % 16 != 0)) return std::nullopt;
     forms.push_back(*form);
@@ -109,7 +109,8 @@ std::optional<std::vector<MpkForm>> forms_in_buffer(std::vector<TensorSpec> tens
 
 }  // namespace
 
-std::vector<std::vector<MpkForm>> mpk_buffers(const Plan& plan, const Stage& stage, bool inputs) {
+std::vector<std::vector<MpkForm>> mpk_buffers(const plan::Plan& plan, const plan::Stage& stage,
+                                              bool inputs) {
   const std::vector<TensorSpec> tensors = plan.tensors_named(inputs ? stage.inputs : stage.outputs);
   const BufferMap map = map_buffers(tensors);
   std::vector<std::vector<TensorSpec>> groups(map.sizes.size());
@@ -133,4 +134,4 @@ std::vector<std::vector<MpkForm>> mpk_buffers(const Plan& plan, const Stage& sta
   return buffers;
 }
 
-}  // namespace amble
+}  // namespace amble::formats

@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "package/plan.h"
+#include "plan/plan.h"
 
-namespace amble {
+namespace amble::formats {
 
 /// A device's tensor in MPK's terms: tiles, or else a box in a dense, padded tensor.
 struct MpkForm {
@@ -18,6 +18,7 @@ struct MpkForm {
 
 /// The tensors in each of a device stage's input or output buffers. Throws if MPK cannot express
 /// one. The emulator's programs work in any layout, so for them it warns and gives a dense one.
-std::vector<std::vector<MpkForm>> mpk_buffers(const Plan& plan, const Stage& stage, bool inputs);
+std::vector<std::vector<MpkForm>> mpk_buffers(const plan::Plan& plan, const plan::Stage& stage,
+                                              bool inputs);
 
-}  // namespace amble
+}  // namespace amble::formats

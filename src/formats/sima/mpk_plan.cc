@@ -1,13 +1,18 @@
-#include "package/mpk_plan.h"
+#include "formats/sima/mpk_plan.h"
 
 #include <algorithm>
 #include <set>
 
 #include "base/error.h"
-#include "package/mpk_kernels.h"
+#include "base/files.h"
+#include "formats/pixel_scaling.h"
+#include "formats/sima/mpk_kernels.h"
 
 namespace amble {
 namespace {
+
+using plan::Plan;
+using plan::Stage;
 
 std::vector<const mpk::Plugin*> in_sequence(const mpk::AwesomeNet& net) {
   if (net.plugins.empty()) fail(ErrorCode::bad_model, "there are no plugins");
@@ -27,10 +32,18 @@ std::vector<const mpk::Plugin*> in_sequence(const mpk::AwesomeNet& net) {
   return order;
 }
 
+// 0 is the default of SiMa's classes, so a manifest may hold it until it is checked.
+void require_size(const std::string& node, std::int64_t size) {
+  if (size > 0) return;
+  fail(ErrorCode::bad_model, "node '{}' has size {}; set it to the node's size in bytes", node,
+       size);
+}
+
 class PlanBuilder {
  public:
   explicit PlanBuilder(const mpk::AwesomeNet& net) : plan_{.name = net.name, .target = "sima"} {
     for (const mpk::ModelInput& input : net.input_nodes) {
+      require_size(input.name, input.size);
       produce(input.name, mpk::opaque_bytes(input.size), "the model's list of inputs");
       plan_.inputs.push_back(input.name);
     }
@@ -50,8 +63,8 @@ class PlanBuilder {
 
   void produce(const std::string& name, TensorSpec spec, const std::string& plugin) {
     if (name.empty()) fail(ErrorCode::bad_model, "'{}' has a node with no name", plugin);
-    if (plan_.tensors.size() == max_tensors) {
-      fail(ErrorCode::limit, "it has more than the limit of {} nodes", max_tensors);
+    if (plan_.tensors.size() == plan::max_tensors) {
+      fail(ErrorCode::limit, "it has more than the limit of {} nodes", plan::max_tensors);
     }
     const auto [node, added] = nodes_.emplace(name, Node{plan_.tensors.size(), plugin});
     if (!added) {
@@ -85,6 +98,7 @@ class PlanBuilder {
       inputs.push_back(consume(input, plugin.name));
       stage.inputs.push_back(input.name);
     }
+    for (const mpk::InOutNode& output : plugin.output_nodes) require_size(output.name, output.size);
     mpk::Behaviour behaviour = mpk::behaviour_of(plugin, inputs);
     // The model's inputs and the MLA's outputs have no type until a consumer gives them one.
     for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -103,7 +117,7 @@ class PlanBuilder {
       stage.format = formats.at(plugin.config_params.index());
       if (plugin.resources) stage.file = plugin.resources->executable;
     } else {
-      stage.kind = StageKind::transform;
+      stage.kind = plan::StageKind::transform;
       stage.format = std::get<mpk::Ev74ConfigParams>(plugin.config_params).kernel;
     }
     plan_.stages.push_back(std::move(stage));
@@ -142,7 +156,7 @@ class PlanBuilder {
       const std::string name = node.substr(prefix.size());
       if (nodes_.emplace(name, Node{}).second) names[output] = name;
     }
-    rename_tensors(plan_, names);
+    plan::rename_tensors(plan_, names);
   }
 
   Plan plan_;
@@ -157,13 +171,27 @@ std::optional<Preprocessing> default_preprocessing(const TensorSpec& input) {
                        .channels_last = true};
 }
 
+// The manifest's `input_range` comes first. The SDK writes null or [0, 0] where it measured none,
+// and then only the codes that the input is quantized to can show its range.
+void scale_pixels(Plan& plan, const mpk::ModelInput& input) {
+  const std::vector<double> range = input.input_range.value_or(std::vector<double>());
+  if (range.size() == 2 && range[0] < range[1]) {
+    formats::scale_pixels_to_range(plan,
+                                   {static_cast<float>(range[0]), static_cast<float>(range[1])});
+    return;
+  }
+  const auto reader = std::ranges::find(plan.stages, plan.inputs, &Stage::inputs);
+  if (reader == plan.stages.end() || reader->copies.empty()) return;
+  formats::scale_pixels_to_codes(plan, reader->copies[0].to.view);
+}
+
 }  // namespace
 
 void mpk::check(const AwesomeNet& net) {
   PlanBuilder(net).take();
 }
 
-Plan read_mpk(const FileSet& files, const std::string& manifest) {
+Plan formats::read_mpk(const formats::FileSet& files, const std::string& manifest) {
   const mpk::AwesomeNet net = mpk::from_json(files.read_json(manifest));
   Plan plan;
   try {
@@ -179,14 +207,17 @@ Plan read_mpk(const FileSet& files, const std::string& manifest) {
           "cannot run here",
           stage.name);
     }
-    stage.file = normal_name(stage.file);
+    stage.file = formats::normal_name(stage.file);
     if (!stays_inside(stage.file) || !files.contains(folder / stage.file)) {
       stage.file.clear();
     } else if (!plan.files.contains(stage.file)) {
       plan.files[stage.file] = files.read(folder / stage.file);
     }
   }
-  if (plan.inputs.size() == 1) plan.preprocessing = default_preprocessing(plan.tensors[0]);
+  if (plan.inputs.size() == 1) {
+    plan.preprocessing = default_preprocessing(plan.tensors[0]);
+    scale_pixels(plan, net.input_nodes[0]);
+  }
   plan.vendor = net.as_read;
   return plan;
 }

@@ -3,12 +3,18 @@
 
 #include "base/shape.h"
 #include "base/tensor_spec.h"
-#include "package/json.h"
-#include "package/mpk_layout.h"
-#include "package/mpk_plan.h"
+#include "formats/pixel_scaling.h"
+#include "formats/sima/mpk_layout.h"
+#include "formats/sima/mpk_plan.h"
+#include "json/json.h"
 
-namespace amble {
+namespace amble::formats {
 namespace {
+
+using json::Json;
+using plan::Plan;
+using plan::Stage;
+using plan::StageKind;
 
 // A node of the manifest: a dense tensor, or a tiled one as [batch, bytes].
 struct Node {
@@ -62,6 +68,10 @@ class ManifestWriter {
     for (const std::string& name : plan_.inputs) {
       values_[name] = values_node(name, name);
       net_.input_nodes.push_back({.name = name, .size = values_[name].size()});
+    }
+    if (plan_.preprocessing && !plan_.unexplained_input_range && !net_.input_nodes.empty()) {
+      const auto [lowest, highest] = range_of_photos(*plan_.preprocessing);
+      net_.input_nodes[0].input_range = std::vector<double>{lowest, highest};
     }
     for (const Stage& stage : plan_.stages) {
       if (stage.kind == StageKind::transform) {
@@ -284,4 +294,4 @@ mpk::AwesomeNet plan_to_mpk(const Plan& plan) {
   return net;
 }
 
-}  // namespace amble
+}  // namespace amble::formats

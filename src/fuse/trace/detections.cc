@@ -5,10 +5,18 @@
 
 #include "base/error.h"
 #include "base/shape.h"
+#include "graph/operators.h"
+#include "host/program/score_columns.h"
 #include "host/program/selector.h"
 
-namespace amble {
+namespace amble::fuse {
 namespace {
+
+using host::Builder;
+using host::ByRole;
+using host::Role;
+using host::Value;
+using kernels::Op;
 
 using Columns = ByRole<std::vector<Value>>;
 
@@ -36,7 +44,7 @@ Rising as_maximum(const Builder& builder, Value value) {
   std::vector<Value> parts;
   Value rest = value;
   const auto is_max = [&](Value v) {
-    const Instruction& i = builder.code()[v];
+    const host::Instruction& i = builder.code()[v];
     return i.op == Op::max && !builder.as_constant(i.arguments[0]) &&
            !builder.as_constant(i.arguments[1]);
   };
@@ -60,7 +68,7 @@ Rising as_rising(const Builder& builder, Value value) {
     const bool commutes = op == Op::add || op == Op::mul || op == Op::min || op == Op::max;
     if (commutes && builder.as_constant(arguments[0])) std::swap(arguments[0], arguments[1]);
     const std::optional<float> constant =
-        operand_count(op) == 2 ? builder.as_constant(arguments[1]) : 0.0f;
+        kernels::operand_count(op) == 2 ? builder.as_constant(arguments[1]) : 0.0f;
     if (!constant || !never_falls(op, *constant)) break;
     outermost_first.emplace_back(op, std::bit_cast<std::int32_t>(*constant));
     value = arguments[0];
@@ -72,35 +80,34 @@ Rising as_rising(const Builder& builder, Value value) {
 
 class DetectionTracer {
  public:
-  DetectionTracer(TraceContext& context, const ByRole<Cells>& cells)
-      : context_(context), cells_(cells) {}
+  DetectionTracer(TraceContext& context, const Task& task, const ByRole<host::Cells>& cells)
+      : context_(context), task_(task), cells_(cells) {}
 
   // Traces behind the TopK levels found so far, and goes on to the next one if it meets it.
-  void trace(std::int64_t rows) {
-    try {
-      functions_.clear();
-      context_.program.detections =
-          trace_sheet(context_, rows, levels_, [&](Tracer& tracer) { return columns(tracer); });
-    } catch (const ReachedTopK& reached) {
-      trace_behind(*reached.node, rows);
-      return;
+  std::optional<Obstacle> trace(std::int64_t rows) {
+    functions_.clear();
+    auto sheet =
+        trace_sheet(context_, rows, levels_, [&](Tracer& tracer) { return columns(tracer); });
+    if (const auto* obstacle = std::get_if<Obstacle>(&sheet)) {
+      return obstacle->chooses_rows ? trace_behind(*obstacle->node, rows) : *obstacle;
     }
-    Selection& selection = context_.program.selection;
+    context_.program.detections = std::get<host::Sheet>(std::move(sheet));
+    host::Selection& selection = context_.program.selection;
     for (const TopKLevel& level : levels_) {
       std::int32_t& kept = level.classes > 1 ? selection.pairs : selection.rows;
       if (kept == 0 || level.kept < kept) kept = static_cast<std::int32_t>(level.kept);
     }
+    return std::nullopt;
   }
 
  private:
   // The ways to see a TopK's input as rows by classes, the most useful first.
-  std::vector<TopKLevel> readings(const Node& node, std::int64_t kept) const {
+  std::vector<TopKLevel> readings(const graph::Node& node, std::int64_t kept) const {
     const TraceContext::TensorInfo* source = &context_.info(node.inputs[0]);
     const std::int64_t length = source->type->shape.back();
     const auto is_flat = [&] { return std::ranges::count(source->type->shape, length) > 0; };
-    const auto reshapes = {"Flatten", "Reshape", "Squeeze", "Unsqueeze", "Identity", "Sigmoid"};
     while (is_flat() && source->producer != nullptr &&
-           std::ranges::count(reshapes, source->producer->op) > 0 &&
+           (graph::reshapes(*source->producer) || source->producer->is("Sigmoid")) &&
            context_.info(source->producer->inputs[0]).type != nullptr) {
       source = &context_.info(source->producer->inputs[0]);
     }
@@ -117,42 +124,45 @@ class DetectionTracer {
     return found;
   }
 
-  void trace_behind(const Node& node, std::int64_t kept) {
-    if (levels_.size() == most_levels) throw Blocked{levels_[0].node, "it follows too many others"};
+  std::optional<Obstacle> trace_behind(const graph::Node& node, std::int64_t kept) {
+    if (levels_.size() == most_levels) {
+      return Obstacle{levels_[0].node, "it follows too many others"};
+    }
     std::string reason;
     const std::vector<TopKLevel> outer = levels_;
     for (const TopKLevel& level : readings(node, kept)) {
       levels_ = outer;
       levels_.push_back(level);
       try {
-        trace(level.rows);
-        return;
+        return trace(level.rows);
       } catch (const Error& error) {
         if (error.code() != ErrorCode::unsupported || !outer.empty()) throw;
         reason = error.what();
       }
     }
-    throw Blocked{&node, reason};
+    return Obstacle{&node, reason};
   }
 
   Columns task_columns(Tracer& tracer) const {
     Columns columns;
     for (std::size_t role = 0; role < columns.items.size(); ++role) {
-      const Cells& part = cells_.items[role];
+      const host::Cells& part = cells_.items[role];
       if (part.columns.empty()) continue;
-      const Index rows = tracer.by_row(part.rows);
+      const host::Index rows = tracer.by_row(part.rows);
       for (const std::int32_t column : part.columns) {
         columns.items[role].push_back(tracer.value(part.tensor, rows + column));
       }
     }
+    host::make_class_scores(task_, tracer.builder(), columns);
     return columns;
   }
 
   // `use` numbers the kind of value. Only one function for all rows keeps their order.
   std::set<Value> cores_of(Tracer& tracer, Value value, int use) {
+    if (tracer.stopped()) return {};
     Rising rising = as_rising(tracer.builder(), value);
     if (functions_.try_emplace(use, rising.function).first->second != rising.function) {
-      refuse_order();
+      refuse_order(tracer);
     }
     return std::move(rising.cores);
   }
@@ -162,14 +172,16 @@ class DetectionTracer {
     return cores_of(tracer, key, static_cast<int>(level));
   }
 
-  [[noreturn]] static void refuse_order() {
+  // A walk that has stopped gives placeholders, which prove nothing.
+  static void refuse_order(const Tracer& tracer) {
+    if (tracer.stopped()) return;
     fail(ErrorCode::unsupported, "the task's score may fall as its key rises");
   }
 
   // The scores become a column for each class. All else must be the same for every class.
   Columns pair_columns(Tracer& tracer) {
     Columns all = task_columns(tracer);
-    if (all[Role::scores].size() != 1) refuse_order();
+    if (all[Role::scores].size() != 1) refuse_order(tracer);
     std::vector<Value> scores;
     std::vector<Value> classes;
     bool classes_count_up = true;
@@ -180,7 +192,8 @@ class DetectionTracer {
       classes.push_back(own[Role::classes].empty() ? tracer.builder().constant(0)
                                                    : own[Role::classes][0]);
       classes_count_up = classes_count_up && tracer.builder().as_constant(classes.back()) == column;
-      if (key_cores(tracer, 0) != cores_of(tracer, scores.back(), score_use)) refuse_order();
+      if (key_cores(tracer, 0) != cores_of(tracer, scores.back(), score_use)) refuse_order(tracer);
+      if (tracer.stopped()) return all;
       own[Role::scores] = all[Role::scores];
       own[Role::classes] = all[Role::classes];
       if (own.items != all.items) fail(ErrorCode::unsupported, "a box differs by class");
@@ -193,11 +206,11 @@ class DetectionTracer {
   Columns columns(Tracer& tracer) {
     if (levels_.empty()) return task_columns(tracer);
     Columns all = levels_[0].classes > 1 ? pair_columns(tracer) : task_columns(tracer);
-    if (!all[Role::objectness].empty()) refuse_order();
+    if (!all[Role::objectness].empty()) refuse_order(tracer);
     std::set<Value> cores;
     for (const Value score : all[Role::scores]) cores.merge(cores_of(tracer, score, score_use));
     for (std::size_t level = 0; level < levels_.size(); ++level) {
-      if (levels_[level].classes == 1 && cores != key_cores(tracer, level)) refuse_order();
+      if (levels_[level].classes == 1 && cores != key_cores(tracer, level)) refuse_order(tracer);
     }
     return all;
   }
@@ -205,15 +218,17 @@ class DetectionTracer {
   static constexpr int score_use = -1;
 
   TraceContext& context_;
-  const ByRole<Cells>& cells_;
+  const Task& task_;
+  const ByRole<host::Cells>& cells_;
   std::vector<TopKLevel> levels_;
   std::map<int, decltype(Rising::function)> functions_;
 };
 
 }  // namespace
 
-void trace_detections(TraceContext& context, const ByRole<Cells>& cells) {
-  DetectionTracer(context, cells).trace(std::ssize(cells[Role::boxes].rows));
+std::optional<Obstacle> trace_detections(TraceContext& context, const Task& task,
+                                         const ByRole<host::Cells>& cells) {
+  return DetectionTracer(context, task, cells).trace(std::ssize(cells[Role::boxes].rows));
 }
 
-}  // namespace amble
+}  // namespace amble::fuse

@@ -4,13 +4,15 @@
 #include "base/element.h"
 #include "fuse/trace/rules.h"
 
-namespace amble {
+namespace amble::fuse {
 namespace {
+
+using kernels::Op;
 
 // A traced value with arithmetic operators, so that a rule reads like its formula.
 struct Expression {
   const Site& site;
-  Value value;
+  host::Value value;
 
   Expression of(Op op) const { return {site, site.apply(op, value)}; }
   Expression with(Op op, const Expression& other) const {
@@ -52,7 +54,7 @@ Rule unary(Op op) {
 // Folds any number of inputs.
 Rule chained(Op op) {
   return [op](const Site& site) {
-    Value result = site.operand(0);
+    host::Value result = site.operand(0);
     for (std::size_t i = 1; i < site.node.inputs.size(); ++i) {
       result = site.apply(op, result, site.operand(i));
     }
@@ -113,7 +115,7 @@ Expression cast(const Expression& x) {
   const ElementType type = x.site.output_type().type;
   if (type == ElementType::boolean) return x.is_zero().is_zero();
   if (type == ElementType::float16) return x.of(Op::to_float16);
-  if (type == ElementType::bfloat16) x.site.block("it rounds to bfloat16");
+  if (type == ElementType::bfloat16) return {x.site, x.site.block("it rounds to bfloat16")};
   return is_floating(x.site.input_type(0).type) ? whole_if_integer(x) : x;
 }
 
@@ -236,4 +238,4 @@ RuleTable elementwise_rules() {
   return rules;
 }
 
-}  // namespace amble
+}  // namespace amble::fuse

@@ -5,8 +5,13 @@
 
 // Operators that take indices from a tensor. Constant indices, and those that follow from a TopK,
 // are known for every row when tracing, so these too only rewrite the index.
-namespace amble {
+namespace amble::fuse {
 namespace {
+
+using host::Index;
+using host::Pattern;
+using host::Value;
+using kernels::Op;
 
 // A computed index over an axis of at most this length becomes a chain of selects.
 constexpr std::int64_t longest_computed_axis = 256;
@@ -16,22 +21,23 @@ std::optional<Index> known_position(const Site& site, Value chosen, std::int64_t
   if (!position) return std::nullopt;
   if (position->offset < -extent || site.indices().highest(*position) >= extent) {
     site.block("an index lies outside its input");
+    return Index{};
   }
   if (position->offset >= 0) return position;
-  return site.indices().mapped(*position, [&](std::int64_t p) { return p < 0 ? p + extent : p; });
+  return site.tracer.mapped(*position, [&](std::int64_t p) { return p < 0 ? p + extent : p; });
 }
 
 // The element of the first input at `coordinates`, with `chosen` as the one along `axis`.
 Value pick(const Site& site, Coordinates coordinates, std::size_t axis, Value chosen) {
   if (coordinates.size() != site.input_shape(0).size()) {
-    site.block("its shapes do not fit together");
+    return site.block("its shapes do not fit together");
   }
   const std::int64_t extent = site.input_shape(0)[axis];
   if (const std::optional<Index> position = known_position(site, chosen, extent)) {
     coordinates[axis] = *position;
     return site.input_at(0, coordinates);
   }
-  if (extent > longest_computed_axis) site.block("its indices are computed from the data");
+  if (extent > longest_computed_axis) return site.block("its indices are computed from the data");
   const Value from_end = site.apply(Op::add, chosen, site.constant(static_cast<float>(extent)));
   chosen = site.apply(Op::select, site.apply(Op::less, chosen, site.constant(0)), from_end, chosen);
   Value result = 0;
@@ -69,7 +75,7 @@ Value gather_nd(const Site& site) {
     lookup.push_back({0, part});
     const std::int64_t extent = site.input_shape(0).at(coordinates.size());
     const std::optional<Index> position = known_position(site, site.input_at(1, lookup), extent);
-    if (!position) site.block("its indices are computed from the data");
+    if (!position) return site.block("its indices are computed from the data");
     coordinates.push_back(*position);
   }
   coordinates.insert(coordinates.end(), lookup_end, own.end());
@@ -87,6 +93,7 @@ Pattern scattered_slices(const Site& site, const Shape& slices) {
       const std::int64_t target = targets[update * slices.size() + axis];
       if (target < -slices[axis] || target >= slices[axis]) {
         site.block("an index lies outside its input");
+        return updates;
       }
       slice += (target < 0 ? target + slices[axis] : target) * strides[axis];
     }
@@ -97,20 +104,22 @@ Pattern scattered_slices(const Site& site, const Shape& slices) {
 
 // PyTorch writes an assignment to a slice this way.
 Value scatter_nd(const Site& site) {
-  if (site.node.attribute<std::string>("reduction", "none") != "none") site.block("it accumulates");
+  if (site.node.attribute<std::string>("reduction", "none") != "none") {
+    return site.block("it accumulates");
+  }
   const Shape& shape = site.input_shape(0);
   const std::int64_t depth = site.input_shape(1).back();
-  if (depth < 1 || depth > std::ssize(shape)) site.block("its shapes do not fit together");
+  if (depth < 1 || depth > std::ssize(shape)) return site.block("its shapes do not fit together");
   const std::int64_t slice_size = element_count(Shape(shape.begin() + depth, shape.end()));
   Pattern& updates = site.tracer.context().scattered[&site.node];
   if (updates.empty()) {
     updates = scattered_slices(site, Shape(shape.begin(), shape.begin() + depth));
   }
 
-  IndexSpace& indices = site.indices();
+  host::IndexSpace& indices = site.indices();
   const auto [slice, within] = indices.divided(site.element, slice_size);
-  const Index update = indices.mapped(slice, [&](std::int64_t s) { return updates[s]; });
-  const Index is_updated = indices.mapped(update, [](std::int64_t u) { return u >= 0; });
+  const Index update = site.tracer.mapped(slice, [&](std::int64_t s) { return updates[s]; });
+  const Index is_updated = site.tracer.mapped(update, [](std::int64_t u) { return u >= 0; });
   if (site.tracer.common(site.node, is_updated) == 0) return site.input_at(0, site.element);
   return site.input_at(2, indices.sum(indices.scaled(update, slice_size), within));
 }
@@ -118,11 +127,11 @@ Value scatter_nd(const Site& site) {
 Value top_k(const Site& site) {
   const std::size_t axis = site.axis(site.integer("axis", -1));
   const Coordinates coordinates = site.coordinates();
-  if (site.integer("largest", 1) == 0) site.block("it keeps the smallest values");
+  if (site.integer("largest", 1) == 0) return site.block("it keeps the smallest values");
   // Indices are computed as floats, which count exactly up to 2^24.
-  if (site.input_shape(0)[axis] > 1 << 24) site.block("its input is too long");
+  if (site.input_shape(0)[axis] > 1 << 24) return site.block("its input is too long");
   if (site.element != coordinates[axis] || dense_strides(site.input_shape(0))[axis] != 1) {
-    site.block("it makes several choices, not one for the frame");
+    return site.block("it makes several choices, not one for the frame");
   }
   const Index element = site.tracer.chosen_element(site.node, coordinates[axis]);
   return site.output == 0 ? site.input_at(0, element) : site.tracer.builder().table(element);
@@ -138,4 +147,4 @@ RuleTable indexing_rules() {
   };
 }
 
-}  // namespace amble
+}  // namespace amble::fuse

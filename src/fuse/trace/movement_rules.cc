@@ -6,12 +6,23 @@
 #include "fuse/trace/rules.h"
 
 // Operators that only say where an element comes from. They rewrite the index and vanish.
-namespace amble {
+namespace amble::fuse {
 namespace {
 
+using host::Index;
+using host::Tap;
+using host::Value;
+using kernels::Op;
+
 Value same_element(const Site& site) {
-  if (site.output != 0) site.block("only its first output can be traced");
+  if (site.output != 0) return site.block("only its first output can be traced");
   return site.input_at(0, site.element);
+}
+
+Value dropout(const Site& site) {
+  const Shape training = site.integers(2);
+  if (!training.empty() && training[0] != 0) return site.block("it is in training mode");
+  return same_element(site);
 }
 
 // The coordinates before a transposition, from those after it.
@@ -67,7 +78,7 @@ Value concat(const Site& site) {
   Index& position = coordinates[axis];
   std::int64_t input = input_of(position.offset);
   if (input != input_of(site.indices().highest(position))) {
-    input = site.tracer.common(site.node, site.indices().mapped(position, input_of));
+    input = site.tracer.common(site.node, site.tracer.mapped(position, input_of));
   }
   position.offset -= starts[input];
   return site.input_at(input, coordinates);
@@ -82,7 +93,7 @@ Value tile(const Site& site) {
   return site.input_at(0, coordinates);
 }
 
-std::int64_t padded_source(std::int64_t position, std::int64_t extent, const std::string& mode) {
+std::int64_t padded_origin(std::int64_t position, std::int64_t extent, const std::string& mode) {
   const auto wrapped = [&](std::int64_t period) { return (position % period + period) % period; };
   if (mode == "wrap") return wrapped(extent);
   if (mode != "reflect" || extent == 1) return std::clamp<std::int64_t>(position, 0, extent - 1);
@@ -100,10 +111,10 @@ Value pad(const Site& site) {
     const std::size_t axis = site.axis(axes.empty() ? static_cast<std::int64_t>(i) : axes.at(i));
     const std::int64_t extent = site.input_shape(0)[axis];
     const Index position = coordinates[axis] + -pads[i];
-    const auto source = [&](std::int64_t p) { return padded_source(p, extent, mode); };
-    coordinates[axis] = site.indices().mapped(position, source);
+    const auto origin = [&](std::int64_t p) { return padded_origin(p, extent, mode); };
+    coordinates[axis] = site.tracer.mapped(position, origin);
     const Index within =
-        site.indices().mapped(position, [&](std::int64_t p) { return source(p) == p; });
+        site.tracer.mapped(position, [&](std::int64_t p) { return origin(p) == p; });
     inside = site.apply(Op::min, inside, site.tracer.builder().table(within));
   }
   const Value element = site.input_at(0, coordinates);
@@ -137,26 +148,32 @@ Value space_to_depth(const Site& site) {
   return rearranged(site, view, {0, 3, 5, 1, 2, 4});
 }
 
-// Interpolates along `axis` and those after it. `coordinates` are the source's before `axis`.
+// Interpolates along `axis` and those after it. `coordinates` are the input's before `axis`.
 Value resized_from(const Site& site, std::size_t axis, Coordinates coordinates) {
   if (axis == coordinates.size()) return site.input_at(0, coordinates);
   const std::vector<Tap> taps = resize_taps(site, axis);
+  if (site.tracer.stopped()) return site.tracer.placeholder();
   const Index position = coordinates[axis];
   const auto from = [&](std::int32_t Tap::* side) {
-    coordinates[axis] =
-        site.indices().mapped(position, [&](std::int64_t p) { return taps[p].*side; });
+    coordinates[axis] = site.tracer.mapped(position, [&](std::int64_t p) { return taps[p].*side; });
     return resized_from(site, axis + 1, coordinates);
   };
   const Value first = from(&Tap::first);
   if (std::ranges::all_of(taps, [](const Tap& tap) { return tap.weight == 0; })) return first;
   std::vector<float> weights;
   for (const std::int32_t p :
-       position.uniform() ? Pattern{0} : site.indices().pattern(position.pattern)) {
+       position.uniform() ? host::Pattern{0} : site.indices().pattern(position.pattern)) {
     weights.push_back(taps[p + position.offset].weight);
   }
   const Value weight =
       site.tracer.builder().table(std::move(weights), site.indices().domain(position));
   return site.apply(Op::mul_add, site.apply(Op::sub, from(&Tap::second), first), weight, first);
+}
+
+Value resize(const Site& site) {
+  const bool blends = site.node.attribute<std::string>("mode", "nearest") != "nearest";
+  if (blends && site.tracer.is_repeated(site.node, site.element)) return site.block(repeated_work);
+  return resized_from(site, 0, site.coordinates());
 }
 
 float resize_factor(const Site& site, std::size_t axis) {
@@ -168,7 +185,7 @@ float resize_factor(const Site& site, std::size_t axis) {
   return static_cast<float>(site.output_type().shape[axis]) / site.input_shape(0)[axis];
 }
 
-// Where index `i` of the result lies in the source.
+// Where index `i` of the result lies in the input.
 float resize_position(const Site& site, const std::string& mode, float i, float factor, float from,
                       float to) {
   if (mode == "asymmetric") return i / factor;
@@ -178,6 +195,7 @@ float resize_position(const Site& site, const std::string& mode, float i, float 
   if (mode == "pytorch_half_pixel") return to > 1 ? centred : 0;
   if (mode == "half_pixel_symmetric") return centred + from / 2 * (1 - to / (factor * from));
   site.block(text("it places pixels by '{}'", mode));
+  return 0;
 }
 
 float nearest(const std::string& mode, float position) {
@@ -218,13 +236,13 @@ RuleTable movement_rules() {
   return {
       {"Concat", concat},
       {"DepthToSpace", depth_to_space},
-      {"Dropout", same_element},
+      {"Dropout", dropout},
       {"Expand", [](const Site& site) { return site.operand(0); }},
       {"Flatten", same_element},
       {"Identity", same_element},
       {"Pad", pad},
       {"Reshape", same_element},
-      {"Resize", [](const Site& site) { return resized_from(site, 0, site.coordinates()); }},
+      {"Resize", resize},
       {"Slice", slice},
       {"SpaceToDepth", space_to_depth},
       {"Split", split},
@@ -235,4 +253,4 @@ RuleTable movement_rules() {
   };
 }
 
-}  // namespace amble
+}  // namespace amble::fuse

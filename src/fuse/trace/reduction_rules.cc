@@ -4,8 +4,16 @@
 #include "base/shape.h"
 #include "fuse/trace/rules.h"
 
-namespace amble {
+namespace amble::fuse {
 namespace {
+
+using host::Index;
+using host::Value;
+using kernels::Op;
+
+// Tracing a group takes time and memory for each member.
+constexpr std::int64_t largest_group = 1 << 22;
+constexpr const char* too_many = "it reduces over too many elements";
 
 // The elements of the first input that one element of the result is computed from.
 class Group {
@@ -27,8 +35,9 @@ class Group {
 
   // A term may be traced by another Tracer, so it gets a Site of its own, at the member.
   Value fold(Op op, const std::function<Value(const Site&, Value)>& term) const {
+    if (size() > largest_group) return site_.block(too_many);
     const auto offsets = [&] {
-      Pattern all(size());
+      host::Pattern all(size());
       for (std::int64_t i = 0; i < std::ssize(all); ++i) {
         all[i] = static_cast<std::int32_t>(offset(i));
       }
@@ -109,6 +118,7 @@ Rule over_axes(Reducer reducer) {
   return [reducer](const Site& site) {
     std::vector<std::size_t> axes;
     for (const std::int64_t axis : site.integers(1)) axes.push_back(site.axis(axis));
+    if (site.tracer.stopped()) return site.tracer.placeholder();
     if (axes.empty() && site.integer("noop_with_empty_axes", 0) == 0) axes = axes_from(site, 0);
     const Value result = reducer(site, reduced_group(site, axes));
     const bool integral = site.output_type().type == ElementType::int32 ||
@@ -120,6 +130,7 @@ Rule over_axes(Reducer reducer) {
 Rule position_of_best(Op keep) {
   return [keep](const Site& site) {
     const Group group = reduced_group(site, {site.axis(site.integer("axis", 0))});
+    if (group.size() > largest_group) return site.block(too_many);
     const Op beats = site.integer("select_last_index", 0) != 0 ? Op::less_equal : Op::less;
     Value best = group.member(0);
     Value position = site.constant(0);
@@ -209,4 +220,4 @@ RuleTable reduction_rules() {
   };
 }
 
-}  // namespace amble
+}  // namespace amble::fuse

@@ -4,17 +4,19 @@
 #include "base/error.h"
 #include "base/shape.h"
 
-namespace amble {
+namespace amble::fuse {
+
+using graph::ValueType;
+using host::Value;
 
 const ValueType& Site::type_of(const std::string& tensor) const {
   const ValueType* type = tracer.context().info(tensor).type;
-  if (type == nullptr) block(text("the shape of '{}' is known only when the graph runs", tensor));
+  ensure(type != nullptr);
   return *type;
 }
 
 const ValueType& Site::input_type(std::size_t input) const {
-  if (!node.has_input(input)) block(text("its input {} is missing", input));
-  return type_of(node.inputs[input]);
+  return type_of(node.inputs.at(input));
 }
 
 Coordinates Site::coordinates() const {
@@ -23,7 +25,7 @@ Coordinates Site::coordinates() const {
 
 Value Site::input_at(std::size_t input, const Coordinates& coordinates) const {
   const Shape& shape = input_shape(input);
-  if (shape.size() != coordinates.size()) block("its shapes do not fit together");
+  if (shape.size() != coordinates.size()) return block("its shapes do not fit together");
   return input_at(input, indices().flat(coordinates, shape));
 }
 
@@ -40,38 +42,40 @@ Coordinates broadcast_from(const Coordinates& coordinates, const Shape& shape) {
 Value Site::operand(std::size_t input) const {
   const Shape& shape = input_shape(input);
   if (shape == output_type().shape) return input_at(input, element);
-  if (element_count(shape) == 1) return input_at(input, Index{});
+  if (element_count(shape) == 1) return input_at(input, host::Index{});
   return input_at(input, broadcast_from(coordinates(), shape));
 }
 
 Value Site::along_axis(std::size_t input, std::int64_t signed_axis) const {
   const Shape& shape = input_shape(input);
-  if (element_count(shape) == 1) return input_at(input, Index{});
-  if (shape.size() != 1) block("it has parameters in blocks");
+  if (element_count(shape) == 1) return input_at(input, host::Index{});
+  if (shape.size() != 1) return block("it has parameters in blocks");
   return input_at(input, coordinates()[axis(signed_axis)]);
 }
 
-const Tensor& Site::constant_input(std::size_t input) const {
+const Tensor* Site::constant_input(std::size_t input) const {
+  if (!node.has_input(input)) return nullptr;
   const Tensor* tensor = tracer.context().info(node.inputs[input]).constant;
   if (tensor == nullptr) block(text("its input '{}' is not constant", node.inputs[input]));
-  return *tensor;
+  return tensor;
 }
 
 std::vector<std::int64_t> Site::integers(std::size_t input) const {
-  return node.has_input(input) ? to_integers(constant_input(input)) : std::vector<std::int64_t>();
+  const Tensor* tensor = constant_input(input);
+  return tensor != nullptr ? to_integers(*tensor) : std::vector<std::int64_t>();
 }
 
 std::vector<double> Site::numbers(std::size_t input) const {
-  return node.has_input(input) ? to_doubles(constant_input(input)) : std::vector<double>();
+  const Tensor* tensor = constant_input(input);
+  return tensor != nullptr ? to_doubles(*tensor) : std::vector<double>();
 }
 
 std::size_t Site::axis(std::int64_t signed_axis) const {
   const auto rank = std::ssize(input_shape(0));
-  if (signed_axis < -rank || signed_axis >= rank) block(text("it has no axis {}", signed_axis));
-  return signed_axis < 0 ? signed_axis + rank : signed_axis;
+  return host::counting(rank).at(signed_axis < 0 ? signed_axis + rank : signed_axis);
 }
 
-const Rule* find_rule(const Node& node) {
+const Rule* find_rule(const graph::Node& node) {
   static const RuleTable rules = [] {
     RuleTable all = elementwise_rules();
     all.merge(movement_rules());
@@ -84,4 +88,4 @@ const Rule* find_rule(const Node& node) {
   return node.domain.empty() && found != rules.end() ? &found->second : nullptr;
 }
 
-}  // namespace amble
+}  // namespace amble::fuse

@@ -4,19 +4,28 @@
 
 #include "fuse/trace/tracer.h"
 
-namespace amble {
+namespace amble::fuse {
 
-/// The end of a segmentation tail that the label kernel does in its place.
-struct SegmentationEnd {
-  std::string tensor;            ///< What comes before it.
-  const Node* resize = nullptr;  ///< The Resize of the pixels, if it has one.
-  bool holds_labels = false;     ///< `tensor` holds class numbers and not scores.
-  bool chooses = false;          ///< It has an ArgMax or a Softmax over the channels.
+/// How a segment task reads the output that it names.
+struct SegmentationForm {
+  bool channels_last = false;  ///< The output is NHWC, and not NCHW or NHW.
+  bool masks = false;          ///< Each plane is compared with a threshold, not with the others.
 };
 
-/// Walks back from an NCHW or NHW output over an ArgMax, whatever keeps the order of the classes,
-/// and one Resize. Nothing before the Resize is passed, as interpolation does not commute with it.
-SegmentationEnd find_segmentation_end(const TraceContext& context, const std::string& output,
-                                      bool holds_labels);
+/// The last nodes of a segmentation tail, whose work the decoder does in a quicker way of its own.
+struct SegmentationEnd {
+  std::string tensor;                   ///< The tensor that those nodes start from.
+  const graph::Node* resize = nullptr;  ///< Their Resize of the pixels, if they have one.
+  bool holds_labels = false;            ///< `tensor` holds class numbers and not scores.
+  bool channels_last = false;           ///< `tensor` is NHWC.
+  bool holds_logits = false;            ///< For masks: they have a Sigmoid.
+};
 
-}  // namespace amble
+/// Walks back from an output over an ArgMax, whatever keeps the order of the classes, and one
+/// Resize. For masks the values themselves matter, so only a Sigmoid is passed on the way to the
+/// Resize. The walk stops there, since resizing sigmoids differs from taking the sigmoid of resized
+/// values.
+SegmentationEnd find_segmentation_end(const TraceContext& context, const std::string& output,
+                                      bool holds_labels, SegmentationForm form = {});
+
+}  // namespace amble::fuse

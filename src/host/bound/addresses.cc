@@ -4,7 +4,7 @@
 
 #include "base/layout.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
 
 bool touches(const RegionAxis& axis, std::int64_t lowest, std::int64_t highest) {
@@ -65,4 +65,4 @@ Index AddressMap::walk(const Candidates& candidates, const std::vector<Index>& c
   return indices_.intern(std::move(addresses));
 }
 
-}  // namespace amble
+}  // namespace amble::host

@@ -6,15 +6,17 @@
 
 #include "host/program/index_space.h"
 
-namespace amble {
+namespace amble::host {
 
 /// Turns logical coordinates into byte addresses for all rows at once. Columns whose addresses
-/// differ by a constant share one walk over the rows, and one pattern.
+/// differ by a constant, as the channels of a tensor usually do, share one pattern, which is
+/// computed only for the first of them.
 class AddressMap {
  public:
   AddressMap(IndexSpace& indices, std::size_t rows) : indices_(indices), rows_(rows) {}
 
-  /// The layout must outlive this object.
+  /// For each row, the address of byte number `byte` of the element at `coordinates`. The layout
+  /// must outlive this object.
   Index locate(const Layout& layout, std::vector<Index> coordinates, int byte);
 
  private:
@@ -29,4 +31,4 @@ class AddressMap {
   std::map<std::pair<Candidates, std::vector<Index>>, Index> known_;
 };
 
-}  // namespace amble
+}  // namespace amble::host

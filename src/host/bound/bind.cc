@@ -10,13 +10,15 @@
 #include "base/tensor_spec.h"
 #include "host/bound/addresses.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
+
+using kernels::Op;
 
 class Binder {
  public:
-  Binder(const Segment& segment, std::span<const Source> sources)
-      : segment_(segment), sources_(sources), addresses_(indices_, segment.rows.size()) {
+  Binder(const Segment& segment, std::span<const BoundInput> inputs)
+      : segment_(segment), inputs_(inputs), addresses_(indices_, segment.rows.size()) {
     bound_.rows = segment.rows;
     bound_.tables = segment.tables;
     for (const Pattern& pattern : segment.patterns) patterns_.push_back(indices_.intern(pattern));
@@ -26,10 +28,12 @@ class Binder {
     std::vector<Value> moved_to;
     for (Instruction instruction : segment_.code) {
       auto& arguments = instruction.arguments;
-      for (int i = 0; i < operand_count(instruction.op); ++i) arguments[i] = moved_to[arguments[i]];
+      for (int i = 0; i < kernels::operand_count(instruction.op); ++i) {
+        arguments[i] = moved_to[arguments[i]];
+      }
       if (instruction.op == Op::load) {
         moved_to.push_back(
-            bind_load(sources_[arguments[0]], patterns_[arguments[1]] + arguments[2]));
+            bind_load(inputs_[arguments[0]], patterns_[arguments[1]] + arguments[2]));
       } else if (instruction.op == Op::softmax_shift) {
         // With no shift, each exponential depends on one element, and so can become a table.
         moved_to.push_back(is_modest(arguments[0]) ? append(Instruction{Op::constant})
@@ -58,8 +62,8 @@ class Binder {
     return append(Instruction{Op::load, {static_cast<std::int32_t>(bound_.loads.size() - 1)}});
   }
 
-  ByteAddress address(const Source& source, const std::vector<Index>& coordinates, int byte) {
-    const Index place = addresses_.locate(source.spec.layout, coordinates, byte);
+  ByteAddress address(const BoundInput& input, const std::vector<Index>& coordinates, int byte) {
+    const Index place = addresses_.locate(input.spec.layout, coordinates, byte);
     const auto [entry, is_new] =
         pattern_numbers_.try_emplace(place.pattern, bound_.patterns.size());
     if (is_new) {
@@ -67,12 +71,12 @@ class Binder {
       bound_.patterns.back().resize(bound_.rows.size());
       bound_.highest.push_back(std::ranges::max(bound_.patterns.back()));
     }
-    bound_.specs.try_emplace(source.tensor, source.spec);
-    return {source.tensor, entry->second, static_cast<std::int32_t>(place.offset)};
+    bound_.specs.try_emplace(input.tensor, input.spec);
+    return {input.tensor, entry->second, static_cast<std::int32_t>(place.offset)};
   }
 
-  Value bind_load(const Source& source, Index element) {
-    const TensorSpec& spec = source.spec;
+  Value bind_load(const BoundInput& input, Index element) {
+    const TensorSpec& spec = input.spec;
     if (spec.type > ElementType::float32) {
       fail(ErrorCode::unsupported,
            "tensor {} has a type that no kernel reads; use int32 or float32", describe(spec));
@@ -80,7 +84,7 @@ class Binder {
     std::vector<Index> coordinates = indices_.coordinates(element, spec.shape);
     BoundLoad load{.type = spec.type};
     for (int byte = 0; byte < element_size(spec.type); ++byte) {
-      load.bytes.push_back(address(source, coordinates, byte));
+      load.bytes.push_back(address(input, coordinates, byte));
     }
     const Quantization& q = spec.quantization;
     const Index channel = q.scales.size() > 1 ? coordinates[q.axis] : Index{};
@@ -89,9 +93,9 @@ class Binder {
       load.scale = q.scales[channel.offset];
     }
     if (load.bytes.size() == 1) load.values = plain_values(load);
-    if (source.maxima) {
+    if (input.maxima) {
       coordinates[1] = {};
-      load.maximum = address(*source.maxima, coordinates, 0);
+      load.maximum = address(*input.maxima, coordinates, 0);
     }
     const Value value = append(std::move(load));
     if (channel.uniform()) return value;
@@ -174,13 +178,13 @@ class Binder {
         numbers[i] =
             table < 0 ? std::bit_cast<float>(key[2 + 2 * i]) : bound_.byte_tables[table][code];
       }
-      return evaluate(instruction.op, numbers[0], numbers[1], numbers[2]);
+      return kernels::evaluate(instruction.op, numbers[0], numbers[1], numbers[2]);
     });
     return append(std::move(load));
   }
 
   const Segment& segment_;
-  std::span<const Source> sources_;
+  std::span<const BoundInput> inputs_;
   IndexSpace indices_;
   AddressMap addresses_;
   std::vector<Index> patterns_;
@@ -192,8 +196,8 @@ class Binder {
 }  // namespace
 
 std::shared_ptr<const BoundSegment> bind_segment(const Segment& segment,
-                                                 std::span<const Source> sources) {
-  return std::make_shared<const BoundSegment>(Binder(segment, sources).bind());
+                                                 std::span<const BoundInput> inputs) {
+  return std::make_shared<const BoundSegment>(Binder(segment, inputs).bind());
 }
 
-}  // namespace amble
+}  // namespace amble::host

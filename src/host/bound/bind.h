@@ -8,14 +8,14 @@
 
 #include "host/program/row_program.h"
 
-namespace amble {
+namespace amble::host {
 
-/// One sample of a tensor that a program reads.
-struct Source {
+/// Where one input of a program lies, for one sample of a batch.
+struct BoundInput {
   TensorSpec spec;  ///< Checked. Its layout ends where the last sample's bytes may end.
   int tensor = 0;   ///< Its place in Frame::tensors.
-  /// Where the device has put each pixel's highest code, if it has.
-  std::shared_ptr<const Source> maxima;
+  /// The device's output that holds each pixel's highest code, if it has one; see GateHint.
+  std::shared_ptr<const BoundInput> maxima;
 };
 
 /// One byte of every row: it lies patterns[pattern][row] + offset bytes into a tensor.
@@ -30,7 +30,9 @@ struct ByteAddress {
 /// A number for each value of a byte.
 using ByteTable = std::array<float, 256>;
 
-/// An element of a buffer, or any function of one 8-bit element.
+/// How to read one element of every row. An 8-bit element has only 256 values, so whatever is
+/// computed from it alone is folded into the load as a table: sigmoid((code - 3) * 0.1) is one
+/// look-up.
 struct BoundLoad {
   ElementType type = ElementType::int8;
   std::vector<ByteAddress> bytes;  ///< From the least significant.
@@ -38,11 +40,12 @@ struct BoundLoad {
   float scale = 1;
   int values = -1;                     ///< For 8-bit types: the byte table of its results.
   bool plain = true;                   ///< The result is (code - zero_point) * scale.
-  std::optional<ByteAddress> maximum;  ///< A byte that is never below this one.
+  std::optional<ByteAddress> maximum;  ///< Where a GateHint says the highest code of its pixel is.
 };
 
-/// A segment on real layouts and scales. Here a load's argument is an index into `loads`, and
-/// the patterns count bytes.
+/// A segment that has been fitted to the layouts and scales of a device's buffers. Unlike in a
+/// plain Segment, a load's argument is an index into `loads`, and the patterns count bytes, not
+/// elements.
 struct BoundSegment : Segment {
   std::vector<BoundLoad> loads;
   std::vector<ByteTable> byte_tables;
@@ -56,17 +59,18 @@ struct BoundSegment : Segment {
 
   /// The load that computes `value`, or null if it is another kind of instruction.
   const BoundLoad* load_at(Value value) const {
-    return code[value].op == Op::load ? &loads[code[value].arguments[0]] : nullptr;
+    return code[value].op == kernels::Op::load ? &loads[code[value].arguments[0]] : nullptr;
   }
 };
 
-/// XOR with this turns the code of an 8-bit type into its rank among the 256.
+/// XOR with this turns the byte of an 8-bit code into its rank: 0 for the lowest code, and 255 for
+/// the highest. For int8, the byte 0x80 is -128 and so has rank 0.
 inline std::uint8_t rank_flip(ElementType type) {
   return type == ElementType::int8 ? 0x80 : 0;
 }
 
-/// `sources` has an entry for each input of the program, with as many elements.
+/// `inputs` has an entry for each input of the program, with as many elements.
 AMBLE_INTERNAL std::shared_ptr<const BoundSegment> bind_segment(const Segment& segment,
-                                                                std::span<const Source> sources);
+                                                                std::span<const BoundInput> inputs);
 
-}  // namespace amble
+}  // namespace amble::host

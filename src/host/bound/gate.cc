@@ -11,10 +11,11 @@
 #include "base/strings.h"
 #include "host/bound/word_keys.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
 
-// All codes but the longest run, going round, of those that cannot pass.
+// The shortest span that holds every byte whose ceiling is above the threshold. It is what remains
+// after the longest run of bytes that cannot pass, where 0 counts as following 255.
 CodeSpan passing_codes(const ByteTable& ceiling, float threshold) {
   CodeSpan span = {.count = 256};
   int run = 0;
@@ -92,7 +93,7 @@ void Gate::aim(float threshold) {
   for (Scanner& scanner : options_[*chosen_].scanners) scanner.set_spans(options_[*chosen_].spans);
 }
 
-std::span<const std::int32_t> Gate::survivors(const Frame& frame, float threshold) {
+std::span<const std::int32_t> Gate::survivors(const kernels::Frame& frame, float threshold) {
   if (threshold_ != threshold) aim(threshold);
   if (chosen_) {
     for (Scanner& scanner : options_[*chosen_].scanners) scanner.scan(frame.tensors, marks_);
@@ -138,4 +139,4 @@ std::string Gate::explain(float threshold) const {
               join(parts));
 }
 
-}  // namespace amble
+}  // namespace amble::host

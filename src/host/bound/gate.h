@@ -11,7 +11,7 @@
 #include "host/bound/scanner.h"
 #include "kernels/lanes.h"
 
-namespace amble {
+namespace amble::host {
 
 /// Finds the rows of a segment whose score may be above a threshold, from raw bytes alone where it
 /// can. It may let too many rows through, but never too few.
@@ -19,13 +19,15 @@ class Gate {
  public:
   explicit Gate(std::shared_ptr<const BoundSegment> segment);
 
-  /// Places in the segment's rows, rising. They stay valid until the next call.
-  std::span<const std::int32_t> survivors(const Frame& frame, float threshold);
+  /// The rows that may pass, as rising indices into Segment::rows. They stay valid until the next
+  /// call.
+  std::span<const std::int32_t> survivors(const kernels::Frame& frame, float threshold);
 
   /// One line on what is scanned at a threshold.
   std::string explain(float threshold) const;
 
  private:
+  // One set of probes, with what is needed to scan it.
   struct Option {
     ProbeSet set;
     std::vector<Scanner> scanners;
@@ -38,9 +40,9 @@ class Gate {
   std::vector<Option> options_;
   std::optional<float> threshold_;
   std::optional<std::size_t> chosen_;  // Absent if no option can refuse a row.
-  std::optional<LogitGate> logits_;    // For when it is absent.
+  std::optional<LogitGate> logits_;    // Used in place of a scan when none is chosen.
   std::vector<std::uint64_t> marks_;
   std::vector<std::int32_t> survivors_;
 };
 
-}  // namespace amble
+}  // namespace amble::host

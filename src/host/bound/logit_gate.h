@@ -6,19 +6,22 @@
 
 #include "host/bound/routine.h"
 
-namespace amble {
+namespace amble::host {
 
-/// For scores that are sigmoids of what no byte bounds, as a softmax of two classes is: it compares
-/// the logits, which leaves the costly sigmoid to the rows that may pass.
+/// A gate for scores of the form sigmoid(x), where no single byte limits x. A softmax of two
+/// classes is an example, as it is sigmoid(a - b). This gate computes x for every row and compares
+/// it with the logit of the threshold, so that the costly sigmoid is computed only for rows that
+/// may pass.
 class LogitGate {
  public:
   /// Nothing unless every score is a sigmoid, and there is no objectness.
   static std::optional<LogitGate> make(const std::shared_ptr<const BoundSegment>& segment);
 
+  /// Whether the threshold is far enough from 0 to have a logit that rules out any row.
   static bool can_refuse(float threshold) { return threshold > 1e-30f; }
 
-  /// Sets the bit of each row that may pass a threshold at which it can refuse.
-  void mark(const Frame& frame, float threshold, std::span<std::uint64_t> marks);
+  /// Sets the bit in `marks` of each row that may pass. Needs can_refuse(threshold).
+  void mark(const kernels::Frame& frame, float threshold, std::span<std::uint64_t> marks);
 
  private:
   LogitGate(Routine logits, std::int32_t rows);
@@ -27,4 +30,4 @@ class LogitGate {
   std::int32_t rows_;
 };
 
-}  // namespace amble
+}  // namespace amble::host

@@ -10,14 +10,22 @@
 #include "host/bound/word_keys.h"
 #include "host/program/bounds.h"
 
-// A pivot is a load, or a tree of max and min over loads, so its value is always that of one of
-// its loads. Fixing that load's key and leaving all else free bounds the score from above.
-namespace amble {
+// To find a ceiling, we fix the key of one element, let every other element take any value, and
+// work out bounds on the score with interval arithmetic. For score = sigmoid(a) * sigmoid(b),
+// fixing `a` gives the ceiling sigmoid(a) * 1.
+//
+// The value that is fixed is called the pivot. It is a load, or a tree of max and min over loads.
+// Such a tree always equals one of its loads, so each of them becomes a probe with the same
+// ceiling.
+namespace amble::host {
 namespace {
+
+using kernels::Op;
 
 using ByteBounds = std::array<Bounds, 256>;
 
-// Past these sizes the bounds would cost much and say little.
+// A score with more operations or pivots than this gets no probes, since its bounds would be slow
+// to work out and too wide to rule out any row.
 constexpr std::size_t most_operations = 64;
 constexpr std::size_t most_pivots = 4;
 
@@ -49,8 +57,10 @@ bool may_be_probability(const Bounds& key) {
 
 class ProbeFinder {
  public:
-  // The loads in `probabilities` are taken to have keys that may be from 0 to 1. Every set then
-  // also probes them for the other keys, and passes a row that has one.
+  // A float could hold any number, so in objectness * class neither factor alone limits the
+  // product. In practice both lie from 0 to 1. The bounds assume that of the loads in
+  // `probabilities`. To stay right, every set also probes those loads, and passes any row in which
+  // one lies outside.
   explicit ProbeFinder(const BoundSegment& segment, std::set<Value> probabilities = {})
       : segment_(segment), probabilities_(std::move(probabilities)) {
     for (Value value = 0; value < std::ssize(segment.code); ++value) {
@@ -89,7 +99,8 @@ class ProbeFinder {
     return sets;
   }
 
-  // After find: the floats that leave a product unbounded, and so hide its other factors.
+  // The float loads that are factors of a score with no upper bound. They are worth a second
+  // search, as `probabilities`. Call it after find.
   std::set<Value> unbounded_factors() const {
     const auto is_unbounded = [&](Value value) { return free_[value].highest == INFINITY; };
     const bool objectness = std::ranges::any_of(segment_.columns[Role::objectness], is_unbounded);
@@ -105,7 +116,7 @@ class ProbeFinder {
   }
 
  private:
-  // What one score is computed from: its operations, down to the pivots and the other leaves.
+  // The instructions that one score is computed from. The search for them stops at pivots.
   struct Cone {
     Value score = 0;
     std::set<Value> operations;
@@ -130,7 +141,7 @@ class ProbeFinder {
     return entry->second;
   }
 
-  // The terms of a chain of additions, or none if any may be negative.
+  // For a + b + c, the terms a, b and c. Empty if any of them may be negative.
   const std::set<Value>& positive_terms(Value sum) {
     const auto [entry, is_new] = positive_terms_.try_emplace(sum);
     std::set<Value>& terms = entry->second;
@@ -160,7 +171,9 @@ class ProbeFinder {
         if (takes_any_key || may_be_probability(part)) all = hull(all, part);
       }
     } else {
-      const auto operand = [&](int i) { return i < operand_count(op) ? free_[arguments[i]] : all; };
+      const auto operand = [&](int i) {
+        return i < kernels::operand_count(op) ? free_[arguments[i]] : all;
+      };
       return bounds_of(op, operand(0), operand(1), operand(2));
     }
     return all;
@@ -173,7 +186,7 @@ class ProbeFinder {
     });
   }
 
-  // A graph that takes the maximum of its classes' scores passes a row only if one of them does.
+  // The scores of which at least one must pass. Where a score is max(a, b), these are a and b.
   std::set<Value> rival_scores() const {
     const std::vector<Value>& columns = segment_.columns[Role::scores];
     std::set<Value> rivals;
@@ -189,8 +202,9 @@ class ProbeFinder {
     return rivals;
   }
 
-  // One part of a sum, quotient or comparison can make up for nearly any value of the other, so a
-  // scan of either would pass almost every row. Only its own bounds are of use.
+  // Whether the instruction combines two values from the data so that neither limits the result. In
+  // a - b, a low `a` still gives a high result if `b` is lower. Probing either would pass almost
+  // every row, so the search for pivots stops here.
   bool mixes_data(const Instruction& instruction) const {
     constexpr std::array mixing = {Op::add, Op::sub, Op::div, Op::less, Op::less_equal, Op::equal};
     return std::ranges::count(mixing, instruction.op) > 0 && reads_only_data(instruction);
@@ -226,8 +240,9 @@ class ProbeFinder {
     return loads;
   }
 
-  // The score's bounds in a form that is equal for columns that differ only in their addresses.
-  // Slot 0 is the pivot. An operation reads earlier slots; any other slot has fixed bounds.
+  // How a score's bounds follow from its pivot's, with no addresses in it. So the 80 classes of a
+  // head have equal formulas, and their ceiling is worked out once. Slot 0 stands for the pivot.
+  // Each other slot is either an operation on earlier slots, or a value with fixed bounds.
   using Formula = std::vector<std::pair<Instruction, Bounds>>;
 
   Formula formula_of(const Cone& cone, Value pivot) const {
@@ -277,7 +292,9 @@ class ProbeFinder {
     for (int top = 0; top < 256; ++top) known[top] = std::max(known[top], ceiling[top]);
   }
 
-  // The ceiling for a code that is at least the probed one.
+  // The ceiling for probing a pixel's highest code in place of the element itself. The element's
+  // own code may be any at or below that one, so each entry takes the highest ceiling up to its
+  // rank.
   static ByteTable for_maximum(ByteTable ceiling, ElementType type) {
     const int flip = rank_flip(type);
     for (int rank = 1; rank < 256; ++rank) {
@@ -297,7 +314,7 @@ class ProbeFinder {
     return set;
   }
 
-  // Probes that pass a row, at any threshold, if one of the probabilities is none.
+  // Probes that pass a row at any threshold if a load in `probabilities_` lies outside 0 to 1.
   std::map<ByteAddress, ByteTable> guards() {
     const auto ceiling_of = [](const Bounds& key) {
       return may_be_probability(key) ? -INFINITY : INFINITY;
@@ -312,7 +329,8 @@ class ProbeFinder {
     return ceilings;
   }
 
-  // Adds the set that probes one pivot for each score, and its twin on the device's maxima.
+  // Adds the set that probes one pivot for each score. If the device gives maxima for all of those
+  // loads (see GateHint), also adds the set that probes the maxima instead.
   void add_sets(const std::vector<Value>& pivots, std::vector<ProbeSet>& sets) {
     std::map<ByteAddress, ByteTable> direct = guards();
     std::map<ByteAddress, ByteTable> hinted = direct;
@@ -332,7 +350,7 @@ class ProbeFinder {
 
   const BoundSegment& segment_;
   std::set<Value> probabilities_;
-  std::vector<Bounds> free_;
+  std::vector<Bounds> free_;  // The bounds of each value when no key is fixed.
   std::vector<bool> is_pivot_;
   std::map<Value, std::set<Value>> positive_terms_;
   std::vector<Cone> cones_;
@@ -351,4 +369,4 @@ std::vector<ProbeSet> derive_probes(const BoundSegment& segment) {
   return sets;
 }
 
-}  // namespace amble
+}  // namespace amble::host

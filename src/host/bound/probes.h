@@ -5,17 +5,27 @@
 
 #include "host/bound/bind.h"
 
-namespace amble {
+namespace amble::host {
 
-/// A necessary condition on a row's raw bytes, for every threshold: if the row's score is above t,
-/// then for at least one probe the ceiling of the key at its address is above t too.
+/// A way to rule out rows by looking at a few of their raw bytes, without computing their scores.
+///
+/// A probe is one byte of every row. Its ceiling gives, for each of the 256 values of that byte,
+/// the highest score that the byte can lead to. A row can score above a threshold only if the
+/// ceiling of at least one of its probes is above the threshold too.
+///
+/// For example, let a row's 80 scores be sigmoid(0.1 * code) of 80 int8 codes. There are then 80
+/// probes, which share the ceiling sigmoid(0.1 * code). At a threshold of 0.25 that ceiling passes
+/// from code -10 up, so a row whose codes are all below -10 is skipped.
+///
+/// For an element wider than a byte, the 256 values are those of its key; see word_keys.h.
 struct ProbeSet {
-  std::map<ByteAddress, int> probes;  ///< The value is an index into `ceilings`.
+  std::map<ByteAddress, int> probes;  ///< For each probed byte, an index into `ceilings`.
   std::vector<ByteTable> ceilings;
 };
 
-/// The conditions that bounds on the segment's scores give, each sufficient alone as a gate. A
-/// key is a value's most significant byte, or as word_keys.h says.
+/// Finds the sets that follow from the segment's instructions. Any one of them is enough for a
+/// gate. For scores that are objectness times class, one set probes the objectness and another the
+/// classes. The list is empty if no single byte limits the score, as in a softmax.
 AMBLE_INTERNAL std::vector<ProbeSet> derive_probes(const BoundSegment& segment);
 
-}  // namespace amble
+}  // namespace amble::host

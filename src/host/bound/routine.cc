@@ -6,8 +6,13 @@
 
 #include "base/shape.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
+
+using kernels::Op;
+using kernels::Operand;
+using kernels::Step;
+using kernels::StepKind;
 
 constexpr int word_size = 4;
 constexpr int longest_sum = 32;
@@ -40,7 +45,8 @@ std::vector<Value> columns_of(const Segment& segment, std::initializer_list<Role
 class Routine::Scheduler {
  public:
   Scheduler(const BoundSegment& segment, Routine& routine) : segment_(segment), routine_(routine) {
-    routine_.workspace_.resize(lane_group);  // The constant 0, which is every unused operand.
+    routine_.workspace_.resize(
+        kernels::lane_group);  // The constant 0, which is every unused operand.
   }
 
   void schedule(const std::vector<Value>& roots) {
@@ -100,7 +106,7 @@ class Routine::Scheduler {
     auto& workspace = routine_.workspace_;
     const auto [entry, is_new] =
         constants_.try_emplace(std::bit_cast<std::int32_t>(number), workspace.size());
-    if (is_new) workspace.insert(workspace.end(), lane_group, number);
+    if (is_new) workspace.insert(workspace.end(), kernels::lane_group, number);
     return {entry->second, 0};
   }
 
@@ -149,14 +155,16 @@ class Routine::Scheduler {
     return {.kind = kind, .a = entry->second, .tensor = address.tensor, .offset = address.offset};
   }
 
-  // Bytes that share a word share its fetch. A lone byte is cheaper through its table.
+  // Whether to read an 8-bit load through its table. The other way fetches a 32-bit word and takes
+  // the byte out of it, which is quicker only if the word also holds bytes of other loads.
   bool is_looked_up(const BoundLoad& load) {
     if (load.values < 0) return false;
     const std::optional<ByteAddress> word = word_of(segment_, load);
     return !load.plain || !word || readers_[*word] == 1;
   }
 
-  // Takes along the next three look-ups of the same kind, if they follow closely.
+  // One step can do four look-ups. So up to three later ones of the same kind, if they follow
+  // closely, are done together with `first`.
   Operand translate_look_ups(Value first) {
     const BoundLoad& load = *segment_.load_at(first);
     std::vector<Value> group;
@@ -232,7 +240,7 @@ class Routine::Scheduler {
         unused.push_back(operand->place);
         last_use[value] = steps.size();  // Free it once, even if the step reads it twice.
       }
-      if (unused.empty()) unused.push_back(std::exchange(end, end + lane_count));
+      if (unused.empty()) unused.push_back(std::exchange(end, end + kernels::lane_count));
       steps[place].out = unused.back();
       unused.pop_back();
     }
@@ -260,12 +268,12 @@ Routine::Routine(const std::shared_ptr<const BoundSegment>& segment,
                  std::initializer_list<Role> roles)
     : Routine(segment, columns_of(*segment, roles)) {}
 
-int Routine::run_from(const Frame& frame, std::int32_t first, std::int32_t end) {
-  std::array<std::int32_t, lane_count> places;
-  for (int lane = 0; lane < lane_count; ++lane) places[lane] = first + lane;
-  const int count = std::min(lane_count, end - first);
+int Routine::run_from(const kernels::Frame& frame, std::int32_t first, std::int32_t end) {
+  std::array<std::int32_t, kernels::lane_count> places;
+  for (int lane = 0; lane < kernels::lane_count; ++lane) places[lane] = first + lane;
+  const int count = std::min(kernels::lane_count, end - first);
   run(frame, std::span(places).first(count));
   return count;
 }
 
-}  // namespace amble
+}  // namespace amble::host

@@ -7,7 +7,7 @@
 #include <utility>
 #include "host/bound/word_keys.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
 
 constexpr int cache_line = 64;
@@ -28,14 +28,14 @@ Scanner::Scanner(const BoundSegment& segment, int tensor, int pattern, std::vect
   }
   std::ranges::stable_sort(rows_, {}, &Row::address);
 
-  std::array<std::size_t, scan_width / 2 + 1> neighbours = {};
+  std::array<std::size_t, kernels::scan_width / 2 + 1> neighbours = {};
   for (std::size_t i = 1; i < rows_.size(); ++i) {
     const std::int32_t distance = rows_[i].address - rows_[i - 1].address;
     if (distance > 0 && distance < std::ssize(neighbours)) ++neighbours[distance];
   }
   const auto* commonest = std::ranges::max_element(neighbours);
   if (*commonest * 3 > rows_.size()) row_stride_ = static_cast<int>(commonest - neighbours.data());
-  for (int lane = 0; lane < scan_width; ++lane) row_of_lane_[lane] = lane / row_stride_;
+  for (int lane = 0; lane < kernels::scan_width; ++lane) row_of_lane_[lane] = lane / row_stride_;
 
   // A processor reads ahead only while no cache line is skipped. Where the rows skip just a few,
   // as several anchors a pixel do, asking for those too halves the time.
@@ -57,21 +57,22 @@ void Scanner::plan_chunks() {
 }
 
 void Scanner::plan_places(std::int64_t buffer_bytes) {
-  // A vector for one byte would often touch a second cache line for nothing.
-  const bool one_byte_a_vector = probes_.size() == 1 && row_stride_ == scan_width;
-  const std::int64_t last_place = buffer_bytes - chunks_.back().offset - scan_width;
+  // If each row has one probed byte and rows lie far apart, the bytes are tested singly. Loading a
+  // whole vector for each would often touch a second cache line for nothing.
+  const bool one_byte_a_vector = probes_.size() == 1 && row_stride_ == kernels::scan_width;
+  const std::int64_t last_place = buffer_bytes - chunks_.back().offset - kernels::scan_width;
   std::int32_t next = 0;
   while (!one_byte_a_vector && next < std::ssize(rows_) && rows_[next].address <= last_place) {
     const std::int32_t place = rows_[next].address;
     places_.push_back(place);
     first_rows_.push_back(next++);
-    for (int lane = row_stride_; lane + row_stride_ <= scan_width; lane += row_stride_) {
+    for (int lane = row_stride_; lane + row_stride_ <= kernels::scan_width; lane += row_stride_) {
       if (next == std::ssize(rows_) || rows_[next].address - place != lane) break;
       ++next;
     }
   }
   first_rows_.push_back(next);
-  place_stride_ = even_stride(places_);
+  place_stride_ = kernels::even_stride(places_);
   hits_.resize(places_.size());
 }
 
@@ -87,15 +88,16 @@ void Scanner::set_spans(std::span<const CodeSpan> spans) {
   for (std::size_t i = 0; i < probes_.size(); ++i) {
     const Range range = range_of(spans[probes_[i].span]);
     probe_ranges_[i] = range;
-    ScanChunk& chunk = chunks_[probe_chunks_[i]];
-    for (int lane = probes_[i].offset - chunk.offset; lane < scan_width; lane += row_stride_) {
+    kernels::ScanChunk& chunk = chunks_[probe_chunks_[i]];
+    for (int lane = probes_[i].offset - chunk.offset; lane < kernels::scan_width;
+         lane += row_stride_) {
       for (std::size_t byte = 0; byte < size; ++byte) {
         chunk.first[lane + byte] = range.first >> (8 * byte);
         chunk.count[lane + byte] = range.count >> (8 * byte);
       }
     }
   }
-  kind_ = words_ ? ScanKind::words : quickest_kind(chunks_);
+  kind_ = words_ ? kernels::ScanKind::words : kernels::quickest_kind(chunks_);
 }
 
 template <typename Code>
@@ -119,9 +121,9 @@ void Scanner::scan_singly(const std::byte* bytes, std::span<std::uint64_t> marks
 void Scanner::scan(std::span<const std::byte* const> tensors, std::span<std::uint64_t> marks) {
   const std::byte* bytes = tensors[tensor_];
   const std::size_t hit_count =
-      scan_bytes(bytes, {places_, chunks_, place_stride_, kind_}, hits_.data());
-  for (const ScanHit& hit : std::span(hits_).first(hit_count)) {
-    std::uint32_t lanes = row_stride_ == scan_width ? 1 : hit.lanes;
+      kernels::scan_bytes(bytes, {places_, chunks_, place_stride_, kind_}, hits_.data());
+  for (const kernels::ScanHit& hit : std::span(hits_).first(hit_count)) {
+    std::uint32_t lanes = row_stride_ == kernels::scan_width ? 1 : hit.lanes;
     for (; lanes != 0; lanes &= lanes - 1) {
       const int row = first_rows_[hit.place] + row_of_lane_[std::countr_zero(lanes)];
       if (row < first_rows_[hit.place + 1]) mark(marks, rows_[row].number);
@@ -134,4 +136,4 @@ void Scanner::scan(std::span<const std::byte* const> tensors, std::span<std::uin
   }
 }
 
-}  // namespace amble
+}  // namespace amble::host

@@ -7,9 +7,10 @@
 #include "host/bound/bind.h"
 #include "kernels/scan.h"
 
-namespace amble {
+namespace amble::host {
 
-/// The keys that pass: `count` of them from `first` on, wrapping round at 256.
+/// The values of a byte that pass: `count` of them from `first` on, wrapping round at 256. The int8
+/// codes from -10 up are {246, 138}.
 struct CodeSpan {
   std::uint8_t first = 0;
   int count = 0;
@@ -17,8 +18,9 @@ struct CodeSpan {
 
 /// Tests some bytes of every row of a segment, in the order in which they lie in memory.
 ///
-/// Rows that lie close together (planes, channel blocks) share a vector. Rows that lie apart
-/// (channels last) take one or more vectors each. No read passes the end of the buffer.
+/// Where rows lie close together, as in planes or blocks of channels, one SIMD vector tests several
+/// rows. Where they lie apart, as with channels last, each row takes one vector or more. No read
+/// passes the end of the buffer.
 class Scanner {
  public:
   struct Probe {
@@ -26,7 +28,7 @@ class Scanner {
     int span = 0;  ///< An index into the list given to set_spans.
   };
 
-  /// The probes come by rising offset, and count from `pattern` in `tensor`.
+  /// A probe's byte lies at patterns[pattern][row] + offset in `tensor`. The offsets must rise.
   Scanner(const BoundSegment& segment, int tensor, int pattern, std::vector<Probe> probes);
 
   /// Each span must have fewer than 256 codes.
@@ -57,17 +59,17 @@ class Scanner {
   bool words_;
   std::vector<Probe> probes_;
   std::vector<Range> probe_ranges_;
-  std::vector<Row> rows_;        // By address. Those from first_rows_.back() on are tested singly.
-  int row_stride_ = scan_width;  // The distance between rows that share a vector.
-  std::array<std::uint8_t, scan_width> row_of_lane_ = {};
+  std::vector<Row> rows_;  // By address. Those from first_rows_.back() on are tested singly.
+  int row_stride_ = kernels::scan_width;  // The distance between rows that share a vector.
+  std::array<std::uint8_t, kernels::scan_width> row_of_lane_ = {};
   int look_ahead_ = 0;  // How far past a singly tested byte the cache is asked to read.
-  std::vector<ScanChunk> chunks_;
-  ScanKind kind_ = ScanKind::bytes;
+  std::vector<kernels::ScanChunk> chunks_;
+  kernels::ScanKind kind_ = kernels::ScanKind::bytes;
   std::vector<int> probe_chunks_;
   std::vector<std::int32_t> places_;
   std::int32_t place_stride_ = 0;
   std::vector<std::int32_t> first_rows_;  // For each place, and one past the last.
-  std::vector<ScanHit> hits_;
+  std::vector<kernels::ScanHit> hits_;
 };
 
-}  // namespace amble
+}  // namespace amble::host

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace amble {
+namespace amble::host {
 
 bool has_word_keys(const TensorSpec& spec) {
   const auto steps_by_words = [](const RegionAxis& axis) {
@@ -23,4 +23,4 @@ std::int64_t lowest_word(int key) {
   return key < 128 ? -distance : distance;
 }
 
-}  // namespace amble
+}  // namespace amble::host

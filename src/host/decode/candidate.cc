@@ -7,7 +7,7 @@
 
 #include "kernels/ranks.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
 
 std::uint32_t rank_of(float score) {
@@ -24,13 +24,13 @@ bool same_row(const Candidate& a, const Candidate& b) {
 void CandidateSorter::sort_few_keys(const std::vector<Candidate>& candidates) {
   const int count = static_cast<int>(keys_.size());
   if (count < 2) return;
-  FewKeys few;
+  kernels::FewKeys few;
   for (int i = 0; i < count; ++i) {
     few.major[i] = static_cast<std::int32_t>(keys_[i].rank ^ 0x80000000u);
     few.minor[i] = candidates[keys_[i].index].order;
   }
-  std::array<std::int32_t, few_keys> places;
-  sorted_places(few, count, places);
+  std::array<std::int32_t, kernels::few_keys> places;
+  kernels::sorted_places(few, count, places);
   spare_keys_ = keys_;
   for (int i = 0; i < count; ++i) keys_[places[i]] = spare_keys_[i];
 }
@@ -59,7 +59,7 @@ void CandidateSorter::sort_many_keys(const std::vector<Candidate>& candidates) {
 }
 
 void CandidateSorter::reorder(std::vector<Candidate>& candidates) {
-  if (keys_.size() <= few_keys) {
+  if (keys_.size() <= kernels::few_keys) {
     sort_few_keys(candidates);
   } else {
     sort_many_keys(candidates);
@@ -102,4 +102,4 @@ void CandidateSorter::select(std::vector<Candidate>& candidates, const Selection
   }
 }
 
-}  // namespace amble
+}  // namespace amble::host

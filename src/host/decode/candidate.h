@@ -5,7 +5,7 @@
 
 #include "host/program/row_program.h"
 
-namespace amble {
+namespace amble::host {
 
 /// A row and class whose score passed, before NMS.
 struct Candidate {
@@ -13,7 +13,7 @@ struct Candidate {
   std::int32_t order = 0;  ///< Breaks ties: row * score columns + column.
   std::int32_t label = 0;
   std::int32_t segment = 0;
-  std::int32_t place = 0;  ///< In the segment's rows.
+  std::int32_t place = 0;  ///< The row, as an index into Segment::rows.
 };
 
 /// Sorts candidates by falling score, then by order. It keeps its memory between frames.
@@ -39,4 +39,4 @@ class CandidateSorter {
   std::vector<Candidate> spare_;
 };
 
-}  // namespace amble
+}  // namespace amble::host

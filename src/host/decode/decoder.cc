@@ -2,14 +2,22 @@
 #include <utility>
 
 #include "base/element.h"
+#include "base/omitted_padding.h"
 #include "base/strings.h"
-#include "host/decoder_impl.h"
-#include "host/ports.h"
+#include "host/binding/binder.h"
+#include "host/decode/decoder_impl.h"
+#include "host/decode/options.h"
+#include "host/decode/stored_decoder.h"
 #include "host/program/direct_program.h"
-#include "host/stored_decoder.h"
+#include "host/program/selector.h"
 
 namespace amble {
 namespace {
+
+using host::BoundInput;
+using host::DecoderParts;
+using host::GateHint;
+using host::NamedShape;
 
 // Empties the lists but keeps their memory. The class map and the tensors are overwritten whole.
 void reset(Results& results, TaskKind task, Size size) {
@@ -28,21 +36,22 @@ void reset(Results& results, TaskKind task, Size size) {
   if (task != TaskKind::raw) results.tensors.clear();
 }
 
-// The source of a hint's maxima for `source`, if the hint is about it and the caller has them.
-std::shared_ptr<const Source> maxima_for(const Source& source, const GateHint& hint,
-                                         const std::vector<TensorSpec>& tensors) {
-  const TensorSpec& spec = source.spec;
+// Where the maxima of `input` lie, if the hint is about it and the caller has that tensor.
+std::shared_ptr<const BoundInput> maxima_for(const BoundInput& input, const GateHint& hint,
+                                             const std::vector<TensorSpec>& tensors) {
+  const TensorSpec& spec = input.spec;
   if (hint.tensor != spec.name ||
       std::ranges::count(tensors, hint.maxima, &TensorSpec::name) == 0) {
     return nullptr;
   }
   if (spec.shape.size() != 4 || element_size(spec.type) != 1) return nullptr;
   const Shape shape = {spec.shape[0], 1, spec.shape[2], spec.shape[3]};
-  Binding binding = bind_ports({{hint.maxima, shape}}, tensors);
+  host::Binding binding =
+      host::bind_tensors(std::vector<NamedShape>{{hint.maxima, shape}}, tensors);
   // Codes can be compared only under one scale. Otherwise the plain scan serves.
   const TensorSpec& maxima = binding.samples[0];
   if (maxima.type != spec.type || maxima.quantization != spec.quantization) return nullptr;
-  return std::make_shared<const Source>(Source{maxima, binding.tensors[0]});
+  return std::make_shared<const BoundInput>(BoundInput{maxima, binding.tensors[0]});
 }
 
 }  // namespace
@@ -54,14 +63,18 @@ Decoder::Impl::Impl(DecoderParts parts)
       batch_(parts.batch),
       dense_(std::move(parts.dense)),
       task_reads_dense_(!parts.program),
-      dense_ports_(std::move(parts.dense_outputs)) {
+      dense_shapes_(std::move(parts.dense_outputs)) {
   for (TensorSpec& tensor : tensors_) tensor = checked(tensor);
+  host::require_selectors(task_);
   buffers_ = map_buffers(tensors_);
   samples_.resize(tensors_.size());
   pointers_.resize(tensors_.size());
-  if (parts.program) bind_program(*parts.program, parts.hints);
-  if (task_reads_dense_ && !dense_ports_.empty()) {
-    bind_program(direct_program(task_, dense_ports_), {});
+  if (parts.program) {
+    program_ = std::make_shared<const host::RowProgram>(std::move(*parts.program));
+    bind_program(*program_, parts.hints);
+  }
+  if (task_reads_dense_ && !dense_shapes_.empty()) {
+    bind_program(host::direct_program(task_, dense_shapes_), {});
   }
   for (const TensorSpec& tensor : tensors_) {
     const bool batched = batch_ > 1 && !tensor.shape.empty() && tensor.shape[0] == batch_;
@@ -69,32 +82,34 @@ Decoder::Impl::Impl(DecoderParts parts)
   }
 }
 
-void Decoder::Impl::bind_program(const RowProgram& program, const std::vector<GateHint>& hints) {
-  const auto dense_place = [&](const Port& port) -> std::size_t {
-    return std::ranges::find(dense_ports_, port.name, &Port::name) - dense_ports_.begin();
+void Decoder::Impl::bind_program(const host::RowProgram& program,
+                                 const std::vector<GateHint>& hints) {
+  const auto dense_place = [&](const NamedShape& port) -> std::size_t {
+    return std::ranges::find(dense_shapes_, port.name, &NamedShape::name) - dense_shapes_.begin();
   };
-  std::vector<Port> raw_ports = program.inputs;
-  std::erase_if(raw_ports,
-                [&](const Port& port) { return dense_place(port) < dense_ports_.size(); });
-  const Binding binding = bind_ports(raw_ports, tensors_);
+  std::vector<NamedShape> raw_inputs = program.inputs;
+  std::erase_if(raw_inputs,
+                [&](const NamedShape& port) { return dense_place(port) < dense_shapes_.size(); });
+  const host::Binding binding = host::bind_tensors(raw_inputs, tensors_);
   if (!dense_) batch_ = binding.batch;
 
-  std::vector<Source> sources;
+  std::vector<BoundInput> bound_inputs;
   std::size_t next_raw = 0;
-  for (const Port& port : program.inputs) {
-    if (dense_place(port) < dense_ports_.size()) {
+  for (const NamedShape& port : program.inputs) {
+    if (dense_place(port) < dense_shapes_.size()) {
       const int tensor = static_cast<int>(tensors_.size() + dense_place(port));
-      sources.push_back({checked({.name = port.name, .shape = port.shape}), tensor});
+      bound_inputs.push_back({checked({.name = port.name, .shape = port.shape}), tensor});
       continue;
     }
-    Source source = {binding.samples[next_raw], binding.tensors[next_raw]};
+    BoundInput input = {binding.samples[next_raw], binding.tensors[next_raw]};
     ++next_raw;
     for (const GateHint& hint : hints) {
-      if (!source.maxima) source.maxima = maxima_for(source, hint, tensors_);
+      if (!input.maxima) input.maxima = maxima_for(input, hint, tensors_);
     }
-    sources.push_back(std::move(source));
+    bound_inputs.push_back(std::move(input));
   }
-  executor_.emplace(program, sources, task_, input_size_);
+  executor_.emplace(program, bound_inputs, task_, input_size_);
+  program_inputs_ = std::move(bound_inputs);
 }
 
 void Decoder::Impl::point_at(std::span<const Bytes> buffers, int sample) {
@@ -108,6 +123,7 @@ void Decoder::Impl::point_at(std::span<const Bytes> buffers, int sample) {
   for (std::size_t i = 0; i < tensors_.size(); ++i) {
     const Bytes buffer = buffers[buffers_.buffer_of_tensor[i]];
     require_buffer(tensors_[i], buffer.size());
+    if (tensors_[i].buffer.empty()) require_harmless_surplus(tensors_[i], std::ssize(buffer));
     samples_[i] = buffer.subspan(sample * sample_strides_[i]);
     pointers_[i] = samples_[i].data();
   }
@@ -118,15 +134,15 @@ void Decoder::Impl::point_at(std::span<const Bytes> buffers, int sample) {
 bool Decoder::Impl::follow_dense_shapes() {
   const auto is_empty = [](const Tensor& tensor) { return tensor.bytes.empty(); };
   if (std::ranges::any_of(dense_outputs_, is_empty)) return false;
-  const auto same = [](const Port& port, const Tensor& tensor) {
+  const auto same = [](const NamedShape& port, const Tensor& tensor) {
     return port.name == tensor.name && port.shape == tensor.shape;
   };
-  if (executor_ && std::ranges::equal(dense_ports_, dense_outputs_, same)) return true;
+  if (executor_ && std::ranges::equal(dense_shapes_, dense_outputs_, same)) return true;
   ensure(task_reads_dense_);
   executor_.reset();
-  dense_ports_.clear();
-  for (const Tensor& tensor : dense_outputs_) dense_ports_.push_back({tensor.name, tensor.shape});
-  bind_program(direct_program(task_, dense_ports_), {});
+  dense_shapes_.clear();
+  for (const Tensor& tensor : dense_outputs_) dense_shapes_.push_back({tensor.name, tensor.shape});
+  bind_program(host::direct_program(task_, dense_shapes_), {});
   return true;
 }
 
@@ -146,9 +162,17 @@ void Decoder::Impl::point_at_dense_outputs() {
   }
 }
 
+// Where the graph gives class numbers, only the labels can say how many classes there are.
+void Decoder::Impl::check(const DecodeOptions& options) const {
+  const int count = executor_ ? executor_->class_count() : 0;
+  host::check_options(options, count > 0 ? count : static_cast<int>(task_.labels.size()));
+}
+
 void Decoder::Impl::decode(std::span<const Bytes> buffers, Results& results,
                            const DecodeOptions& options) {
+  check(options);
   point_at(buffers, options.sample);
+  if (!unsettled_.empty()) settle_activations();
   reset(results, task_.kind, options.source == Size{} ? input_size_ : options.source);
   if (task_reads_dense_ && task_.kind == TaskKind::raw) {
     dense_->run(samples_, results.tensors);
@@ -159,38 +183,39 @@ void Decoder::Impl::decode(std::span<const Bytes> buffers, Results& results,
     if (!follow_dense_shapes()) return;
     point_at_dense_outputs();
   }
-  executor_->run(pointers_, options, results);
+  executor_->run(pointers_, options, options.fit.value_or(fit_), results);
 }
 
-Decoder assemble_decoder(DecoderParts parts) {
+Decoder host::assemble_decoder(DecoderParts parts) {
   return Decoder(std::make_unique<Decoder::Impl>(std::move(parts)));
 }
 
-Decoder stored_decoder(std::string_view row_program, std::vector<TensorSpec> tensors,
-                       const Task& task, Size input_size, const std::vector<GateHint>& hints) {
-  return assemble_decoder({.tensors = std::move(tensors),
-                           .task = task,
-                           .input_size = input_size,
-                           .program = deserialize(row_program),
-                           .hints = hints});
+Decoder host::stored_decoder(std::string_view row_program, std::vector<TensorSpec> tensors,
+                             const Task& task, Size input_size,
+                             const std::vector<GateHint>& hints) {
+  return host::assemble_decoder({.tensors = std::move(tensors),
+                                 .task = task,
+                                 .input_size = input_size,
+                                 .program = host::deserialize(row_program),
+                                 .hints = hints});
 }
 
-Decoder dense_decoder(std::unique_ptr<DenseTail> tail, std::vector<TensorSpec> tensors,
-                      const Task& task, Size input_size) {
-  std::vector<Port> ports;
+Decoder host::dense_decoder(std::unique_ptr<host::DenseTail> tail, std::vector<TensorSpec> tensors,
+                            const Task& task, Size input_size) {
+  std::vector<NamedShape> ports;
   ports.reserve(tensors.size());
   for (const TensorSpec& tensor : tensors) ports.push_back({tensor.name, tensor.shape});
-  const auto batch = static_cast<int>(shared_batch(ports));
+  const auto batch = static_cast<int>(host::shared_batch(ports));
   DecoderParts parts{.task = task, .input_size = input_size, .batch = batch};
   if (!tail) {
-    for (Port& port : ports) {
+    for (NamedShape& port : ports) {
       if (batch > 1) port.shape[0] = 1;
     }
-    parts.program = direct_program(task, ports);
+    parts.program = host::direct_program(task, ports);
   }
   parts.tensors = std::move(tensors);
   parts.dense = std::move(tail);
-  return assemble_decoder(std::move(parts));
+  return host::assemble_decoder(std::move(parts));
 }
 
 Decoder::Decoder(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
@@ -208,6 +233,10 @@ Decoder& Decoder::operator=(Decoder other) noexcept {
 void Decoder::decode(std::span<const Bytes> buffers, Results& results,
                      const DecodeOptions& options) {
   impl_->decode(buffers, results, options);
+}
+
+void Decoder::check(const DecodeOptions& options) const {
+  impl_->check(options);
 }
 
 void Decoder::make_mask(std::size_t index, Results& results) {
@@ -235,6 +264,10 @@ const Task& Decoder::task() const {
 
 Size Decoder::input_size() const {
   return impl_->input_size_;
+}
+
+int Decoder::class_count() const {
+  return impl_->executor_ ? impl_->executor_->class_count() : 0;
 }
 
 bool Decoder::fused() const {

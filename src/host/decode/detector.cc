@@ -1,99 +1,119 @@
 #include "host/decode/detector.h"
 
 #include <algorithm>
-#include <cmath>
+#include <array>
+#include <utility>
 
 #include "base/error.h"
+#include "host/decode/options.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
+
+using kernels::Frame;
 
 // Boxes are computed for this many candidates at a time, so that work stops soon after the last
 // detection is found.
 constexpr std::size_t boxes_at_once = 512;
 
-void check_options(const DecodeOptions& options) {
-  const auto is_nan = [](float number) { return std::isnan(number); };
-  if (is_nan(options.conf) || std::ranges::any_of(options.class_conf, is_nan)) {
-    fail(ErrorCode::invalid_argument, "a score threshold is NaN; give a number such as 0.25");
+std::vector<std::shared_ptr<const BoundSegment>> bind_segments(const Sheet& sheet,
+                                                               std::span<const BoundInput> inputs) {
+  std::vector<std::shared_ptr<const BoundSegment>> segments;
+  segments.reserve(sheet.segments.size());
+  for (const Segment& segment : sheet.segments) segments.push_back(bind_segment(segment, inputs));
+  return segments;
+}
+
+Box corners_of(BoxFormat format, const float* numbers) {
+  const auto [a, b, c, d] = std::array{numbers[0], numbers[1], numbers[2], numbers[3]};
+  switch (format) {
+    case BoxFormat::cxcywh:
+      return {a - c / 2, b - d / 2, a + c / 2, b + d / 2};
+    case BoxFormat::yxyx:
+      return {b, a, d, c};
+    case BoxFormat::xywh:
+      return {a, b, a + c, b + d};
+    case BoxFormat::xyxy:
+      break;
   }
-  if (is_nan(options.iou) || options.iou < 0 || options.max_detections < 0) {
-    fail(ErrorCode::invalid_argument, "iou is {} and max_detections is {}; give 0 or more for each",
-         options.iou, options.max_detections);
+  return {a, b, c, d};
+}
+
+// ONNX's NonMaxSuppression takes any two opposite corners.
+Box with_sorted_corners(const Box& box) {
+  return {std::min(box.x0, box.x1), std::min(box.y0, box.y1), std::max(box.x0, box.x1),
+          std::max(box.y0, box.y1)};
+}
+
+void check_graph_nms(const GraphNms& nms, bool oriented) {
+  const auto is_threshold = [](float number) { return number >= 0 && number <= 1; };
+  if (!is_threshold(nms.conf) || !is_threshold(nms.iou) || nms.max_detections < 0 ||
+      nms.max_per_class < 0) {
+    fail(
+        ErrorCode::bad_task,
+        R"(the task's "graph_nms" is out of range; give thresholds from 0 to 1, and no negative limit)");
   }
-}
-
-float threshold_of(const DecodeOptions& options, int label) {
-  const bool has_own = label >= 0 && label < std::ssize(options.class_conf);
-  return has_own ? options.class_conf[label] : options.conf;
-}
-
-bool wanted(const DecodeOptions& options, const Candidate& candidate) {
-  const bool listed =
-      options.classes.empty() || std::ranges::count(options.classes, candidate.label) > 0;
-  return listed && candidate.score > threshold_of(options, candidate.label);
-}
-
-// No wanted detection has a score of this or less.
-float lowest_threshold(const DecodeOptions& options) {
-  float lowest = options.classes.empty() ? options.conf : INFINITY;
-  for (const int label : options.classes) lowest = std::min(lowest, threshold_of(options, label));
-  if (!options.classes.empty()) return lowest;
-  for (const float threshold : options.class_conf) lowest = std::min(lowest, threshold);
-  return lowest;
+  if (oriented) {
+    fail(
+        ErrorCode::bad_task,
+        R"("graph_nms" compares upright boxes, but the task has an "angle"; use "nms" in its place)");
+  }
 }
 
 }  // namespace
 
-Detector::Detector(const RowProgram& program, std::span<const Source> sources, const Task& task)
-    : selection_(program.selection),
+Detector::Detector(const RowProgram& program, std::span<const BoundInput> inputs, const Task& task)
+    : Detector(program, bind_segments(program.detections, inputs), task) {
+  if (program.detections.width(Role::coefficients) > 0) masks_.emplace(program.tensors[0], inputs);
+}
+
+Detector::Detector(const RowProgram& program, const Segments& segments, const Task& task)
+    : finder_(segments, program.selection),
       box_format_(task.box_format),
       box_units_(task.box_units),
       nms_(task.nms),
+      graph_nms_(task.graph_nms),
       oriented_(program.detections.width(Role::angle) > 0),
       keypoint_size_(task.keypoint_size),
-      keypoint_columns_(program.detections.width(Role::keypoints)) {
+      keypoint_columns_(program.detections.width(Role::keypoints)),
+      keypoint_units_(task.keypoint_units.value_or(task.box_units)),
+      keypoint_format_(task.keypoint_format) {
   if (keypoint_columns_ > 0 && (keypoint_size_ < 2 || keypoint_columns_ % keypoint_size_ != 0)) {
     fail(ErrorCode::bad_task,
          "the task's \"keypoint_size\" is {}, but the model has {} keypoint columns; correct it",
          keypoint_size_, keypoint_columns_);
   }
-  for (const Segment& segment : program.detections.segments) {
-    const auto bound = bind_segment(segment, sources);
-    parts_.push_back({Gate(bound), Scorer(bound, static_cast<int>(parts_.size())),
-                      Routine(bound, {Role::boxes, Role::angle}),
-                      Routine(bound, {Role::keypoints, Role::coefficients})});
+  if (graph_nms_) check_graph_nms(*graph_nms_, oriented_);
+  parts_.reserve(segments.size());
+  for (const auto& segment : segments) {
+    parts_.push_back({Routine(segment, {Role::boxes, Role::angle}),
+                      Routine(segment, {Role::keypoints, Role::coefficients})});
   }
-  if (program.detections.width(Role::coefficients) > 0) masks_.emplace(program.tensors[0], sources);
 }
 
-void Detector::collect(const Frame& frame, const DecodeOptions& options) {
+// The graph's NMS must also see the classes that the options leave out, as their boxes can suppress
+// others and count towards its limit. It need not see scores below every threshold of the options,
+// since a box has no effect on a better one.
+CandidateFinder::Query Detector::query_for(const DecodeOptions& options) const {
   const float threshold = lowest_threshold(options);
-  const bool every_class = options.multi_label || selection_.pairs > 0;
-  candidates_.clear();
-  survivors_ = 0;
-  for (Part& part : parts_) {
-    const std::span<const std::int32_t> rows = part.gate.survivors(frame, threshold);
-    survivors_ += rows.size();
-    part.scorer.score(frame, rows, threshold, every_class, candidates_);
+  if (graph_nms_) {
+    return {std::max(threshold, graph_nms_->conf), graph_nms_->multi_label, options.max_detections};
   }
-  // The graph's TopK comes before the filters, as it does in the dense graph.
-  sorter_.select(candidates_, selection_);
-  if (options.classes.empty() && options.class_conf.empty()) return;
-  std::erase_if(candidates_, [&](const Candidate& one) { return !wanted(options, one); });
+  const bool filters = !options.classes.empty() || !options.class_conf.empty();
+  return {threshold, options.multi_label, options.max_detections, filters ? &options : nullptr};
 }
 
 void Detector::compute(const Frame& frame, Routine Part::* routine,
                        std::span<const Candidate> candidates, std::vector<float>& values) {
   const std::size_t width = (parts_[0].*routine).width();
   values.resize(candidates.size() * width);
-  std::array<std::int32_t, lane_count> rows;
-  std::array<std::size_t, lane_count> owners;
+  std::array<std::int32_t, kernels::lane_count> rows;
+  std::array<std::size_t, kernels::lane_count> owners;
   for (int segment = 0; segment < std::ssize(parts_); ++segment) {
     Routine& steps = parts_[segment].*routine;
     for (std::size_t next = 0; next < candidates.size();) {
       std::size_t count = 0;
-      for (; next < candidates.size() && count < lane_count; ++next) {
+      for (; next < candidates.size() && count < kernels::lane_count; ++next) {
         rows[count] = candidates[next].place;
         owners[count] = next;
         count += candidates[next].segment == segment ? 1 : 0;
@@ -109,27 +129,45 @@ void Detector::compute(const Frame& frame, Routine Part::* routine,
 }
 
 Box Detector::box_from(const float* numbers) const {
-  Box box = {numbers[0], numbers[1], numbers[2], numbers[3]};
-  if (box_format_ == BoxFormat::cxcywh) {
-    box = {box.x0 - box.x1 / 2, box.y0 - box.y1 / 2, box.x0 + box.x1 / 2, box.y0 + box.y1 / 2};
-  }
+  const Box box = corners_of(box_format_, numbers);
   if (box_units_ == BoxUnits::pixels) return box;
   const auto width = static_cast<float>(mapping_.input.width);
   const auto height = static_cast<float>(mapping_.input.height);
   return {box.x0 * width, box.y0 * height, box.x1 * width, box.y1 * height};
 }
 
-void Detector::suppress(const Frame& frame, const DecodeOptions& options, Results& results) {
-  const std::size_t most = options.max_detections;
+bool Detector::is_full(const DecodeOptions& options) const {
+  const int graph_limit = graph_nms_ ? graph_nms_->max_detections : 0;
+  return std::ssize(kept_) >= options.max_detections ||
+         (graph_limit > 0 && std::ssize(graph_kept_) >= graph_limit);
+}
+
+bool Detector::graph_keeps(const Candidate& candidate, const Box& box) {
+  if (!graph_nms_) return true;
+  const GraphNms& nms = *graph_nms_;
+  const bool class_is_full = nms.max_per_class > 0 &&
+                             std::ssize(graph_kept_) >= nms.max_per_class &&
+                             std::ranges::count(graph_kept_, candidate.label) >= nms.max_per_class;
+  const int group = nms.class_agnostic ? 0 : candidate.label;
+  if (class_is_full || !graph_suppressor_.keep(with_sorted_corners(box), group, nms.iou)) {
+    return false;
+  }
+  graph_kept_.push_back(candidate.label);
+  return true;
+}
+
+void Detector::suppress(const Frame& frame, std::span<const Candidate> candidates,
+                        const DecodeOptions& options, Results& results) {
   const std::size_t width = oriented_ ? 5 : 4;
-  suppressor_.clear();
-  kept_.clear();
-  for (std::span<const Candidate> rest = candidates_; !rest.empty() && kept_.size() < most;) {
-    const auto batch = rest.first(std::min(rest.size(), nms_ ? boxes_at_once : most));
-    rest = rest.subspan(batch.size());
+  const std::size_t at_once = nms_ || graph_nms_ ? boxes_at_once : options.max_detections;
+  while (!candidates.empty() && !is_full(options)) {
+    const auto batch = candidates.first(std::min(candidates.size(), at_once));
+    candidates = candidates.subspan(batch.size());
     compute(frame, &Part::boxes, batch, box_values_);
-    for (std::size_t i = 0; i < batch.size() && kept_.size() < most; ++i) {
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      if (is_full(options)) return;
       const Box box = box_from(&box_values_[i * width]);
+      if (graph_nms_ && !(graph_keeps(batch[i], box) && is_wanted(options, batch[i]))) continue;
       const float angle = oriented_ ? box_values_[i * width + 4] : 0;
       const int group = options.class_agnostic ? 0 : batch[i].label;
       if (nms_ && oriented_ && !suppressor_.keep(box, angle, group, options.iou)) continue;
@@ -155,7 +193,12 @@ void Detector::add_details(const Frame& frame, Results& results) {
     const float* first = &detail_values_[i * width];
     points.insert(points.end(), first, first + keypoint_columns_);
   }
-  if (box_units_ == BoxUnits::pixels) return;
+  if (keypoint_format_ == KeypointFormat::yx) {
+    for (std::size_t i = 0; i < points.size(); i += keypoint_size_) {
+      std::swap(points[i], points[i + 1]);
+    }
+  }
+  if (keypoint_units_ == BoxUnits::pixels) return;
   for (std::size_t i = 0; i < points.size(); i += keypoint_size_) {
     points[i] *= static_cast<float>(mapping_.input.width);
     points[i + 1] *= static_cast<float>(mapping_.input.height);
@@ -164,10 +207,17 @@ void Detector::add_details(const Frame& frame, Results& results) {
 
 void Detector::detect(const Frame& frame, const DecodeOptions& options, const FrameMapping& mapping,
                       Results& results) {
-  check_options(options);
   mapping_ = mapping;
-  collect(frame, options);
-  suppress(frame, options, results);
+  suppressor_.clear();
+  if (graph_nms_) graph_suppressor_.clear();
+  graph_kept_.clear();
+  kept_.clear();
+  finder_.start(frame, query_for(options));
+  while (!is_full(options)) {
+    const std::span<const Candidate> candidates = finder_.next_batch(frame);
+    if (candidates.empty()) break;
+    suppress(frame, candidates, options, results);
+  }
   add_details(frame, results);
   move_to_frame(mapping, results);
   if (!masks_) return;
@@ -188,19 +238,18 @@ void Detector::make_mask(const Frame& frame, std::size_t index, Results& results
 }
 
 std::vector<std::string> Detector::explain(const DecodeOptions& options) const {
-  const float threshold = lowest_threshold(options);
+  const float threshold = query_for(options).threshold;
   std::vector<std::string> lines = {text("gate at conf {}:", threshold)};
-  for (const Part& part : parts_) lines.push_back("  " + part.gate.explain(threshold));
-  const Part& first = parts_[0];
-  const std::string scores = first.scorer.compares_codes()
-                                 ? "the class by comparing codes"
-                                 : text("scores in {} steps", first.scorer.step_count());
-  lines.push_back(text("for survivors only: {}, then boxes in {} steps{}", scores,
-                       first.boxes.step_count(), nms_ ? ", then NMS" : ""));
-  if (selection_.rows > 0 || selection_.pairs > 0) {
-    const bool pairs = selection_.pairs > 0;
+  for (const std::string& line : finder_.explain_gates(threshold)) lines.push_back("  " + line);
+  lines.push_back(text("for survivors only: {}, then boxes in {} steps{}{}",
+                       finder_.explain_scores(), parts_[0].boxes.step_count(),
+                       graph_nms_ ? text(", then the graph's NMS at IoU {}", graph_nms_->iou) : "",
+                       nms_ ? ", then NMS" : ""));
+  const Selection& selection = finder_.selection();
+  if (selection.rows > 0 || selection.pairs > 0) {
+    const bool pairs = selection.pairs > 0;
     lines.push_back(text("the graph's TopK is a sort of the survivors that keeps {} {}",
-                         pairs ? selection_.pairs : selection_.rows,
+                         pairs ? selection.pairs : selection.rows,
                          pairs ? "pairs of row and class" : "rows"));
   }
   if (keypoint_columns_ > 0) lines.emplace_back("for kept rows only: keypoints");
@@ -208,4 +257,4 @@ std::vector<std::string> Detector::explain(const DecodeOptions& options) const {
   return lines;
 }
 
-}  // namespace amble
+}  // namespace amble::host

@@ -2,70 +2,101 @@
 
 #include "base/error.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
 
-float fold(Op op, std::span<const float> terms) {
-  if (op == Op::add) {
+// For std::visit, which then fails to compile unless every kind of task has its function.
+template <typename... Functions>
+struct Overloads : Functions... {
+  using Functions::operator()...;
+};
+template <typename... Functions>
+Overloads(Functions...) -> Overloads<Functions...>;
+
+float fold(kernels::Op op, std::span<const float> terms) {
+  if (op == kernels::Op::add) {
     double sum = 0;
     for (const float term : terms) sum += term;
     return static_cast<float>(sum);
   }
   float result = terms[0];
-  for (const float term : terms.subspan(1)) result = evaluate(op, result, term);
+  for (const float term : terms.subspan(1)) result = kernels::evaluate(op, result, term);
   return result;
+}
+
+int class_count_of(const RowProgram& program, const Task& task) {
+  switch (program.task) {
+    case TaskKind::detect: {
+      const Sheet& rows = program.detections;
+      return rows.width(Role::classes) > 0 ? 0 : rows.width(Role::scores);
+    }
+    case TaskKind::classify:
+      return program.tensors[0].values.rows - (task.background == Background::none ? 0 : 1);
+    case TaskKind::segment:
+      return program.holds_labels ? 0 : static_cast<int>(program.tensors[0].shape[0]);
+    case TaskKind::raw:
+      break;
+  }
+  return 0;
 }
 
 }  // namespace
 
 Executor::TaskRunner Executor::runner_for(const RowProgram& program,
-                                          std::span<const Source> sources, const Task& task) {
+                                          std::span<const BoundInput> inputs, const Task& task) {
   if (program.task != task.kind) {
     fail(ErrorCode::bad_task,
          "the row program was compiled for another task; compile or convert the model again with "
          "this one");
   }
-  if (task.kind == TaskKind::detect) return Detector(program, sources, task);
-  if (task.kind == TaskKind::classify) return Classifier(program, sources, task);
-  if (task.kind == TaskKind::segment) return Segmenter(program, sources);
-  return TensorWriter(program, sources);
+  switch (task.kind) {
+    case TaskKind::detect:
+      return Detector(program, inputs, task);
+    case TaskKind::classify:
+      return Classifier(program, inputs, task);
+    case TaskKind::segment:
+      return Segmenter(program, inputs, task);
+    case TaskKind::raw:
+      break;
+  }
+  return TensorWriter(program, inputs);
 }
 
-Executor::Executor(const RowProgram& program, std::span<const Source> sources, const Task& task,
+Executor::Executor(const RowProgram& program, std::span<const BoundInput> inputs, const Task& task,
                    Size input_size)
-    : task_(runner_for(program, sources, task)),
+    : task_(runner_for(program, inputs, task)),
       input_size_(input_size),
+      class_count_(class_count_of(program, task)),
       reduced_(program.reductions.size()) {
   for (const Reduction& reduction : program.reductions) {
-    reductions_.emplace_back(reduction.op, SheetReader(reduction.terms, sources));
+    reductions_.emplace_back(reduction.op, SheetReader(reduction.terms, inputs));
   }
   if (input_size.width > 0 && input_size.height > 0) return;
   if (const auto* segmenter = std::get_if<Segmenter>(&task_)) input_size_ = segmenter->size();
-  if (detector() != nullptr && (task.box_units == BoxUnits::fraction || !program.tensors.empty())) {
+  const bool has_fractions = task.box_units == BoxUnits::fraction ||
+                             (!task.keypoints.empty() && task.keypoint_units == BoxUnits::fraction);
+  if (detector() != nullptr && (has_fractions || !program.tensors.empty())) {
     fail(ErrorCode::invalid_argument,
          "masks and boxes in fractions need the size of the network's input; give it on loading");
   }
 }
 
-void Executor::run(std::span<const std::byte* const> tensors, const DecodeOptions& options,
+void Executor::run(std::span<const std::byte* const> tensors, const DecodeOptions& options, Fit fit,
                    Results& results) {
-  const Frame frame = {tensors, reduced_};
+  const kernels::Frame frame = {tensors, reduced_};
   for (std::size_t i = 0; i < reductions_.size(); ++i) {
     reduced_[i] = fold(reductions_[i].first, reductions_[i].second.read(frame));
   }
-  if (auto* detector = std::get_if<Detector>(&task_)) {
-    const FrameMapping mapping = map_frame(input_size_, options);
-    results.size = mapping.frame;
-    detector->detect(frame, options, mapping, results);
-  } else if (auto* segmenter = std::get_if<Segmenter>(&task_)) {
-    const FrameMapping mapping = map_frame(input_size_, options);
-    results.size = mapping.frame;
-    segmenter->segment(frame, mapping, results);
-  } else if (auto* classifier = std::get_if<Classifier>(&task_)) {
-    classifier->classify(frame, options, results);
-  } else {
-    std::get<TensorWriter>(task_).write(frame, results);
-  }
+  const auto mapping = [&] {
+    const FrameMapping mapped = map_frame(input_size_, options.source, fit);
+    results.size = mapped.frame;
+    return mapped;
+  };
+  std::visit(Overloads{[&](Detector& task) { task.detect(frame, options, mapping(), results); },
+                       [&](Classifier& task) { task.classify(frame, options, results); },
+                       [&](Segmenter& task) { task.segment(frame, options, mapping(), results); },
+                       [&](TensorWriter& task) { task.write(frame, results); }},
+             task_);
 }
 
 void Executor::make_mask(std::span<const std::byte* const> tensors, std::size_t index,
@@ -76,14 +107,22 @@ void Executor::make_mask(std::span<const std::byte* const> tensors, std::size_t 
 }
 
 std::vector<std::string> Executor::explain(const DecodeOptions& options) const {
-  if (detector() != nullptr) return detector()->explain(options);
-  if (std::holds_alternative<Classifier>(task_)) {
-    return {"computes every class's score, with the classes as SIMD lanes, and keeps the best"};
-  }
-  if (std::holds_alternative<Segmenter>(task_)) {
-    return {"computes the scores before the final resize, which is fused with the argmax"};
-  }
-  return {"computes every output straight from the raw buffers"};
+  using Lines = std::vector<std::string>;
+  return std::visit(
+      Overloads{
+          [&](const Detector& task) { return task.explain(options); },
+          [](const Classifier&) {
+            return Lines{
+                "computes every class's score, with the classes as SIMD lanes, and keeps the best"};
+          },
+          [](const Segmenter& task) {
+            return Lines{text("computes the scores before the final resize, which is fused with {}",
+                              task.makes_masks() ? "the threshold of each plane" : "the argmax")};
+          },
+          [](const TensorWriter&) {
+            return Lines{"computes every output straight from the raw buffers"};
+          }},
+      task_);
 }
 
-}  // namespace amble
+}  // namespace amble::host

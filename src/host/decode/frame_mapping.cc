@@ -5,7 +5,7 @@
 
 #include "base/placement.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
 
 Box upright_in_frame(const FrameMapping& mapping, const Box& box) {
@@ -35,22 +35,21 @@ void oriented_to_frame(const FrameMapping& mapping, Box& box, float& angle) {
 
 }  // namespace
 
-FrameMapping map_frame(Size input, const DecodeOptions& options) {
-  if (options.source == Size{}) return {.input = input, .frame = input};
-  const Size source = options.source;
-  const Placement placement = place(source, input, options.fit);
-  const auto axis = [](double frame, double scaled, double origin) {
-    return AxisMapping{frame / scaled, origin};
+FrameMapping map_frame(Size input, Size frame, Fit fit) {
+  if (frame == Size{}) return {.input = input, .frame = input};
+  const Placement placement = place(frame, input, fit);
+  const auto axis = [](double side, double scaled, double origin) {
+    return AxisMapping{side / scaled, origin};
   };
   return {.input = input,
-          .frame = source,
-          .x = axis(source.width, placement.scaled.width, placement.left),
-          .y = axis(source.height, placement.scaled.height, placement.top),
-          .has_source = true};
+          .frame = frame,
+          .x = axis(frame.width, placement.scaled.width, placement.left),
+          .y = axis(frame.height, placement.scaled.height, placement.top),
+          .fitted = true};
 }
 
 void move_to_frame(const FrameMapping& mapping, Results& results) {
-  if (!mapping.has_source) return;
+  if (!mapping.fitted) return;
   for (std::size_t i = 0; i < results.boxes.size(); ++i) {
     if (results.angles.empty()) {
       results.boxes[i] = upright_in_frame(mapping, results.boxes[i]);
@@ -65,4 +64,4 @@ void move_to_frame(const FrameMapping& mapping, Results& results) {
   }
 }
 
-}  // namespace amble
+}  // namespace amble::host

@@ -2,7 +2,7 @@
 
 #include "amble/decoder.h"
 
-namespace amble {
+namespace amble::host {
 
 /// Maps one axis between the network's input and the frame that results refer to.
 struct AxisMapping {
@@ -19,15 +19,17 @@ struct FrameMapping {
   Size frame;
   AxisMapping x;
   AxisMapping y;
-  bool has_source = false;  ///< If not, the frame is the input itself.
+  bool fitted = false;  ///< If false, the frame is the input itself.
 
   bool operator==(const FrameMapping&) const = default;
 };
 
-FrameMapping map_frame(Size input, const DecodeOptions& options);
+/// The mapping for a frame that `fit` brought to the input's size. An empty `frame` stands for the
+/// input itself.
+FrameMapping map_frame(Size input, Size frame, Fit fit);
 
 /// Moves the boxes, angles and keypoints of `results` from the input into the frame. Upright boxes
-/// are clipped to a source frame; an oriented box is not, as that would change its shape.
+/// are clipped to a fitted frame; an oriented box is not, as that would change its shape.
 void move_to_frame(const FrameMapping& mapping, Results& results);
 
-}  // namespace amble
+}  // namespace amble::host

@@ -8,10 +8,12 @@
 #include "base/shape.h"
 #include "kernels/detection.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
 
-constexpr int cells_at_once = lane_count / lane_group;
+using kernels::Frame;
+
+constexpr int cells_at_once = kernels::lane_count / kernels::lane_group;
 constexpr std::size_t not_computed = std::numeric_limits<std::size_t>::max();
 
 // Prototypes are combined a few rows at a time, while those are still in the cache.
@@ -24,23 +26,23 @@ int first_pixel_from(float edge, int size) {
 
 }  // namespace
 
-// `start` is the first pixel's centre, in source pixels from the source's edge.
-void MaskMaker::Taps::place(double start, double step, int count, int source_size) {
+// `start` is the first pixel's centre, in prototype pixels from the prototypes' edge.
+void MaskMaker::Taps::place(double start, double step, int count, int original_size) {
   firsts.resize(count);
   weights.resize(count);
   for (int i = 0; i < count; ++i) {
-    const double centre = std::clamp(start + i * step - 0.5, 0.0, source_size - 1.0);
-    firsts[i] = std::min(static_cast<std::int32_t>(centre), std::max(source_size - 2, 0));
+    const double centre = std::clamp(start + i * step - 0.5, 0.0, original_size - 1.0);
+    firsts[i] = std::min(static_cast<std::int32_t>(centre), std::max(original_size - 2, 0));
     weights[i] = static_cast<float>(centre - firsts[i]);
   }
 }
 
-MaskMaker::MaskMaker(const TensorSheet& prototypes, std::span<const Source> sources)
-    : routine_(bind_segment(prototypes.values.segments[0], sources), {Role::scores}),
+MaskMaker::MaskMaker(const TensorSheet& prototypes, std::span<const BoundInput> inputs)
+    : routine_(bind_segment(prototypes.values.segments[0], inputs), {Role::scores}),
       size_{static_cast<int>(prototypes.shape[2]), static_cast<int>(prototypes.shape[1])},
-      cells_across_(static_cast<int>(divide_up(size_.width, lane_group))),
+      cells_across_(static_cast<int>(divide_up(size_.width, kernels::lane_group))),
       places_(static_cast<std::size_t>(size_.height) * cells_across_, not_computed),
-      sums_((static_cast<std::size_t>(cells_across_) * band_rows + 1) * lane_group) {}
+      sums_((static_cast<std::size_t>(cells_across_) * band_rows + 1) * kernels::lane_group) {}
 
 void MaskMaker::start_frame() {
   if (used_ > 0) std::ranges::fill(places_, not_computed);
@@ -48,7 +50,7 @@ void MaskMaker::start_frame() {
 }
 
 std::size_t MaskMaker::computed_pixels() const {
-  return (places_.size() - std::ranges::count(places_, not_computed)) * lane_group;
+  return (places_.size() - std::ranges::count(places_, not_computed)) * kernels::lane_group;
 }
 
 float* MaskMaker::next_batch() {
@@ -58,14 +60,14 @@ float* MaskMaker::next_batch() {
 }
 
 void MaskMaker::compute_cells(const Frame& frame, std::span<const Cell> cells) {
-  std::array<std::int32_t, lane_count> pixels;
+  std::array<std::int32_t, kernels::lane_count> pixels;
   std::size_t count = 0;
   for (const auto [across, y] : cells) {
     places_[y * cells_across_ + across] = used_ + count;
-    const int first = y * size_.width + across * lane_group;
+    const int first = y * size_.width + across * kernels::lane_group;
     const int last = (y + 1) * size_.width - 1;
-    for (int i = 0; i < lane_group; ++i) pixels[count + i] = std::min(first + i, last);
-    count += lane_group;
+    for (int i = 0; i < kernels::lane_group; ++i) pixels[count + i] = std::min(first + i, last);
+    count += kernels::lane_group;
   }
   routine_.run_in(next_batch(), frame, std::span(pixels).first(count));
 }
@@ -92,11 +94,11 @@ void MaskMaker::widen_rows(std::span<const float> coefficients, const Window& ba
     const std::size_t* row = &places_[y * cells_across_ + band.first_cell];
     band_cells_.insert(band_cells_.end(), row, row + cells);
   }
-  combine_prototypes({batches_.data(), routine_.columns().places}, band_cells_, coefficients.data(),
-                     sums_.data());
+  kernels::combine_prototypes({batches_.data(), routine_.columns().places}, band_cells_,
+                              coefficients.data(), sums_.data());
   for (int row = 0; row < band.bottom - band.top; ++row) {
-    widen_row(&sums_[row * cells * lane_group], columns_.firsts, columns_.weights.data(),
-              out + row * columns_.firsts.size());
+    kernels::widen_row(&sums_[row * cells * kernels::lane_group], columns_.firsts,
+                       columns_.weights.data(), out + row * columns_.firsts.size());
   }
 }
 
@@ -108,8 +110,9 @@ void MaskMaker::blend_rows(const Window& window, int width, std::uint8_t* pixels
   for (std::size_t first = 0, end = 0; first < rows_.firsts.size(); first = end) {
     const int y = rows_.firsts[first];
     while (end < rows_.firsts.size() && rows_.firsts[end] == y) ++end;
-    blend_signs(wide_row(y), wide_row(y + 1), std::span(rows_.weights).subspan(first, end - first),
-                width, pixels + first * width);
+    kernels::blend_signs(wide_row(y), wide_row(y + 1),
+                         std::span(rows_.weights).subspan(first, end - first), width,
+                         pixels + first * width);
   }
 }
 
@@ -123,10 +126,10 @@ MaskMaker::Window MaskMaker::place_taps(const Mask& mask, const FrameMapping& ma
   const int last_column = std::min(columns_.firsts.back() + 1, size_.width - 1);
   const Window window = {.top = rows_.firsts.front(),
                          .bottom = std::min(rows_.firsts.back() + 2, size_.height),
-                         .first_cell = columns_.firsts.front() / lane_group,
-                         .end_cell = last_column / lane_group + 1};
-  for (std::int32_t& first : columns_.firsts) first -= window.first_cell * lane_group;
-  columns_.firsts.resize(round_up(mask.width, lane_group), columns_.firsts.back());
+                         .first_cell = columns_.firsts.front() / kernels::lane_group,
+                         .end_cell = last_column / kernels::lane_group + 1};
+  for (std::int32_t& first : columns_.firsts) first -= window.first_cell * kernels::lane_group;
+  columns_.firsts.resize(round_up(mask.width, kernels::lane_group), columns_.firsts.back());
   columns_.weights.resize(columns_.firsts.size());
   return window;
 }
@@ -153,4 +156,4 @@ Mask MaskMaker::make(const Frame& frame, std::span<const float> coefficients, co
   return mask;
 }
 
-}  // namespace amble
+}  // namespace amble::host

@@ -6,19 +6,22 @@
 #include "host/bound/routine.h"
 #include "host/decode/frame_mapping.h"
 
-namespace amble {
+namespace amble::host {
 
-/// Makes masks inside their boxes only. Prototypes are computed a cell (a few pixels of one row) at
-/// a time, when a box first needs them, and then serve the frame's other boxes.
+/// Makes the mask of a detection: the sum of the prototype planes, weighted by the detection's
+/// coefficients, resized to the frame and compared with 0. Only the pixels inside the box are made.
+///
+/// The prototypes are computed in cells, each a few neighbouring pixels of one row. A cell is
+/// computed when a box first covers it, and is kept for the other boxes of the frame.
 class MaskMaker {
  public:
-  MaskMaker(const TensorSheet& prototypes, std::span<const Source> sources);
+  MaskMaker(const TensorSheet& prototypes, std::span<const BoundInput> inputs);
 
   /// Forgets the prototypes of the previous frame.
   void start_frame();
 
   /// Appends the mask's pixels. `box` is in the pixels of the mapping's frame.
-  Mask make(const Frame& frame, std::span<const float> coefficients, const Box& box,
+  Mask make(const kernels::Frame& frame, std::span<const float> coefficients, const Box& box,
             const FrameMapping& mapping, std::vector<std::uint8_t>& pixels);
 
   /// How many prototype pixels have been computed for this frame.
@@ -38,9 +41,9 @@ class MaskMaker {
     int y = 0;
   };
 
-  // The bilinear taps of one axis of a mask. Each blends source index `first` with the next.
+  // The bilinear taps of one axis of a mask. Each blends prototype pixel `first` with the next.
   struct Taps {
-    void place(double start, double step, int count, int source_size);
+    void place(double start, double step, int count, int original_size);
 
     std::vector<std::int32_t> firsts;
     std::vector<float> weights;
@@ -48,8 +51,8 @@ class MaskMaker {
 
   Window place_taps(const Mask& mask, const FrameMapping& mapping);
   float* next_batch();
-  void compute_cells(const Frame& frame, std::span<const Cell> cells);
-  void compute_prototypes(const Frame& frame, const Window& window);
+  void compute_cells(const kernels::Frame& frame, std::span<const Cell> cells);
+  void compute_prototypes(const kernels::Frame& frame, const Window& window);
   void widen_rows(std::span<const float> coefficients, const Window& band, float* out);
   void blend_rows(const Window& window, int width, std::uint8_t* pixels) const;
 
@@ -67,4 +70,4 @@ class MaskMaker {
   std::vector<float> wide_rows_;  // Each row of the window, resized to the mask's width.
 };
 
-}  // namespace amble
+}  // namespace amble::host

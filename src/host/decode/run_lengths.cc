@@ -39,10 +39,32 @@ std::vector<std::uint32_t> mask_run_lengths(const Results& results, std::size_t 
   });
 }
 
+std::map<int, std::int64_t> region_areas(const Results& results) {
+  if (results.class_map.empty()) return {};
+  std::vector<std::int64_t> counts(Results::no_class + 1);
+  if (results.masks.empty()) {
+    for (const std::uint16_t index : results.class_map) ++counts[index];
+  }
+  for (std::size_t index = 0; index < std::min(results.masks.size(), counts.size()); ++index) {
+    const Mask& mask = results.masks[index];
+    const std::uint8_t* first = results.mask_pixels.data() + mask.offset;
+    counts[index] =
+        std::count(first, first + static_cast<std::size_t>(mask.width) * mask.height, 1);
+  }
+  std::map<int, std::int64_t> areas;
+  for (int index = 0; index < Results::no_class; ++index) {
+    if (counts[index] > 0) areas[index] = counts[index];
+  }
+  return areas;
+}
+
 std::vector<std::uint32_t> region_run_lengths(const Results& results, int class_index) {
   const Size size = results.size;
   if (results.class_map.size() != static_cast<std::size_t>(size.width) * size.height) {
     fail(ErrorCode::invalid_argument, "the results have no class map; use the task segment");
+  }
+  if (class_index >= 0 && class_index < std::ssize(results.masks)) {
+    return mask_run_lengths(results, class_index);
   }
   return run_lengths(size, {0, 0, size.width, size.height}, [&](std::size_t x, std::size_t y) {
     return results.class_map[y * size.width + x] == class_index;

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-namespace amble {
+namespace amble::host {
 namespace {
 
 // A label that a graph computed. Anything that is no class number becomes -1.
@@ -55,12 +55,11 @@ void Scorer::add(const Batch& batch, int lane, int column, float score) const {
   const std::int32_t place = batch.rows[lane];
   const std::int32_t label =
       has_labels_ ? to_label(routine_.column(first_label_column_ + column)[lane]) : column;
-  const std::int32_t order = segment_->rows[place] * class_count_ + column;
-  batch.candidates.push_back({score, order, label, segment_number_, place});
+  batch.candidates.push_back({score, first_order(place) + column, label, segment_number_, place});
 }
 
-// The scan has pushed most rows out of the near caches again. Asking for all at once overlaps the
-// waits.
+// By the end of the gate's scan, most of the surviving rows have left the nearest caches again.
+// Prefetching a batch of them at once lets their cache misses overlap.
 void Scorer::prefetch_codes(const Batch& batch) const {
   const Pattern& addresses = segment_->patterns[codes_->first.pattern];
   for (const std::int32_t place : batch.rows) {
@@ -73,13 +72,13 @@ void Scorer::prefetch_codes(const Batch& batch) const {
 void Scorer::best_by_code(const Batch& batch) {
   const ClassCodes& codes = *codes_;
   const Pattern& addresses = segment_->patterns[codes.first.pattern];
-  std::array<const std::byte*, lane_count> rows;
+  std::array<const std::byte*, kernels::lane_count> rows;
   for (std::size_t lane = 0; lane < batch.rows.size(); ++lane) {
     rows[lane] = batch.frame.tensors[codes.first.tensor] + addresses[batch.rows[lane]];
   }
-  std::array<BestCode, lane_count> best;
-  best_codes(std::span(rows).first(batch.rows.size()), {codes.runs, codes.flip}, codes.lowest_equal,
-             best.data());
+  std::array<kernels::BestCode, kernels::lane_count> best;
+  kernels::best_codes(std::span(rows).first(batch.rows.size()), {codes.runs, codes.flip},
+                      codes.lowest_equal, best.data());
   for (int lane = 0; lane < std::ssize(batch.rows); ++lane) {
     const float factor = batch.objectness != nullptr ? batch.objectness[lane] : 1;
     const float score = codes.scores[best[lane].rank] * factor;
@@ -101,7 +100,7 @@ void Scorer::every_by_code(const Batch& batch) {
                 : 0;
     if (lowest == 256) continue;
     const std::size_t count =
-        columns_from_rank(row, {codes.runs, codes.flip}, lowest, passing_.data());
+        kernels::columns_from_rank(row, {codes.runs, codes.flip}, lowest, passing_.data());
     for (const std::int32_t column : std::span(passing_).first(count)) {
       const int rank = std::to_integer<int>(row[codes.offsets[column]]) ^ codes.flip;
       if (passes(codes.scores[rank])) add(batch, lane, column, codes.scores[rank] * factor);
@@ -110,11 +109,11 @@ void Scorer::every_by_code(const Batch& batch) {
 }
 
 void Scorer::best_by_value(const Batch& batch) {
-  std::array<float, lane_count> scores;
-  std::array<std::int32_t, lane_count> columns;
-  std::uint64_t passing = best_columns(routine_.columns(first_score_column()), batch.objectness,
-                                       static_cast<int>(batch.rows.size()), batch.threshold,
-                                       scores.data(), columns.data());
+  std::array<float, kernels::lane_count> scores;
+  std::array<std::int32_t, kernels::lane_count> columns;
+  std::uint64_t passing = kernels::best_columns(
+      routine_.columns(first_score_column()), batch.objectness, static_cast<int>(batch.rows.size()),
+      batch.threshold, scores.data(), columns.data());
   for (; passing != 0; passing &= passing - 1) {
     const int lane = std::countr_zero(passing);
     add(batch, lane, columns[lane], scores[lane]);
@@ -131,11 +130,11 @@ void Scorer::every_by_value(const Batch& batch) {
   }
 }
 
-void Scorer::score(const Frame& frame, std::span<const std::int32_t> rows, float threshold,
+void Scorer::score(const kernels::Frame& frame, std::span<const std::int32_t> rows, float threshold,
                    bool every_class, std::vector<Candidate>& candidates) {
   const float* objectness = first_label_column_ > 0 ? routine_.column(0) : nullptr;
-  for (std::size_t first = 0; first < rows.size(); first += lane_count) {
-    const std::size_t count = std::min<std::size_t>(lane_count, rows.size() - first);
+  for (std::size_t first = 0; first < rows.size(); first += kernels::lane_count) {
+    const std::size_t count = std::min<std::size_t>(kernels::lane_count, rows.size() - first);
     const Batch batch = {frame, rows.subspan(first, count), threshold, objectness, candidates};
     if (codes_) prefetch_codes(batch);
     routine_.run(frame, batch.rows);
@@ -151,4 +150,4 @@ void Scorer::score(const Frame& frame, std::span<const std::int32_t> rows, float
   }
 }
 
-}  // namespace amble
+}  // namespace amble::host

@@ -9,7 +9,7 @@
 #include "host/decode/candidate.h"
 #include "kernels/ranks.h"
 
-namespace amble {
+namespace amble::host {
 
 /// Computes the scores of a segment's surviving rows, and makes a candidate of each that passes.
 class Scorer {
@@ -17,27 +17,34 @@ class Scorer {
   Scorer(const std::shared_ptr<const BoundSegment>& segment, int segment_number);
 
   /// Appends the candidates, by row and then by column: a row's best class, or all that pass.
-  void score(const Frame& frame, std::span<const std::int32_t> rows, float threshold,
+  void score(const kernels::Frame& frame, std::span<const std::int32_t> rows, float threshold,
              bool every_class, std::vector<Candidate>& candidates);
 
-  /// True if all classes are one rising function of a byte each, so that codes are compared and
-  /// only the winners' scores are looked up.
+  /// True if every class's score is the same rising function of one byte, as a sigmoid of int8
+  /// logits is. The best class is then found by comparing the bytes, and only its score is looked
+  /// up.
   bool compares_codes() const { return codes_.has_value(); }
 
+  /// The Candidate::order of the first class of a row.
+  std::int32_t first_order(std::int32_t place) const {
+    return segment_->rows[place] * class_count_;
+  }
+
+  int class_count() const { return class_count_; }
   int step_count() const { return routine_.step_count(); }
 
  private:
   struct ClassCodes {
     ByteAddress first;
     std::uint8_t flip = 0;
-    std::vector<CodeRun> runs;
+    std::vector<kernels::CodeRun> runs;
     std::vector<std::int32_t> offsets;                // By column.
     ByteTable scores = {};                            // By rank.
     std::array<std::uint8_t, 256> lowest_equal = {};  // The lowest rank with the same score.
   };
 
   struct Batch {
-    const Frame& frame;
+    const kernels::Frame& frame;
     std::span<const std::int32_t> rows;
     float threshold;
     const float* objectness;  // Null if there is none.
@@ -63,4 +70,4 @@ class Scorer {
   std::vector<std::int32_t> passing_;
 };
 
-}  // namespace amble
+}  // namespace amble::host

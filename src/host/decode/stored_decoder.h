@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "amble/decoder.h"
-#include "host/gate_hint.h"
+#include "host/bound/gate_hint.h"
 
-namespace amble {
+namespace amble::host {
 
 /// Verifies a stored row program and binds it to `tensors`: by name, else by exact shape. Tensors
 /// that it does not need are ignored, but keep their place among the buffers.
@@ -14,4 +14,4 @@ AMBLE_INTERNAL Decoder stored_decoder(std::string_view row_program, std::vector<
                                       const Task& task, Size input_size,
                                       const std::vector<GateHint>& hints = {});
 
-}  // namespace amble
+}  // namespace amble::host

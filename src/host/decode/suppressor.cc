@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace amble {
+namespace amble::host {
 
 void Suppressor::clear() {
   for (Shelf& shelf : shelves_) {
@@ -14,10 +14,10 @@ void Suppressor::clear() {
 
 bool Suppressor::keep(const Box& box, int group, float iou) {
   Shelf& shelf = shelves_[static_cast<unsigned>(group) % shelves_.size()];
-  if (overlaps_any(shelf.blocks, box, group, iou)) return false;
-  const int lane = shelf.count++ % lane_group;
+  if (kernels::overlaps_any(shelf.blocks, box, group, iou)) return false;
+  const int lane = shelf.count++ % kernels::lane_group;
   if (lane == 0) shelf.blocks.emplace_back();
-  BoxBlock& block = shelf.blocks.back();
+  kernels::BoxBlock& block = shelf.blocks.back();
   block.x0[lane] = box.x0;
   block.y0[lane] = box.y0;
   block.x1[lane] = box.x1;
@@ -85,4 +85,4 @@ bool Suppressor::keep(const Box& box, float angle, int group, float iou) {
   return true;
 }
 
-}  // namespace amble
+}  // namespace amble::host

@@ -5,7 +5,7 @@
 
 #include "kernels/detection.h"
 
-namespace amble {
+namespace amble::host {
 
 /// Greedy NMS. Offer it boxes from the best score down; it keeps a box unless its IoU with a kept
 /// box of the same group is above the limit.
@@ -31,9 +31,10 @@ class Suppressor {
     int group = 0;
   };
 
-  // Boxes are spread over shelves by group, so that a box meets few of other groups.
+  // A kept box goes on shelf number group % 32. A new box is compared only with those on its own
+  // shelf, which spares it most boxes of other groups.
   struct Shelf {
-    std::vector<BoxBlock> blocks;
+    std::vector<kernels::BoxBlock> blocks;
     int count = 0;
   };
 
@@ -43,4 +44,4 @@ class Suppressor {
   std::vector<Turned> turned_;
 };
 
-}  // namespace amble
+}  // namespace amble::host

@@ -4,10 +4,13 @@
 #include <cmath>
 
 #include "base/element.h"
-#include "base/error.h"
+#include "host/decode/options.h"
+#include "host/program/selector.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
+
+using kernels::Frame;
 
 // For each pixel of the frame, the tap of the graph's pixel that holds its centre.
 std::vector<Tap> taps_in_frame(const std::vector<Tap>& graph_taps, const AxisMapping& axis,
@@ -34,17 +37,50 @@ std::pair<int, int> seen_pixels(const AxisMapping& axis, int input_size, int fra
   return {first_from(0), first_from(input_size)};
 }
 
+std::optional<PlaneMasker> masker_for(const RowProgram& program, const Task& task) {
+  const Shape& shape = program.tensors[0].shape;
+  if (program.holds_labels || !planes_are_masks(task, shape[0])) return std::nullopt;
+  const int sigmoids =
+      (program.holds_logits ? 1 : 0) + (task.activation == ScoreActivation::sigmoid ? 1 : 0);
+  return PlaneMasker(static_cast<int>(shape[0]),
+                     {static_cast<int>(shape[2]), static_cast<int>(shape[1])}, sigmoids);
+}
+
 }  // namespace
 
-Classifier::Classifier(const RowProgram& program, std::span<const Source> sources, const Task& task)
-    : scores_(program.tensors[0], sources), top_k_(task.top_k) {}
+Classifier::Classifier(const RowProgram& program, std::span<const BoundInput> inputs,
+                       const Task& task)
+    : scores_(program.tensors[0], inputs),
+      top_k_(task.top_k),
+      activation_(task.activation),
+      background_(task.background) {}
+
+std::span<const float> Classifier::activated(std::span<const float> scores) {
+  if (activation_ == ScoreActivation::none) return scores;
+  probabilities_.assign(scores.begin(), scores.end());
+  if (activation_ == ScoreActivation::sigmoid) {
+    for (float& value : probabilities_) value = kernels::evaluate(kernels::Op::sigmoid, value);
+    return probabilities_;
+  }
+  const float highest = std::ranges::max(scores);
+  double sum = 0;
+  for (float& value : probabilities_) {
+    value = std::exp(value - highest);
+    sum += value;
+  }
+  for (float& value : probabilities_) value = static_cast<float>(value / sum);
+  return probabilities_;
+}
 
 void Classifier::classify(const Frame& frame, const DecodeOptions& options, Results& results) {
-  const std::span<const float> scores = scores_.read(frame);
+  std::span<const float> scores = activated(scores_.read(frame));
+  if (background_ == Background::first) scores = scores.subspan(1);
+  if (background_ == Background::last) scores = scores.first(scores.size() - 1);
   order_.clear();
   for (std::int32_t label = 0; label < std::ssize(scores); ++label) {
-    const bool listed = options.classes.empty() || std::ranges::count(options.classes, label) > 0;
-    if (listed && !std::isnan(scores[label])) order_.push_back(label);
+    if ((options.classes.empty() || is_listed(options, label)) && !std::isnan(scores[label])) {
+      order_.push_back(label);
+    }
   }
   const auto end = order_.begin() + std::clamp<std::ptrdiff_t>(top_k_, 0, std::ssize(order_));
   std::ranges::partial_sort(order_, end, [&](std::int32_t a, std::int32_t b) {
@@ -54,19 +90,16 @@ void Classifier::classify(const Frame& frame, const DecodeOptions& options, Resu
   for (const std::int32_t label : results.classes) results.scores.push_back(scores[label]);
 }
 
-Segmenter::Segmenter(const RowProgram& program, std::span<const Source> sources)
-    : values_(program.tensors[0], sources),
+Segmenter::Segmenter(const RowProgram& program, std::span<const BoundInput> inputs,
+                     const Task& task)
+    : values_(program.tensors[0], inputs),
       shape_(program.tensors[0].shape),
       holds_labels_(program.holds_labels),
       graph_columns_(program.column_taps),
       graph_rows_(program.row_taps),
-      blends_(!holds_labels_ && (any_weight(graph_columns_) || any_weight(graph_rows_))) {
-  if (holds_labels_ || shape_[0] > 1) return;
-  fail(ErrorCode::bad_task,
-       "output '{}' has one channel, so no class can win over another; name it as \"classes\" if "
-       "it holds labels, or use the task \"raw\"",
-       program.tensors[0].name);
-}
+      planes_(masker_for(program, task)),
+      blends_(!holds_labels_ && !planes_ &&
+              (any_weight(graph_columns_) || any_weight(graph_rows_))) {}
 
 Size Segmenter::size() const {
   return {static_cast<int>(graph_columns_.size()), static_cast<int>(graph_rows_.size())};
@@ -77,20 +110,20 @@ void Segmenter::aim(const FrameMapping& mapping) {
   columns_ = taps_in_frame(graph_columns_, mapping.x, mapping.input.width, mapping.frame.width);
   rows_ = taps_in_frame(graph_rows_, mapping.y, mapping.input.height, mapping.frame.height);
   if (blends_) {
-    const Size source = {static_cast<int>(shape_[2]), static_cast<int>(shape_[1])};
-    resizer_.kernel = std::make_unique<LabelResizer>(shape_[0], source, columns_, rows_);
+    const Size small = {static_cast<int>(shape_[2]), static_cast<int>(shape_[1])};
+    resizer_.kernel = std::make_unique<LabelResizer>(shape_[0], small, columns_, rows_);
   }
   mapping_ = mapping;
 }
 
-void Segmenter::label_source(const Frame& frame) {
-  source_labels_.resize(shape_[1] * shape_[2]);
+void Segmenter::label_before_resize(const Frame& frame) {
+  small_labels_.resize(shape_[1] * shape_[2]);
   if (!holds_labels_) {
-    values_.read_best_columns(frame, source_labels_);
+    values_.read_best_columns(frame, small_labels_);
     return;
   }
   const std::span<const float> labels = values_.read(frame);
-  std::ranges::transform(labels, source_labels_.begin(), [](float label) {
+  std::ranges::transform(labels, small_labels_.begin(), [](float label) {
     const bool valid = label >= 0 && label < Results::no_class;
     return valid ? static_cast<std::uint16_t>(label) : Results::no_class;
   });
@@ -104,26 +137,37 @@ void Segmenter::copy_labels(Results& results) const {
       std::copy_n(out - width, width, out);
       continue;
     }
-    const std::uint16_t* source = &source_labels_[rows_[y].first * shape_[2]];
-    for (const Tap& column : columns_) *out++ = source[column.first];
+    const std::uint16_t* small = &small_labels_[rows_[y].first * shape_[2]];
+    for (const Tap& column : columns_) *out++ = small[column.first];
   }
 }
 
 // A crop hides part of the frame from the network.
+Mask Segmenter::seen_window() const {
+  const auto [left, right] = seen_pixels(mapping_.x, mapping_.input.width, mapping_.frame.width);
+  const auto [top, bottom] = seen_pixels(mapping_.y, mapping_.input.height, mapping_.frame.height);
+  return {left, top, right - left, bottom - top};
+}
+
 void Segmenter::clear_unseen(Results& results) const {
   const Size frame = mapping_.frame;
-  const auto [left, right] = seen_pixels(mapping_.x, mapping_.input.width, frame.width);
-  const auto [top, bottom] = seen_pixels(mapping_.y, mapping_.input.height, frame.height);
+  const Mask seen = seen_window();
+  const int right = seen.x + seen.width;
   for (int y = 0; y < frame.height; ++y) {
     std::uint16_t* row = &results.class_map[static_cast<std::size_t>(y) * frame.width];
-    const bool seen = y >= top && y < bottom;
-    std::fill(row, row + (seen ? left : right), Results::no_class);
+    const bool row_is_seen = y >= seen.y && y < seen.y + seen.height;
+    std::fill(row, row + (row_is_seen ? seen.x : right), Results::no_class);
     std::fill(row + right, row + frame.width, Results::no_class);
   }
 }
 
-void Segmenter::segment(const Frame& frame, const FrameMapping& mapping, Results& results) {
+void Segmenter::segment(const Frame& frame, const DecodeOptions& options,
+                        const FrameMapping& mapping, Results& results) {
   aim(mapping);
+  if (planes_) {
+    planes_->run(values_.read(frame), columns_, rows_, seen_window(), options, results);
+    return;
+  }
   results.class_map.resize(columns_.size() * rows_.size());
   if (blends_) {
     const auto read = [&](int begin, int end, int class_stride, float* scores) {
@@ -131,15 +175,15 @@ void Segmenter::segment(const Frame& frame, const FrameMapping& mapping, Results
     };
     resizer_.kernel->run(std::ref(read), results.class_map);
   } else {
-    label_source(frame);
+    label_before_resize(frame);
     copy_labels(results);
   }
   clear_unseen(results);
 }
 
-TensorWriter::TensorWriter(const RowProgram& program, std::span<const Source> sources) {
+TensorWriter::TensorWriter(const RowProgram& program, std::span<const BoundInput> inputs) {
   for (const TensorSheet& tensor : program.tensors) {
-    readers_.emplace_back(tensor, sources);
+    readers_.emplace_back(tensor, inputs);
     descriptions_.push_back({tensor.name, tensor.type, tensor.shape});
   }
 }
@@ -164,4 +208,4 @@ void TensorWriter::write(const Frame& frame, Results& results) {
   }
 }
 
-}  // namespace amble
+}  // namespace amble::host

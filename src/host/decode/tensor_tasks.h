@@ -1,33 +1,44 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "host/bound/sheet_reader.h"
 #include "host/decode/frame_mapping.h"
+#include "host/decode/plane_masker.h"
 
 // The tasks that read whole tensors.
-namespace amble {
+namespace amble::host {
 
-/// The best classes, with the classes as the SIMD lanes.
+/// Runs the classify task. Each class is a row of the sheet, so that many are computed at once.
 class Classifier {
  public:
-  Classifier(const RowProgram& program, std::span<const Source> sources, const Task& task);
-  void classify(const Frame& frame, const DecodeOptions& options, Results& results);
+  Classifier(const RowProgram& program, std::span<const BoundInput> inputs, const Task& task);
+  void classify(const kernels::Frame& frame, const DecodeOptions& options, Results& results);
 
  private:
+  std::span<const float> activated(std::span<const float> scores);
+
   SheetReader scores_;
   int top_k_;
+  ScoreActivation activation_;
+  Background background_;
+  std::vector<float> probabilities_;
   std::vector<std::int32_t> order_;
 };
 
-/// A class for each pixel of the frame. Scores are computed at their own small size, and resized
-/// only as far as is needed to tell the winner.
+/// Runs the segment task. Scores are computed at the small size that they have before the graph's
+/// last Resize, and are then resized straight to the frame.
 class Segmenter {
  public:
-  Segmenter(const RowProgram& program, std::span<const Source> sources);
-  void segment(const Frame& frame, const FrameMapping& mapping, Results& results);
+  Segmenter(const RowProgram& program, std::span<const BoundInput> inputs, const Task& task);
+  void segment(const kernels::Frame& frame, const DecodeOptions& options,
+               const FrameMapping& mapping, Results& results);
+
+  /// Whether each plane is compared with a threshold, and not with the other planes.
+  bool makes_masks() const { return planes_.has_value(); }
 
   /// The size of the graph's own class map.
   Size size() const;
@@ -43,7 +54,8 @@ class Segmenter {
   };
 
   void aim(const FrameMapping& mapping);
-  void label_source(const Frame& frame);
+  Mask seen_window() const;
+  void label_before_resize(const kernels::Frame& frame);
   void copy_labels(Results& results) const;
   void clear_unseen(Results& results) const;
 
@@ -52,23 +64,24 @@ class Segmenter {
   bool holds_labels_;
   std::vector<Tap> graph_columns_;
   std::vector<Tap> graph_rows_;
-  bool blends_;  // If not, labels are found at the source's size and then copied.
-  std::vector<std::uint16_t> source_labels_;
+  std::optional<PlaneMasker> planes_;
+  bool blends_;  // If false, labels are found before the resize, and then copied.
+  std::vector<std::uint16_t> small_labels_;
   FrameMapping mapping_;
   std::vector<Tap> columns_;
   std::vector<Tap> rows_;
   Resizer resizer_;
 };
 
-/// The graph's own tensors.
+/// Runs the raw task, which gives the graph's own tensors.
 class TensorWriter {
  public:
-  TensorWriter(const RowProgram& program, std::span<const Source> sources);
-  void write(const Frame& frame, Results& results);
+  TensorWriter(const RowProgram& program, std::span<const BoundInput> inputs);
+  void write(const kernels::Frame& frame, Results& results);
 
  private:
   std::vector<SheetReader> readers_;
   std::vector<Tensor> descriptions_;  // With no bytes.
 };
 
-}  // namespace amble
+}  // namespace amble::host

@@ -1,26 +1,23 @@
-#include "host/fitted_frame.h"
+#include "host/preprocess/fitted_frame.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/shape.h"
-#include "host/image.h"
+#include "host/preprocess/image.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
 
-using kernels::resample_group;
-using kernels::resample_window;
-
-// A resized index lies `weight` parts of the way from `first` to the source index after it.
+// A resized index lies `weight` parts of the way from `first` to the frame index after it.
 struct Between {
   int first = 0;
   int weight = 0;
 };
 
-// Half-pixel centres. The weight is below `parts`, and is 0 at the last source index.
-Between locate(int index, int source, int scaled, int parts) {
-  const double position = std::clamp((index + 0.5) * source / scaled - 0.5, 0.0, source - 1.0);
+// Half-pixel centres. The weight is below `parts`, and is 0 at the last frame index.
+Between locate(int index, int frame, int scaled, int parts) {
+  const double position = std::clamp((index + 0.5) * frame / scaled - 0.5, 0.0, frame - 1.0);
   const std::int64_t fixed = std::llrint(position * parts);
   return {static_cast<int>(fixed / parts), static_cast<int>(fixed % parts)};
 }
@@ -29,7 +26,7 @@ bool is_yuv(PixelFormat format) {
   return format >= PixelFormat::nv12;
 }
 
-// Where a colour of the network lies in a source pixel. A grey network starts from RGB.
+// Where a colour of the network lies in a pixel of the frame. A grey network starts from RGB.
 int byte_of_color(PixelFormat format, ColorOrder order, int color) {
   if (format == PixelFormat::grey) return 0;
   const bool source_is_bgr = format == PixelFormat::bgr || format == PixelFormat::bgra;
@@ -52,7 +49,7 @@ FittedFrame::FittedFrame(const Preprocessing& settings, std::array<int, 4> lane_
       color_(settings.color),
       fill_(settings.fill),
       lane_colors_(color_ == ColorOrder::grey ? std::array{0, 1, 2, 0} : lane_colors),
-      bar_(std::size_t{4} * (size_.width + resample_group), fill_) {}
+      bar_(std::size_t{4} * (size_.width + kernels::resample_group), fill_) {}
 
 void FittedFrame::set(const Image& image) {
   const Placement placement = place(image.size, size_, fit_);
@@ -63,26 +60,26 @@ void FittedFrame::set(const Image& image) {
     plan(whole);
   }
   image_ = whole;
-  for (SourceRow& copy : copies_) copy.y = -1;
+  for (FrameRow& copy : copies_) copy.y = -1;
 }
 
 void FittedFrame::plan(const Image& image) {
   const int width = image.size.width;
   const int pixel_bytes = is_yuv(image.format) ? 4 : row_bytes(image.format, 1, 0);
-  const int readable = std::max(width * pixel_bytes, resample_window);
-  const bool copied = is_yuv(image.format) || width * pixel_bytes < resample_window;
-  for (SourceRow& copy : copies_) copy.bytes.resize(copied ? readable : 0);
+  const int readable = std::max(width * pixel_bytes, kernels::resample_window);
+  const bool copied = is_yuv(image.format) || width * pixel_bytes < kernels::resample_window;
+  for (FrameRow& copy : copies_) copy.bytes.resize(copied ? readable : 0);
   row_ = bar_;
   left_ = std::max(placement_.left, 0);
   right_ = std::min(placement_.left + placement_.scaled.width, size_.width);
 
-  windows_.resize(round_up(right_ - left_, resample_group));
+  windows_.resize(round_up(right_ - left_, kernels::resample_group));
   picks_.resize(windows_.size() * 8);
   weights_.resize(picks_.size());
   for (int i = 0; i < std::ssize(windows_); ++i) {
     const Between x = locate(left_ + i - placement_.left, width, placement_.scaled.width, 256);
-    windows_[i] = std::min(x.first * pixel_bytes, readable - resample_window);
-    const int pixel = x.first * pixel_bytes - windows_[i] + i % 2 * resample_window;
+    windows_[i] = std::min(x.first * pixel_bytes, readable - kernels::resample_window);
+    const int pixel = x.first * pixel_bytes - windows_[i] + i % 2 * kernels::resample_window;
     // A byte cannot hold the weight 256, so such a pixel is taken twice, at half weight.
     const int next = x.weight == 0 ? 0 : pixel_bytes;
     const int weight = x.weight == 0 ? 128 : x.weight;
@@ -96,9 +93,9 @@ void FittedFrame::plan(const Image& image) {
   }
 }
 
-const std::uint8_t* FittedFrame::source_row(int y) {
+const std::uint8_t* FittedFrame::frame_row(int y) {
   const std::uint8_t* in_place = image_.planes[0] + y * image_.strides[0];
-  SourceRow& copy = copies_[y % 2];
+  FrameRow& copy = copies_[y % 2];
   if (copy.bytes.empty()) return in_place;
   if (copy.y == y) return copy.bytes.data();
   copy.y = y;
@@ -110,18 +107,18 @@ const std::uint8_t* FittedFrame::source_row(int y) {
   return copy.bytes.data();
 }
 
-kernels::RowPair FittedFrame::source_rows(int y) {
+kernels::RowPair FittedFrame::frame_rows(int y) {
   const Between at =
       locate(y - placement_.top, image_.size.height, placement_.scaled.height, 32768);
-  const std::uint8_t* upper = source_row(at.first);
-  return {upper, at.weight == 0 ? upper : source_row(at.first + 1), at.weight};
+  const std::uint8_t* upper = frame_row(at.first);
+  return {upper, at.weight == 0 ? upper : frame_row(at.first + 1), at.weight};
 }
 
 const std::uint8_t* FittedFrame::row(int y) {
   if (is_bar(y)) return bar_.data();
-  const kernels::RowPair rows = source_rows(y);
+  const kernels::RowPair rows = frame_rows(y);
   const bool in_place = copies_[0].bytes.empty();
-  const kernels::RowPair next = in_place ? source_rows(y + 1) : rows;
+  const kernels::RowPair next = in_place ? frame_rows(y + 1) : rows;
   const int pixels = static_cast<int>(windows_.size());
   std::uint8_t* quads = &row_[std::size_t{4} * left_];
   kernels::resample_row({windows_.data(), picks_.data(), weights_.data(), pixels}, rows, next,
@@ -133,4 +130,4 @@ const std::uint8_t* FittedFrame::row(int y) {
   return row_.data();
 }
 
-}  // namespace amble
+}  // namespace amble::host

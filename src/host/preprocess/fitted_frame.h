@@ -8,7 +8,7 @@
 #include "base/placement.h"
 #include "kernels/resample.h"
 
-namespace amble {
+namespace amble::host {
 
 /// A frame as the network sees it, resized and placed, made a row at a time. Its pixels are quads
 /// of four bytes.
@@ -29,14 +29,14 @@ class FittedFrame {
   const std::uint8_t* row(int y);
 
  private:
-  struct SourceRow {
+  struct FrameRow {
     int y = -1;
     std::vector<std::uint8_t> bytes;
   };
 
   void plan(const Image& image);
-  const std::uint8_t* source_row(int y);
-  kernels::RowPair source_rows(int y);
+  const std::uint8_t* frame_row(int y);
+  kernels::RowPair frame_rows(int y);
 
   Size size_;
   Fit fit_;
@@ -51,10 +51,10 @@ class FittedFrame {
   std::vector<std::int32_t> windows_;
   std::vector<std::uint8_t> picks_;
   std::vector<std::uint8_t> weights_;
-  // Even and odd source rows that cannot be read in place: YUV, or shorter than a window.
-  std::array<SourceRow, 2> copies_;
+  // Even and odd rows of the frame that cannot be read in place: YUV, or shorter than a window.
+  std::array<FrameRow, 2> copies_;
   std::vector<std::uint8_t> bar_;
   std::vector<std::uint8_t> row_;
 };
 
-}  // namespace amble
+}  // namespace amble::host

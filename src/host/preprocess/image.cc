@@ -1,11 +1,11 @@
-#include "host/image.h"
+#include "host/preprocess/image.h"
 
 #include <cstdlib>
 
 #include "base/error.h"
 #include "base/shape.h"
 
-namespace amble {
+namespace amble::host {
 
 std::int64_t row_bytes(PixelFormat format, int width, int plane) {
   const std::int64_t pairs = divide_up(width, 2);
@@ -51,4 +51,4 @@ Image resolved(Image image) {
   return image;
 }
 
-}  // namespace amble
+}  // namespace amble::host

@@ -6,7 +6,7 @@
 
 #include "amble/preprocessor.h"
 
-namespace amble {
+namespace amble::host {
 
 inline constexpr std::array<std::string_view, 9> pixel_format_names = {
     "unstated", "rgb", "bgr", "grey", "rgba", "bgra", "nv12", "i420", "yuyv"};
@@ -18,4 +18,4 @@ AMBLE_INTERNAL std::int64_t row_bytes(PixelFormat format, int width, int plane);
 /// a stride is shorter than a row.
 Image resolved(Image image);
 
-}  // namespace amble
+}  // namespace amble::host

@@ -1,4 +1,4 @@
-#include "host/input_writer.h"
+#include "host/preprocess/input_writer.h"
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 #include "host/transfer.h"
 #include "kernels/copy_matrix.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
 
 constexpr std::int64_t strip_rows = 8;
@@ -176,4 +176,4 @@ void StripWriter::write(const InputSample& sample, FittedFrame& frame, std::byte
   }
 }
 
-}  // namespace amble
+}  // namespace amble::host

@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "amble/preprocessor.h"
-#include "host/fitted_frame.h"
+#include "host/preprocess/fitted_frame.h"
 #include "kernels/levels.h"
 
 // The second half of the Preprocessor: a fitted frame's rows into a device's input tensor.
-namespace amble {
+namespace amble::host {
 
 /// One sample of an input tensor. Addresses count from the start of the sample's bytes.
 struct InputSample {
@@ -68,4 +68,4 @@ class StripWriter {
   std::vector<std::byte> codes_;   // [channel][row][x]
 };
 
-}  // namespace amble
+}  // namespace amble::host

@@ -7,15 +7,19 @@
 
 #include "base/error.h"
 #include "base/layout.h"
+#include "base/omitted_padding.h"
 #include "base/placement.h"
 #include "base/shape.h"
 #include "base/tensor_spec.h"
-#include "host/fitted_frame.h"
-#include "host/input_writer.h"
+#include "host/preprocess/fitted_frame.h"
+#include "host/preprocess/input_levels.h"
+#include "host/preprocess/input_writer.h"
 #include "host/transfer.h"
 
 namespace amble {
 namespace {
+
+using host::StripWriter;
 
 TensorSpec channels_first(const Preprocessing& settings, const TensorSpec& tensor) {
   if (tensor.shape.size() != 4 || element_count(tensor.shape, tensor.name) == 0 ||
@@ -86,7 +90,7 @@ TensorSpec first_sample(const TensorSpec& batch) {
   if (std::ranges::all_of(sample.layout.regions, ends_in_time) &&
       stride * batch.shape[0] <= batch.layout.bytes) {
     sample.layout.bytes = stride;
-  } else if (owns_padding(batch)) {
+  } else if (host::owns_padding(batch)) {
     fail(ErrorCode::unsupported,
          "the padded samples of tensor {} do not follow each other from the buffer's start; "
          "describe each sample as a tensor of its own",
@@ -98,7 +102,7 @@ TensorSpec first_sample(const TensorSpec& batch) {
   return sample;
 }
 
-InputSample input_sample(const Preprocessing& settings, const TensorSpec& tensor) {
+host::InputSample input_sample(const Preprocessing& settings, const TensorSpec& tensor) {
   place(settings.size, settings.size, settings.fit);
   const TensorSpec batch = channels_first(settings, tensor);
   std::vector<ChannelSource> channels = channel_sources(settings);
@@ -135,17 +139,17 @@ class AMBLE_HIDDEN Preprocessor::Impl {
   Impl(Preprocessing given, TensorSpec described)
       : tensor(checked(std::move(described))),
         settings(with_size(std::move(given), tensor)),
-        sample(input_sample(settings, tensor)),
-        pixels(PixelWriter::make(sample)),
+        sample(input_sample(host::suited_to_input(settings, tensor), tensor)),
+        pixels(host::PixelWriter::make(sample)),
         strips(pixels ? StripWriter() : StripWriter(sample)),
         frame(settings, pixels ? pixels->lane_colors() : StripWriter::lane_colors()) {}
 
   TensorSpec tensor;
   Preprocessing settings;
-  InputSample sample;
-  std::optional<PixelWriter> pixels;
+  host::InputSample sample;
+  std::optional<host::PixelWriter> pixels;
   StripWriter strips;
-  FittedFrame frame;
+  host::FittedFrame frame;
 };
 
 Preprocessor::Preprocessor(Preprocessing settings, TensorSpec tensor)
@@ -167,6 +171,7 @@ void Preprocessor::run(const Image& image, MutableBytes buffer, int sample) {
   Impl& self = *impl_;
   const TensorSpec& tensor = self.tensor;
   require_buffer(tensor, buffer.size());
+  if (tensor.buffer.empty()) require_harmless_surplus(tensor, std::ssize(buffer));
   if (sample < 0 || sample >= tensor.shape[0]) {
     fail(ErrorCode::invalid_argument, "tensor {} has no sample {}; count from 0 to {}",
          describe(tensor), sample, tensor.shape[0] - 1);
@@ -178,8 +183,8 @@ void Preprocessor::run(const Image& image, MutableBytes buffer, int sample) {
   } else {
     self.strips.write(self.sample, self.frame, bytes);
   }
-  if (sample + 1 == tensor.shape[0] && owns_padding(tensor)) {
-    fill_with_zero_code(
+  if (sample + 1 == tensor.shape[0] && host::owns_padding(tensor)) {
+    host::fill_with_zero_code(
         tensor, {bytes + self.sample.tensor.layout.bytes, buffer.data() + tensor.layout.bytes});
   }
 }

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-namespace amble {
+namespace amble::host {
 namespace {
+
+using kernels::Op;
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
@@ -18,7 +20,7 @@ bool holds_infinity(const Bounds& a) {
 
 // For an operation that is rounded correctly and never falls.
 Bounds rising(Op op, const Bounds& a) {
-  return {evaluate(op, a.lowest), evaluate(op, a.highest), a.may_be_nan};
+  return {kernels::evaluate(op, a.lowest), kernels::evaluate(op, a.highest), a.may_be_nan};
 }
 
 // Makes room for the error of a function that is approximated, within its true range.
@@ -46,8 +48,9 @@ Bounds corners(Op op, const Bounds& a, const Bounds& b, bool may_be_nan) {
   Bounds result = {infinity, -infinity, may_be_nan || a.may_be_nan || b.may_be_nan};
   for (const float x : {a.lowest, a.highest}) {
     for (const float y : {b.lowest, b.highest}) {
-      const float corner = evaluate(op, x, y);
-      // Beside 0 * infinity lies 0, and the other corners give the infinite results.
+      const float corner = kernels::evaluate(op, x, y);
+      // 0 * infinity is NaN. Operands near that corner give 0, so count it as 0. Any infinite
+      // results come from the other corners.
       const bool is_zero = op == Op::mul && std::isnan(corner);
       if (std::isnan(corner) && !is_zero) return {};
       result = hull(result, Bounds::of(is_zero ? 0 : corner));
@@ -72,8 +75,9 @@ Bounds truth(bool may_fail, bool may_hold) {
 
 Bounds comparison(Op op, const Bounds& a, const Bounds& b) {
   if (op == Op::equal) return truth(true, a.lowest <= b.highest && b.lowest <= a.highest);
-  const bool may_fail = a.may_be_nan || b.may_be_nan || evaluate(op, a.highest, b.lowest) == 0;
-  return truth(may_fail, evaluate(op, a.lowest, b.highest) != 0);
+  const bool may_fail =
+      a.may_be_nan || b.may_be_nan || kernels::evaluate(op, a.highest, b.lowest) == 0;
+  return truth(may_fail, kernels::evaluate(op, a.lowest, b.highest) != 0);
 }
 
 Bounds choice(const Bounds& condition, const Bounds& a, const Bounds& b) {
@@ -146,4 +150,4 @@ Bounds bounds_of(Op op, const Bounds& a, const Bounds& b, const Bounds& c) {
   }
 }
 
-}  // namespace amble
+}  // namespace amble::host

@@ -5,7 +5,7 @@
 
 #include "kernels/instruction_set.h"
 
-namespace amble {
+namespace amble::host {
 
 /// Every value is between `lowest` and `highest`, or is NaN where that is allowed.
 struct Bounds {
@@ -18,10 +18,13 @@ struct Bounds {
   auto operator<=>(const Bounds&) const = default;
 };
 
+/// The narrowest bounds that hold both.
 AMBLE_INTERNAL Bounds hull(const Bounds& a, const Bounds& b);
 
-/// Bounds on what the interpreter computes, on any instruction set, from operands within theirs.
-/// Where it cannot tell, it answers that anything is possible.
-AMBLE_INTERNAL Bounds bounds_of(Op op, const Bounds& a, const Bounds& b = {}, const Bounds& c = {});
+/// Bounds on the result of `op`, given bounds on its operands: `add` of [0, 1] and [2, 3] lies in
+/// [2, 4]. They allow for the rounding errors of the kernels on every instruction set. Where it
+/// cannot tell, it answers that anything is possible.
+AMBLE_INTERNAL Bounds bounds_of(kernels::Op op, const Bounds& a, const Bounds& b = {},
+                                const Bounds& c = {});
 
-}  // namespace amble
+}  // namespace amble::host

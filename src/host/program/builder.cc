@@ -9,8 +9,10 @@
 #include "base/error.h"
 #include "base/limits.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
+
+using kernels::Op;
 
 std::string_view bytes_of(const std::vector<float>& numbers) {
   return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(float)};
@@ -97,7 +99,7 @@ std::optional<Index> Builder::as_index(Value value) {
 
 // Only rewrites that keep the result for every input, NaN and infinities included.
 std::optional<Value> Builder::simplified(Op op, Value a, Value b, Value c) {
-  if (operand_count(op) < 2) return std::nullopt;
+  if (kernels::operand_count(op) < 2) return std::nullopt;
   const std::optional<float> left = as_constant(a);
   const std::optional<float> right = as_constant(b);
   if (op == Op::select && left) return *left != 0 ? b : c;
@@ -126,7 +128,7 @@ Value Builder::folded(const Instruction& instruction) {
     for (std::size_t i = 0; i < tables.size(); ++i) {
       if (tables[i] != nullptr) numbers[i] = tables[i]->numbers[row];
     }
-    results[row] = evaluate(instruction.op, numbers[0], numbers[1], numbers[2]);
+    results[row] = kernels::evaluate(instruction.op, numbers[0], numbers[1], numbers[2]);
   }
   return table(std::move(results), any_table != nullptr ? any_table->domain : 0);
 }
@@ -155,7 +157,9 @@ Segment Builder::finish(std::vector<std::int32_t> rows, ByRole<std::vector<Value
     if (!needed[place]) continue;
     Instruction instruction = code_[place];
     auto& arguments = instruction.arguments;
-    for (int i = 0; i < operand_count(instruction.op); ++i) arguments[i] = moved_to[arguments[i]];
+    for (int i = 0; i < kernels::operand_count(instruction.op); ++i) {
+      arguments[i] = moved_to[arguments[i]];
+    }
     if (instruction.op == Op::table) {
       if (tables_[arguments[0]].domain != 0) fail_domain();
       segment.tables.push_back(tables_[arguments[0]].numbers);
@@ -175,4 +179,4 @@ Segment Builder::finish(std::vector<std::int32_t> rows, ByRole<std::vector<Value
   return segment;
 }
 
-}  // namespace amble
+}  // namespace amble::host

@@ -6,7 +6,7 @@
 
 #include "host/program/row_program.h"
 
-namespace amble {
+namespace amble::host {
 
 /// Writes the instructions of one segment. Equal instructions are shared, and whatever depends
 /// only on constants and tables is computed on the spot.
@@ -22,14 +22,15 @@ class AMBLE_INTERNAL Builder {
   Value reduced(int reduction);
 
   /// Throws an `unsupported` Error if the operands belong to different domains.
-  Value apply(Op op, Value a, Value b = 0, Value c = 0);
+  Value apply(kernels::Op op, Value a, Value b = 0, Value c = 0);
 
   std::optional<float> as_constant(Value value) const;
 
-  /// The numbers of a constant or table, cut to integers. Nothing for any other value.
+  /// The numbers of a constant or table with their fractions dropped, for use as element indices.
+  /// Nothing for a value that depends on the data.
   std::optional<Index> as_index(Value value);
 
-  /// The part of the code that `columns` need, as a segment of the given rows.
+  /// Makes a segment of the given rows, with only those instructions that `columns` need.
   Segment finish(std::vector<std::int32_t> rows, ByRole<std::vector<Value>> columns) const;
 
   const std::vector<Instruction>& code() const { return code_; }
@@ -42,7 +43,7 @@ class AMBLE_INTERNAL Builder {
   };
 
   Value add(const Instruction& instruction);
-  std::optional<Value> simplified(Op op, Value a, Value b, Value c);
+  std::optional<Value> simplified(kernels::Op op, Value a, Value b, Value c);
   Value folded(const Instruction& instruction);
 
   IndexSpace indices_;
@@ -53,4 +54,4 @@ class AMBLE_INTERNAL Builder {
   std::map<Value, Index> table_indices_;
 };
 
-}  // namespace amble
+}  // namespace amble::host

@@ -4,12 +4,12 @@
 
 #include "host/program/row_program.h"
 
-namespace amble {
+namespace amble::host {
 
 /// Taps that leave an axis as it is.
 AMBLE_INTERNAL std::vector<Tap> identity_taps(std::int64_t size);
 
-/// The program of an empty tail: the task's selectors name its inputs.
-RowProgram direct_program(const Task& task, const std::vector<Port>& tensors);
+/// The program for a task whose selectors name `tensors` themselves, with no tail in between.
+RowProgram direct_program(const Task& task, const std::vector<NamedShape>& tensors);
 
-}  // namespace amble
+}  // namespace amble::host

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-namespace amble {
+namespace amble::host {
 
 Pattern counting(std::int64_t size) {
   Pattern numbers(size);
@@ -117,4 +117,4 @@ Index IndexSpace::flat(const std::vector<Index>& coordinates, const Shape& shape
   return result;
 }
 
-}  // namespace amble
+}  // namespace amble::host

@@ -10,15 +10,18 @@
 
 #include "amble/tensor.h"
 
-namespace amble {
+namespace amble::host {
 
+/// An integer for each row.
 using Pattern = std::vector<std::int32_t>;
 
 /// 0, 1, 2 and so on.
 AMBLE_INTERNAL Pattern counting(std::int64_t size);
 
-/// An integer for every row at once: pattern[row] + offset. A pattern's lowest entry is 0, so
-/// `offset` is the lowest value. Pattern 0 is zero for all rows.
+/// An integer for every row at once: pattern[row] + offset. For example, channel 5 of a 1x80x20x20
+/// tensor, with a row for each pixel, is the pattern 0, 1, ..., 399 with the offset 2000.
+///
+/// A pattern's lowest entry is 0, so `offset` is the lowest value. Pattern 0 is zero for all rows.
 struct Index {
   std::int32_t pattern = 0;
   std::int64_t offset = 0;
@@ -28,15 +31,18 @@ struct Index {
   auto operator<=>(const Index&) const = default;
 };
 
-/// Arithmetic on Indexes. The columns of a tensor differ only in their offsets, so each operation
-/// walks the rows once for a pattern and is a cache hit for every further column.
+/// Holds the patterns, and does arithmetic on Indexes. The columns of a tensor share a pattern and
+/// differ only in their offsets. So an operation loops over the rows for the first column, and
+/// remembers the resulting pattern for the others.
 ///
-/// A domain numbers a kind of row: the rows of a sheet are domain 0, and the places in a TopK's
-/// result are another. Combining two domains throws an `unsupported` Error.
+/// Each pattern has a domain, which says what its entries are counted over: 0 for the rows of the
+/// sheet, and another number for the places in a TopK's result. Patterns of two domains cannot be
+/// combined, and trying to throws an `unsupported` Error.
 class AMBLE_INTERNAL IndexSpace {
  public:
   IndexSpace();
 
+  /// The Index with these values. Equal patterns are stored once.
   Index intern(Pattern values, int domain = 0);
 
   /// Empty for pattern 0.
@@ -56,7 +62,7 @@ class AMBLE_INTERNAL IndexSpace {
   /// For an index that is never negative.
   Division divided(Index index, std::int64_t divisor);
 
-  /// Any function, at the price of a walk over the rows.
+  /// Applies any function. The result is not remembered, so each call loops over the rows.
   Index mapped(Index index, const std::function<std::int64_t(std::int64_t)>& function);
 
   /// The coordinates of a row-major index, and the inverse.
@@ -79,4 +85,4 @@ class AMBLE_INTERNAL IndexSpace {
   std::map<std::tuple<std::int32_t, std::int64_t, std::int64_t>, Division> divisions_;
 };
 
-}  // namespace amble
+}  // namespace amble::host

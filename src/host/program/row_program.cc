@@ -7,8 +7,10 @@
 #include "base/limits.h"
 #include "base/shape.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
+
+using kernels::Op;
 
 void require(bool condition, std::string_view part) {
   if (condition) return;
@@ -33,20 +35,30 @@ class Verifier {
   explicit Verifier(const RowProgram& program) : program_(program) {}
 
   void check() {
-    for (const Port& port : program_.inputs) {
+    for (const NamedShape& port : program_.inputs) {
       require_at_most(std::ssize(port.shape), limits::rank, port.name, "axes");
       input_sizes_.push_back(element_count(port.shape, port.name));
     }
     for (const Reduction& reduction : program_.reductions) {
       check(reduction.terms);
-      require(operand_count(reduction.op) == 2, "reductions");
+      require(kernels::operand_count(reduction.op) == 2, "reductions");
       require(reduction.terms.width(Role::scores) == 1, "reductions");
       ++known_reductions_;
     }
     for (const TensorSheet& tensor : program_.tensors) check(tensor);
-    if (program_.task == TaskKind::detect) check_detections();
-    if (program_.task == TaskKind::segment) check_segmentation();
-    if (program_.task == TaskKind::classify) require(program_.tensors.size() == 1, "outputs");
+    switch (program_.task) {
+      case TaskKind::detect:
+        check_detections();
+        break;
+      case TaskKind::classify:
+        require(program_.tensors.size() == 1, "outputs");
+        break;
+      case TaskKind::segment:
+        check_segmentation();
+        break;
+      case TaskKind::raw:
+        break;
+    }
   }
 
  private:
@@ -160,4 +172,4 @@ void verify(const RowProgram& program) {
   Verifier(program).check();
 }
 
-}  // namespace amble
+}  // namespace amble::host

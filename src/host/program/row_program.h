@@ -10,14 +10,21 @@
 
 #include "amble/geometry.h"
 #include "amble/task.h"
-#include "host/label_map.h"
+#include "host/binding/named_shape.h"
+#include "host/decode/label_map.h"
 #include "host/program/index_space.h"
 #include "kernels/instruction_set.h"
 
-// A tail, compiled for a task. It is in logical coordinates: it knows no layout and no scale.
-namespace amble {
+// A row program is a tail that has been compiled for one task. It sees the task's values as a
+// table, or "sheet": a detector's has a row for each anchor, and columns for the box and the
+// scores. The program says how to compute the columns of any one row, so the decoder can skip the
+// others.
+//
+// It counts the elements of its inputs in row-major order, and works on real numbers. The layouts
+// and scales of a device's buffers come in later, when host/bound binds it to them.
+namespace amble::host {
 
-/// The place of an instruction in its list.
+/// The result of an instruction, named by the place of that instruction in its list.
 using Value = std::int32_t;
 
 /// The arguments of an operation are earlier Values. Those of a leaf are:
@@ -26,10 +33,12 @@ using Value = std::int32_t;
 ///   load:     the input, a pattern, an offset; the element is pattern[row] + offset, row-major
 ///   reduced:  an index into the reductions
 struct Instruction {
-  Op op = Op::constant;
+  kernels::Op op = kernels::Op::constant;
   std::array<std::int32_t, 3> arguments = {};
 
-  std::span<const Value> operands() const { return std::span(arguments).first(operand_count(op)); }
+  std::span<const Value> operands() const {
+    return std::span(arguments).first(kernels::operand_count(op));
+  }
   auto operator<=>(const Instruction&) const = default;
 };
 
@@ -44,7 +53,9 @@ struct ByRole {
   const T& operator[](Role role) const { return items[static_cast<std::size_t>(role)]; }
 };
 
-/// Rows that share their instructions. Patterns and tables have an entry for each of them.
+/// The rows of a sheet that are computed by the same instructions. A detector with three grids
+/// usually has three segments, since each grid reads tensors of its own. Every pattern and table
+/// has an entry for each row of the segment.
 struct Segment {
   std::vector<std::int32_t> rows;  ///< Their numbers in the sheet, rising.
   std::vector<Pattern> patterns;
@@ -61,13 +72,15 @@ struct Sheet {
   int width(Role role) const { return static_cast<int>(segments[0].columns[role].size()); }
 };
 
-/// One number for the frame: the only column of `terms`, folded over the rows.
+/// A number that all rows share, such as the sum in a softmax over a thousand classes. It is
+/// computed once a frame, by combining the values of the only column of `terms` with `op`.
 struct Reduction {
-  Op op = Op::add;
+  kernels::Op op = kernels::Op::add;
   Sheet terms;
 };
 
-/// A whole tensor. The columns run along `column_axis`, and the rows over the other axes.
+/// A whole tensor as a sheet. The columns run along `column_axis`, and the rows over the other
+/// axes: 32x160x160 with `column_axis` 0 has 25,600 rows of 32 columns.
 struct TensorSheet {
   std::string name;
   ElementType type = ElementType::float32;
@@ -76,23 +89,15 @@ struct TensorSheet {
   Sheet values;
 };
 
-/// What the TopK nodes of a graph keep, best score first. 0 stands for no limit.
+/// How many results the TopK nodes of a graph keep, best score first. 0 stands for no limit.
 struct Selection {
-  std::int32_t rows = 0;
-  std::int32_t pairs = 0;  ///< If set, each (row, score column) is a result of its own.
-};
-
-struct Port {
-  std::string name;
-  Shape shape;
-  /// An input of an integer type takes a device's codes of that type as they are, to dequantize
-  /// them itself.
-  ElementType type = ElementType::float32;
+  std::int32_t rows = 0;   ///< Rows, ranked by their best class.
+  std::int32_t pairs = 0;  ///< Pairs of a row and a class. One row may then give several results.
 };
 
 struct RowProgram {
   TaskKind task = TaskKind::raw;
-  std::vector<Port> inputs;
+  std::vector<NamedShape> inputs;
   std::vector<Reduction> reductions;  ///< Each reads only the ones before it.
 
   /// detect: a row for each anchor. Empty for the other tasks.
@@ -103,10 +108,14 @@ struct RowProgram {
   /// scores or labels before they are resized. raw: every output.
   std::vector<TensorSheet> tensors;
 
-  /// segment: the graph's final Resize, and whether the one column already holds labels.
+  /// segment: the graph's final Resize, as a tap for each column and each row of its result.
   std::vector<Tap> column_taps;
   std::vector<Tap> row_taps;
+  /// segment: the tensor has one plane, of class numbers.
   bool holds_labels = false;
+  /// segment: the graph ends in a Sigmoid, which the program leaves out. Comparing the resized
+  /// values with the logit of `conf` gives the same pixels.
+  bool holds_logits = false;
 };
 
 /// A flag for each instruction that `roots` need.
@@ -121,4 +130,4 @@ AMBLE_INTERNAL RowProgram deserialize(std::string_view bytes);
 /// Throws unless every reference in the program is in range and its shape fits its task.
 AMBLE_INTERNAL void verify(const RowProgram& program);
 
-}  // namespace amble
+}  // namespace amble::host

@@ -8,7 +8,7 @@
 #include "base/shape.h"
 #include "base/strings.h"
 
-namespace amble {
+namespace amble::host {
 namespace {
 
 std::string_view trimmed(std::string_view part) {
@@ -49,7 +49,7 @@ Pattern slice_indices(std::int64_t begin, std::int64_t end, std::int64_t step) {
 
 class Selector {
  public:
-  Selector(std::string_view key, std::string_view selector, const std::vector<Port>& outputs)
+  Selector(std::string_view key, std::string_view selector, const std::vector<NamedShape>& outputs)
       : key_(key), selector_(trimmed(selector)) {
     // A name may itself hold brackets, so the whole text is tried first.
     port_ = find(outputs, selector_);
@@ -66,7 +66,7 @@ class Selector {
     element_count(port_->shape, port_->name);
   }
 
-  const Port& port() const { return *port_; }
+  const NamedShape& port() const { return *port_; }
   bool bare() const { return axes_.empty(); }
 
   Shape row_shape() const {
@@ -93,8 +93,8 @@ class Selector {
   }
 
  private:
-  static const Port* find(const std::vector<Port>& outputs, std::string_view name) {
-    const auto found = std::ranges::find(outputs, name, &Port::name);
+  static const NamedShape* find(const std::vector<NamedShape>& outputs, std::string_view name) {
+    const auto found = std::ranges::find(outputs, name, &NamedShape::name);
     return found == outputs.end() ? nullptr : &*found;
   }
 
@@ -133,9 +133,13 @@ class Selector {
 
   std::string_view key_;
   std::string_view selector_;
-  const Port* port_ = nullptr;
+  const NamedShape* port_ = nullptr;
   std::vector<std::string_view> axes_;
 };
+
+bool compares_scores(const Task& task) {
+  return task.background != Background::none || task.activation == ScoreActivation::softmax;
+}
 
 void check_columns(const Task& task, const ByRole<Cells>& cells) {
   const auto width = [&](Role role) { return static_cast<int>(cells[role].columns.size()); };
@@ -154,20 +158,25 @@ void check_columns(const Task& task, const ByRole<Cells>& cells) {
           width(Role::keypoints) % task.keypoint_size == 0,
       text(R"("keypoints" selects {} columns; give a "keypoint_size" of 2 or 3 that divides it)",
            width(Role::keypoints)));
+  require(width(Role::scores) > 1 || !compares_scores(task),
+          R"(a "background" or a softmax needs two columns of "scores" or more; select them all)");
+  require(task.angle.empty() || task.box_format != BoxFormat::yxyx,
+          R"(an "angle" turns from x towards y, so it cannot go with "yxyx"; select x first)");
   require(task.mask_prototypes.empty() == task.mask_coefficients.empty(),
           R"(masks need both "mask_coefficients" and "mask_prototypes"; give both)");
 }
 
 // The selector that is given, or else the name of the only output.
 Selector selector_or_only_output(std::string_view key, const std::string& selector,
-                                 const std::vector<Port>& outputs) {
+                                 const std::vector<NamedShape>& outputs) {
   if (!selector.empty()) return {key, selector, outputs};
   if (outputs.size() == 1) return {key, outputs[0].name, outputs};
   fail(ErrorCode::bad_task, "the task has no \"{}\"; name one of {}", key, describe(outputs));
 }
 
-TensorCells class_scores(const Selector& selector) {
-  const Port& port = selector.port();
+TensorCells class_scores(const Task& task, const std::vector<NamedShape>& outputs) {
+  const Selector selector = selector_or_only_output("scores", task.scores, outputs);
+  const NamedShape& port = selector.port();
   Cells cells = selector.cells();
   if (selector.bare()) {
     const std::int64_t batch = port.shape.size() > 1 ? port.shape[0] : 1;
@@ -175,11 +184,14 @@ TensorCells class_scores(const Selector& selector) {
   }
   if (cells.rows.size() == 1) std::swap(cells.rows, cells.columns);
   if (cells.columns.size() > 1) selector.refuse("selects a table; select one list of scores");
+  if (cells.rows.size() == 1 && compares_scores(task)) {
+    selector.refuse(R"(selects one score, but a "background" or a softmax needs two or more)");
+  }
   return {cells, {.name = port.name, .shape = {std::ssize(cells.rows)}}};
 }
 
 TensorCells image_of(const Selector& selector) {
-  const Port& port = selector.port();
+  const NamedShape& port = selector.port();
   if (selector.bare() && (port.shape.size() == 3 || port.shape.size() == 4)) {
     return image_tensor(port);
   }
@@ -192,7 +204,7 @@ TensorCells image_of(const Selector& selector) {
   return {cells, {.name = port.name, .shape = shape, .column_axis = 0}};
 }
 
-TensorCells prototypes(const Task& task, const std::vector<Port>& outputs) {
+TensorCells prototypes(const Task& task, const std::vector<NamedShape>& outputs) {
   const Selector selector("mask_prototypes", task.mask_prototypes, outputs);
   TensorCells image = image_of(selector);
   const Cells weights = Selector("mask_coefficients", task.mask_coefficients, outputs).cells();
@@ -203,10 +215,22 @@ TensorCells prototypes(const Task& task, const std::vector<Port>& outputs) {
   return image;
 }
 
-TensorCells segmentation(const Task& task, const std::vector<Port>& outputs) {
+TensorCells segmentation(const Task& task, const std::vector<NamedShape>& outputs) {
+  const auto require = [](bool condition, std::string_view rule) {
+    if (!condition) fail(ErrorCode::bad_task, "the segment task is contradictory: {}", rule);
+  };
+  const bool independent = task.independent_planes.value_or(false);
+  require(task.background == Background::none,
+          R"(its background is a class like any other; leave out "background")");
   if (task.classes.empty()) {
-    return image_of(selector_or_only_output("scores", task.scores, outputs));
+    TensorCells image = image_of(selector_or_only_output("scores", task.scores, outputs));
+    require(task.activation != ScoreActivation::softmax ||
+                (!independent && image.cells.columns.size() > 1),
+            R"(a softmax needs several planes that compete; use the "activation" "sigmoid")");
+    return image;
   }
+  require(!independent && task.activation == ScoreActivation::none,
+          R"("classes" holds class numbers; leave out "independent_planes" and "activation")");
   const Selector selector("classes", task.classes, outputs);
   TensorCells image = image_of(selector);
   if (image.cells.columns.size() > 1) selector.refuse("has several channels; use \"scores\"");
@@ -215,11 +239,28 @@ TensorCells segmentation(const Task& task, const std::vector<Port>& outputs) {
 
 }  // namespace
 
-ByRole<Cells> detection_cells(const Task& task, const std::vector<Port>& outputs) {
+void require_selectors(const Task& task) {
+  if (task.head) {
+    fail(
+        ErrorCode::bad_task,
+        R"(the task has a "head", which needs a tail to be made; open the model with load_decoder, )"
+        "or convert it to a package first");
+  }
+  const auto refuse_if = [](bool misplaced, std::string_view key) {
+    if (!misplaced) return;
+    fail(ErrorCode::bad_task, R"("{}" means nothing to this kind of task; leave it out)", key);
+  };
+  refuse_if(task.graph_nms && task.kind != TaskKind::detect, "graph_nms");
+  refuse_if(task.independent_planes && task.kind != TaskKind::segment, "independent_planes");
+  refuse_if(task.activation != ScoreActivation::none && task.kind == TaskKind::raw, "activation");
+  refuse_if(task.background != Background::none && task.kind == TaskKind::raw, "background");
+}
+
+ByRole<Cells> detection_cells(const Task& task, const std::vector<NamedShape>& outputs) {
   ByRole<Cells> cells;
-  const auto select = [&](Role role, std::string_view key, const std::string& source) {
-    if (source.empty()) return;
-    const Selector selector(key, source, outputs);
+  const auto select = [&](Role role, std::string_view key, const std::string& written) {
+    if (written.empty()) return;
+    const Selector selector(key, written, outputs);
     if (selector.row_shape().empty()) selector.refuse("has no row axis; mark it with *");
     cells[role] = selector.cells();
     const Cells& boxes = cells[Role::boxes];
@@ -238,7 +279,7 @@ ByRole<Cells> detection_cells(const Task& task, const std::vector<Port>& outputs
   return cells;
 }
 
-TensorCells whole_tensor(const Port& output) {
+TensorCells whole_tensor(const NamedShape& output) {
   constexpr std::int64_t most_columns = 512;
   const Shape& shape = output.shape;
   const std::int64_t elements = element_count(shape, output.name);
@@ -257,8 +298,13 @@ TensorCells whole_tensor(const Port& output) {
   return result;
 }
 
-TensorCells image_tensor(const Port& output) {
+TensorCells image_tensor(const NamedShape& output, bool channels_last) {
   const Shape& shape = output.shape;
+  if (channels_last && shape.size() == 4) {
+    return {
+        {output.name, crossed({0}, counting(shape[1] * shape[2]), shape[3]), counting(shape[3])},
+        {.name = output.name, .shape = {shape[3], shape[1], shape[2]}, .column_axis = 0}};
+  }
   const std::int64_t channels = shape.size() == 4 ? shape[1] : 1;
   const std::int64_t height = shape[shape.size() - 2];
   const std::int64_t pixels = height * shape.back();
@@ -266,27 +312,33 @@ TensorCells image_tensor(const Port& output) {
           {.name = output.name, .shape = {channels, height, shape.back()}, .column_axis = 0}};
 }
 
-std::vector<TensorCells> tensor_cells(const Task& task, const std::vector<Port>& outputs) {
+std::vector<TensorCells> tensor_cells(const Task& task, const std::vector<NamedShape>& outputs) {
   std::vector<TensorCells> tensors;
-  if (task.kind == TaskKind::raw) {
-    for (const Port& output : outputs) tensors.push_back(whole_tensor(output));
-  } else if (task.kind == TaskKind::classify) {
-    tensors.push_back(class_scores(selector_or_only_output("scores", task.scores, outputs)));
-  } else if (task.kind == TaskKind::segment) {
-    tensors.push_back(segmentation(task, outputs));
-  } else if (!task.mask_prototypes.empty()) {
-    tensors.push_back(prototypes(task, outputs));
+  switch (task.kind) {
+    case TaskKind::detect:
+      if (task.mask_prototypes.empty() || task.mask_coefficients.empty()) break;
+      tensors.push_back(prototypes(task, outputs));
+      break;
+    case TaskKind::classify:
+      tensors.push_back(class_scores(task, outputs));
+      break;
+    case TaskKind::segment:
+      tensors.push_back(segmentation(task, outputs));
+      break;
+    case TaskKind::raw:
+      for (const auto& output : outputs) tensors.push_back(whole_tensor(output));
+      break;
   }
   return tensors;
 }
 
-std::string describe(const std::vector<Port>& ports) {
+std::string describe(const std::vector<NamedShape>& ports) {
   std::vector<std::string> parts;
   parts.reserve(ports.size());
-  for (const Port& port : ports) {
+  for (const NamedShape& port : ports) {
     parts.push_back(text("'{}' ({})", port.name, shape_text(port.shape)));
   }
   return join(parts);
 }
 
-}  // namespace amble
+}  // namespace amble::host

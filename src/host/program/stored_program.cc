@@ -6,10 +6,22 @@
 
 // The stored form: a version, then every field in order. Numbers take 32 bits, little-endian (64
 // in shapes), and a list or string is its length followed by its entries.
-namespace amble {
+namespace amble::host {
 namespace {
 
 constexpr std::int32_t version = 1;
+
+// The switch stops the build when TaskKind gains an enumerator, so that `last` is kept up to date.
+constexpr int task_kind_count(TaskKind last = TaskKind::raw) {
+  switch (last) {
+    case TaskKind::detect:
+    case TaskKind::classify:
+    case TaskKind::segment:
+    case TaskKind::raw:
+      break;
+  }
+  return static_cast<int>(last) + 1;
+}
 
 // One list of fields serves both directions. The Writer does not change what it visits.
 template <typename Archive>
@@ -30,13 +42,12 @@ class Fields {
   void field(std::int64_t& number) { archive().bytes(&number, sizeof number); }
   void field(float& number) { archive().bytes(&number, sizeof number); }
   void field(char& letter) { archive().bytes(&letter, 1); }
-  void field(bool& flag) { choice(flag, 2); }
-  void field(Op& op) { choice(op, static_cast<int>(Op::count)); }
-  void field(TaskKind& task) { choice(task, static_cast<int>(TaskKind::raw) + 1); }
+  void field(kernels::Op& op) { choice(op, static_cast<int>(kernels::Op::count)); }
+  void field(TaskKind& task) { choice(task, task_kind_count()); }
   void field(ElementType& type) { choice(type, static_cast<int>(ElementType::boolean) + 1); }
   void field(std::string& letters) { list(letters); }
   void field(Tap& tap) { all(tap.first, tap.second, tap.weight); }
-  void field(Port& port) { all(port.name, port.shape, port.type); }
+  void field(NamedShape& port) { all(port.name, port.shape, port.type); }
   void field(Instruction& i) { all(i.op, i.arguments); }
   void field(Segment& s) { all(s.rows, s.patterns, s.tables, s.code, s.columns.items); }
   void field(Sheet& sheet) { all(sheet.rows, sheet.segments); }
@@ -45,7 +56,13 @@ class Fields {
 
   void field(RowProgram& p) {
     all(p.task, p.inputs, p.reductions, p.detections, p.selection.rows, p.selection.pairs);
-    all(p.tensors, p.column_taps, p.row_taps, p.holds_labels);
+    all(p.tensors, p.column_taps, p.row_taps);
+    // One number says what a segmentation holds: 0 for scores, 1 for labels and 2 for logits.
+    int content = p.holds_labels ? 1 : 0;
+    if (p.holds_logits) content = 2;
+    choice(content, 3);
+    p.holds_labels = content == 1;
+    p.holds_logits = content == 2;
   }
 
   template <typename T>
@@ -84,8 +101,8 @@ class Fields {
 
 class Writer : public Fields<Writer> {
  public:
-  void bytes(const void* source, std::size_t size) {
-    written.append(static_cast<const char*>(source), size);
+  void bytes(const void* first, std::size_t size) {
+    written.append(static_cast<const char*>(first), size);
   }
 
   std::string written;
@@ -133,4 +150,4 @@ RowProgram deserialize(std::string_view bytes) {
   return program;
 }
 
-}  // namespace amble
+}  // namespace amble::host

@@ -1,0 +1,99 @@
+"""The keywords that `compile` and `load` share: labels, anchors, and how photos are read."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeAlias, TypedDict
+
+import numpy as np
+
+from amble import _core
+from amble._device import Array
+from amble._errors import ArgumentError, Error
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Fit: TypeAlias = Literal["letterbox", "top-left", "stretch", "crop"]
+PixelFormat: TypeAlias = Literal[
+    "rgb", "bgr", "grey", "gray", "rgba", "bgra", "nv12", "i420", "yuyv"
+]
+LabelsLike: TypeAlias = PathLike | Sequence[str] | Mapping[int, str]
+Sample: TypeAlias = PathLike | Array | Mapping[str, Array]
+Samples: TypeAlias = PathLike | Sequence[Sample]
+
+
+class ReadingOptions(TypedDict, total=False):
+    """Each follows the command's flag of that name."""
+
+    labels: LabelsLike  # A file of class names, or the names themselves.
+    anchors: Sequence[float] | Sequence[Sequence[float]]  # Widths and heights, finest grid first.
+    shapes: Mapping[str, Sequence[int]]
+    constants: Mapping[str, Sequence[float]]
+    fit: Fit
+    color: Literal["rgb", "bgr"]
+    mean: float | Sequence[float]
+    std: float | Sequence[float]
+    trial: bool  # False skips the trial, as for an untrained model.
+    format: PixelFormat  # Of the sample photos that are arrays.
+
+
+def _read_bgr(path: PathLike) -> Array:
+    import cv2  # Slow to load, and needed only here.
+
+    # cv2.imread would take half a JPEG for a whole one, and cannot open every name.
+    encoded = np.frombuffer(_core.read_bytes(path), np.uint8)
+    try:
+        photo: Array | None = cv2.imdecode(encoded, cv2.IMREAD_COLOR)
+    except cv2.error:
+        photo = None
+    if photo is None:
+        raise Error(f"{os.fspath(path)!r} is not a photo, or is damaged; remove it", "io")
+    return photo
+
+
+def _triple(name: str, values: float | Sequence[float] | None) -> list[float] | None:
+    if values is None:
+        return None
+    if np.size(values) not in (1, 3):
+        raise ArgumentError(f"{name} is {values!r}; give one number, or three")
+    return [float(value) for value in np.broadcast_to(values, 3)]
+
+
+def _to_labels(labels: LabelsLike | None) -> "_core.Labels | None":
+    if labels is None:
+        return None
+    if isinstance(labels, str | os.PathLike):
+        return _core.read_labels(labels)
+    names = dict(labels) if isinstance(labels, Mapping) else list(labels)
+    return _core.labels_from_json(json.dumps(names))
+
+
+def to_reading(
+    photos: Samples, options: ReadingOptions
+) -> "tuple[_core.OnnxOptions, _core.PhotoOptions, _core.Labels | None, list[float]]":
+    """The first arguments of the library's CompileOptions and of set_reading."""
+    samples = _core.list_photos(photos) if isinstance(photos, str | os.PathLike) else photos
+    array_format = options.get("format")
+
+    def get(index: int) -> tuple[Array | None, str | None, dict[str, Array]]:
+        sample = samples[index]
+        if isinstance(sample, Mapping):
+            return None, None, dict(sample)
+        if isinstance(sample, str | os.PathLike):
+            return _read_bgr(sample), "bgr", {}
+        return sample, array_format, {}
+
+    onnx = _core.OnnxOptions(
+        shapes=dict(options.get("shapes", {})),
+        constants=dict(options.get("constants", {})),
+        count=len(samples),
+        get=get,
+        trial=options.get("trial", True),
+    )
+    photo = _core.PhotoOptions(
+        fit=options.get("fit"),
+        color=options.get("color"),
+        mean=_triple("mean", options.get("mean")),
+        std=_triple("std", options.get("std")),
+    )
+    anchors = [float(size) for size in np.ravel(options.get("anchors", ()))]
+    return onnx, photo, _to_labels(options.get("labels")), anchors

@@ -1,0 +1,241 @@
+"""Running an ONNX model as it is, the trial of a task, and preprocessing by evidence."""
+
+import json
+import re
+
+import cv2
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from patches import HEIGHT, PATCHES, ROWS, WIDTH, photo, save_finder, save_photo
+
+import amble as package
+
+FORMATS = {
+    "xyxy": "x0, y0, x1, y1",
+    "cxcywh": "cx, cy, w, h",
+    "xywh": "x0, y0, w, h",
+    "yxyx": "y0, x0, y1, x1",
+}
+BOXES = f"float[1,{ROWS},4] boxes"
+CORNERS = "boxes = Concat<axis = 2>(x0, y0, x1, y1)"
+LOGITS = "rest = Sub(one, scores) odds = Div(scores, rest) logits = Log(odds)"
+TASK = {"task": "detect", "boxes": "boxes[0, *, :]", "box_format": "xyxy"}
+
+
+@pytest.fixture
+def picture(tmp_path):
+    return save_photo(tmp_path / "patches.png")
+
+
+def assert_finds_patches(frames):
+    (frame,) = frames
+    found = sorted(frame["detections"], key=lambda detection: detection["class"])
+    assert [detection["class"] for detection in found] == [0, 1]
+    np.testing.assert_allclose([detection["box"] for detection in found], PATCHES, atol=0.1)
+    np.testing.assert_allclose([detection["score"] for detection in found], 0.9, atol=0.01)
+
+
+def save_task(folder, task):
+    (folder / "task.json").write_text(json.dumps(task))
+    return folder / "task.json"
+
+
+def save_pair(folder, ending=CORNERS, second="scores"):
+    outputs = f"{BOXES}, float[1,{ROWS},?] {second}"
+    return save_finder(folder / "model.onnx", outputs, ending)
+
+
+@pytest.mark.parametrize("units", ["pixels", "fraction"])
+@pytest.mark.parametrize("box_format", FORMATS)
+def test_every_form_of_box_is_found(amble, tmp_path, picture, box_format, units):
+    sides = [HEIGHT, WIDTH] if box_format == "yxyx" else [WIDTH, HEIGHT]
+    model = save_finder(
+        tmp_path / "model.onnx",
+        f"float[1,{ROWS},6] out",
+        f"""box = Concat<axis = 2>({FORMATS[box_format]}) scaled = Div(box, unit)
+            out = Concat<axis = 2>(scaled, score, label)""",
+        unit=sides * 2 if units == "fraction" else 1,
+    )
+    assert_finds_patches(amble.json("run", model, picture))
+
+
+@pytest.mark.parametrize(
+    ("outputs", "ending"),
+    [
+        (f"{BOXES}, float[1,{ROWS},2] logits", f"{CORNERS} {LOGITS}"),
+        (
+            f"float[1,{ROWS},3] logits, {BOXES}",
+            f"{CORNERS} rest = Sub(one, score) all = Concat<axis = 2>(scores, rest)"
+            " small = Log(all) logits = Add(small, one)",
+        ),
+        (
+            f"{BOXES}, float[1,{ROWS},3] all",
+            f"{CORNERS} rest = Sub(one, score) all = Concat<axis = 2>(rest, scores)",
+        ),
+        (
+            f"float[1,6,{ROWS}] out",
+            "rows = Concat<axis = 2>(cx, cy, w, h, scores) out = Transpose<perm = [0, 2, 1]>(rows)",
+        ),
+        (
+            f"float[{ROWS},7] out",
+            "index = Mul(w, zero) rows = Concat<axis = 2>(index, x0, y0, x1, y1, label, score)"
+            " out = Flatten<axis = 2>(rows)",
+        ),
+    ],
+    ids=["sigmoid logits", "background last", "background first", "transposed", "no batch axis"],
+)
+def test_every_form_of_scores_is_found(amble, tmp_path, picture, outputs, ending):
+    model = save_finder(tmp_path / "model.onnx", outputs, ending)
+    assert_finds_patches(amble.json("run", model, picture))
+
+
+def test_keypoints_in_other_units_than_their_boxes(amble, tmp_path, picture):
+    model = save_finder(
+        tmp_path / "model.onnx",
+        f"float[1,{ROWS},10] out",
+        """points = Concat<axis = 2>(cx, cy, x1, y1) small = Div(points, unit)
+           out = Concat<axis = 2>(x0, y0, x1, y1, score, label, small)""",
+        unit=[WIDTH, HEIGHT] * 2,
+    )
+    (frame,) = amble.json("run", model, picture)
+    red = min(frame["detections"], key=lambda detection: detection["class"])
+    np.testing.assert_allclose(np.ravel(red["keypoints"]), [40, 24, 64, 40], atol=0.1)
+
+
+@pytest.mark.parametrize("order", ["[0, 1, 0, 1]", "[1, 0, 1, 0]"])
+def test_an_input_for_the_size_of_the_photo_is_filled(amble, tmp_path, picture, order):
+    model = save_finder(
+        tmp_path / "model.onnx",
+        f"{BOXES}, float[1,{ROWS},2] scores",
+        f"""box = Concat<axis = 2>(x0, y0, x1, y1) small = Div(box, unit)
+            order = Constant<value_ints = {order}>() real = Cast<to = 1>(size)
+            sides = Gather<axis = 1>(real, order) boxes = Mul(small, sides)""",
+        inputs=", int64[1,2] size",
+        unit=[WIDTH, HEIGHT] * 2,
+    )
+    assert_finds_patches(amble.json("run", model, picture))
+
+
+@pytest.mark.parametrize(
+    ("slip", "evidence"),
+    [
+        ({"box_format": "cxcywh"}, "do not follow their objects"),
+        ({"box_format": "yxyx"}, "do not follow their objects"),
+        ({"box_units": "fraction"}, "lie far outside the picture"),
+    ],
+)
+def test_a_wrong_task_is_refused_with_one_that_passes(amble, tmp_path, picture, slip, evidence):
+    model = save_pair(tmp_path)
+    task = save_task(tmp_path, TASK | {"scores": "scores[0, *, :]"} | slip)
+    output = tmp_path / "model.amble"
+    error = amble.error("compile", model, "--task", task, "--calibrate", picture, "-o", output)
+    assert evidence in error
+    assert not output.exists()
+    amble("run", model, picture, "--task", task, "--no-trial")
+    task.write_text(re.search(r"this task passes: (\{.*\})", error)[1])
+    assert_finds_patches(amble.json("run", model, picture, "--task", task))
+
+
+def test_logits_are_not_scores(amble, tmp_path, picture):
+    model = save_pair(tmp_path, f"{CORNERS} {LOGITS}", "logits")
+    task = save_task(tmp_path, TASK | {"scores": "logits[0, *, :]"})
+    error = amble.error("run", model, picture, "--task", task)
+    assert "not probabilities" in error
+    assert '"activation": "sigmoid"' in error
+
+
+def test_a_detection_in_every_row_is_refused(amble, tmp_path, picture):
+    corners = np.random.default_rng(0).uniform(0, 90, (1, 400, 2))
+    model = save_finder(
+        tmp_path / "model.onnx",
+        "float[1,400,4] boxes, float[1,400,1] half_sure",
+        """best = ReduceMax(score) nil = Mul(best, zero) boxes = Add(fixed, nil)
+           flat = Add(nothing, nil) half_sure = Sigmoid(flat)""",
+        fixed=np.concatenate([corners, corners + 3], axis=2),
+        nothing=np.zeros((1, 400, 1)),
+    )
+    task = save_task(tmp_path, TASK | {"scores": "half_sure[0, *, :]"})
+    error = amble.error("run", model, picture, "--task", task)
+    assert "300 or more detections on every photo" in error
+    assert "this task passes" not in error
+
+
+def test_an_empty_photo_is_no_evidence(amble, tmp_path):
+    model, empty = save_pair(tmp_path), save_photo(tmp_path / "empty.png", [])
+    task = save_task(tmp_path, TASK | {"scores": "scores[0, *, :]"})
+    assert amble.json("run", model, empty, "--task", task)[0]["detections"] == []
+    error = amble.error("run", model, empty, "--std", "255")
+    assert "photos that show what the model looks for" in error
+
+
+def test_python_tries_the_first_frames_or_given_photos(tmp_path, picture):
+    path = save_pair(tmp_path)
+    with package.load(path, labels=["red", "green"], std=255) as model:
+        with pytest.raises(package.Error, match="cannot tell the task"):
+            model(photo([]), "bgr")
+        results = model(photo(), "bgr")
+    assert sorted(results.labels) == ["green", "red"]
+    np.testing.assert_allclose(sorted(results.boxes.tolist()), PATCHES, atol=0.1)
+    with package.load(path, photos=picture) as model:
+        assert len(model(photo([]), "bgr").boxes) == 0
+
+
+def test_a_model_runs_as_onnx_runtime_runs_it(amble, shared, tmp_path):
+    path = shared / "models" / "yolo11n-320.onnx"
+    pixels = cv2.resize(cv2.imread(str(shared / "photos/free/astronaut.png")), (320, 320))
+    cv2.imwrite(str(tmp_path / "photo.png"), pixels)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    x = np.float32(pixels[None, ..., ::-1].transpose(0, 3, 1, 2)) / 255
+    rows = onnxruntime.InferenceSession(path, options).run(None, {"images": x})[0][0].T
+    row = rows[rows[:, 4:].max(axis=1).argmax()]
+    best = amble.json("run", path, tmp_path / "photo.png")[0]["detections"][0]
+    corners = np.clip([*(row[:2] - row[2:4] / 2), *(row[:2] + row[2:4] / 2)], 0, 320)
+    np.testing.assert_allclose(best["box"], corners, atol=0.05)
+    assert best["score"] == pytest.approx(row[4:].max(), abs=1e-3)
+
+
+IMAGENET = "--color rgb --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375"
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("yunet-320", "--color bgr --mean 0 --std 1"),
+        ("picodet-s-320", IMAGENET),
+        ("ultraface-rfb-320", "--color rgb --mean 127.5 --std 127.5"),
+    ],
+)
+def test_preprocessing_is_found_from_one_photo(amble, shared, name, flags):
+    done = amble("run", shared / "models" / f"{name}.onnx", shared / "photos/free/astronaut.png")
+    assert f"chose {flags} " in done.stderr
+
+
+def test_a_background_read_as_a_class_shows_with_no_photos(amble, shared, tmp_path):
+    task = save_task(tmp_path, TASK | {"scores": "scores[0, *, :]", "box_units": "fraction"})
+    model = shared / "models/ultraface-rfb-320.onnx"
+    error = amble.error("convert", model, "--to", "parts", "--task", task, "-o", tmp_path / "parts")
+    assert "detections on every photo" in error
+
+
+def test_what_the_user_states_stays(amble, shared):
+    model, picture = shared / "models/yunet-320.onnx", shared / "photos/free/astronaut.png"
+    assert "chose --color rgb" in amble("run", model, picture, "--color", "rgb").stderr
+
+
+def test_a_ruinous_scale_is_left_out(amble, shared):
+    model = shared / "models/yolo11n-pose-qdq.onnx"
+    (frame,) = amble.json("run", model, shared / "photos/free/astronaut.png")
+    assert frame["detections"][0]["score"] > 0.5
+
+
+def test_a_classifier_by_its_metadata_sees_a_crop(amble, tmp_path):
+    path = save_finder(tmp_path / "model.onnx", f"float[1,{ROWS}] out", "out = Flatten(w)")
+    model = onnx.load(path)
+    onnx.helper.set_model_props(model, {"task": "classify"})
+    onnx.save(model, path)
+    cv2.imwrite(str(tmp_path / "wide.png"), np.pad(photo(), [(0, 0), (64, 64), (0, 0)]))
+    best = amble.json("run", path, tmp_path / "wide.png")[0]["classes"][0]
+    assert (best["class"], best["score"]) == (0, pytest.approx(48, abs=0.1))
