@@ -39,10 +39,18 @@ struct CompileOptions {
   /// The width and height of each anchor of a raw head, in input pixels, finest grid first.
   std::vector<float> anchors;
   bool trial = true;  ///< If false, nothing is tried on photos, which suits an untrained model.
+
+  /// The greatest loss against the float model to accept, from 0 to 1. docs/quantization.md gives
+  /// the measure and the default. With 1, every package is accepted and none is repaired.
+  std::optional<double> tolerance;
+
+  /// A vendor's compiler, as NAME[:ARGUMENT][,KEY=VALUE...]. See docs/toolchains.md.
+  std::string toolchain;
 };
 
-/// Splits, calibrates and quantizes a model, and writes its package. A failure leaves an old file
-/// of that name whole.
+/// Splits, calibrates and quantizes a model, and writes its package. It compares the results with
+/// the float model's, repairs what it can, and reports both in notes. If too much is still lost, it
+/// throws. A failure leaves an old file of that name whole.
 AMBLE_API void compile(const std::filesystem::path& model, const std::filesystem::path& package,
                        const CompileOptions& options = {});
 
