@@ -29,7 +29,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-
 add_custom_target(product)
 
 include(cmake/dependencies.cmake)
-include(cmake/precompiled_headers.cmake)
+include(cmake/units.cmake)
 add_subdirectory(src)
 if(NOT SKBUILD)
   include(cmake/libraries.cmake)

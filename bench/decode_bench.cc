@@ -71,7 +71,7 @@ void opening(benchmark::State& state, const char* name) {
   while (state.KeepRunning()) benchmark::DoNotOptimize(load_decoder(folder).batch());
 }
 
-[[maybe_unused]] const bool registered = [] {
+[[maybe_unused]] const bool decode_is_registered = [] {
   const std::vector<Work> works = {{"yolov8n", 0.25f, 0.45f, 80},
                                    {"yolo26n", 0.25f, 0.45f, 80},
                                    {"yolo11n-pose"},

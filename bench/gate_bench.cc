@@ -53,7 +53,7 @@ void gate_on_device(benchmark::State& state, const char* target_name, Cache cach
   compare(state, sides, cache, values.size(), frames->size());
 }
 
-[[maybe_unused]] const bool registered = [] {
+[[maybe_unused]] const bool gate_is_registered = [] {
   for (const Cache cache : {Cache::warm, Cache::cold}) {
     for (const char* target : {"generic", "hailo8"}) {
       benchmark::RegisterBenchmark(text("device_gate/{}/{}", name_of(cache), target),

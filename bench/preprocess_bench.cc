@@ -84,7 +84,7 @@ void preprocess(benchmark::State& state, Size size, Cache cache) {
   compare(state, sides, cache, 1, frames.size());
 }
 
-[[maybe_unused]] const bool registered = [] {
+[[maybe_unused]] const bool preprocess_is_registered = [] {
   for (const Cache cache : {Cache::warm, Cache::cold}) {
     for (const Size size : {Size{1920, 1080}, Size{1600, 900}}) {
       const std::string name = text("preprocess/{}/{}x{}", name_of(cache), size.width, size.height);

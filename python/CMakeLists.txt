@@ -25,6 +25,7 @@ file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin ${package}/bin SYMBOLIC)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/lib ${package}/lib SYMBOLIC)
 
 nanobind_add_module(amble_python NOSTRIP NB_DOMAIN amble NB_SUPPRESS_WARNINGS ${bindings})
+amble_compile_by_folder(amble_python)
 target_compile_options(nanobind-static PRIVATE -w)
 set_target_properties(amble_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 target_compile_definitions(amble_python PRIVATE AMBLE_VERSION="${PROJECT_VERSION}")

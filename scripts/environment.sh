@@ -52,8 +52,6 @@ enter_environment() {
   export CCACHE_DIR="${CCACHE_DIR:-$state/ccache}"
   export CCACHE_BASEDIR="$root"
   export CCACHE_DEPEND=1  # Saves a run of the preprocessor for each file that is not cached.
-  # Without these, ccache keeps nothing that uses a precompiled header.
-  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 }
 
 # Generates the build files of a CMake preset, once.

@@ -13,7 +13,8 @@ files '\.pyi?$' | xargs -r ruff check --quiet
 files '\.pyi?$' | { grep -v '^tests/' || true; } | xargs -r mypy --no-error-summary
 # GCC searches the environment's headers unasked, so the compile commands do not name them.
 files '\.(c|cc)$' | { grep -v '^plugins/openvino/' || true; } |
-  xargs -r -n 1 -P "$(nproc)" clang-tidy --quiet -p build/lint \
-    --extra-arg="-isystem$CMAKE_PREFIX_PATH/include"
+  xargs -r python scripts/units_of.py build/default |
+  xargs -r -d '\n' -n 1 -P "$(nproc)" clang-tidy --quiet -p build/default \
+    --extra-arg="-isystem$CMAKE_PREFIX_PATH/include" --extra-arg=-Wno-unknown-warning-option
 files '^plugins/openvino/.*\.c$' | xargs -r clang-tidy --quiet -p build/openvino
 echo "lint: clean"

@@ -5,10 +5,9 @@ function(amble_layer folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_library(amble_layer_${name} STATIC ${sources})
   target_link_libraries(amble_layer_${name} PUBLIC ${ARGN})
-  if(name STREQUAL base)
-    target_precompile_headers(amble_layer_base PRIVATE ${AMBLE_STANDARD_HEADERS})
-  else()
-    amble_reuse_headers(amble_layer_${name} amble_layer_base)
+  # Highway includes each kernel's file again for every instruction set, so those stay apart.
+  if(NOT name STREQUAL kernels)
+    amble_compile_by_folder(amble_layer_${name})
   endif()
 endfunction()
 

@@ -32,14 +32,14 @@ Table with_rows_first(const Table& table) {
 }
 
 // The outputs by their kind.
-struct Outputs {
+struct SortedOutputs {
   std::vector<Table> tables;  // The longer axis is taken for the rows.
   std::vector<NamedShape> images;
   bool others = false;
 };
 
-Outputs sort_outputs(const Graph& tail) {
-  Outputs outputs;
+SortedOutputs sort_outputs(const Graph& tail) {
+  SortedOutputs outputs;
   for (const NamedShape& port : fuse::shapes_of(tail, tail.outputs)) {
     const std::size_t rank = fuse::have_fixed_shapes({port}) ? port.shape.size() : 0;
     if (rank == 2 || rank == 3) {
@@ -71,7 +71,7 @@ Task chosen_rows(const Table& table) {
 }
 
 // Gives the columns from `first` on to masks, if the outputs have prototypes for just so many.
-bool add_masks(const Outputs& outputs, const Table& table, int first, Task& task) {
+bool add_masks(const SortedOutputs& outputs, const Table& table, int first, Task& task) {
   if (outputs.images.size() != 1 || outputs.images[0].shape[1] != table.columns() - first) {
     return false;
   }
@@ -162,7 +162,7 @@ void read_keypoint_form(std::span<const ColumnFacts> points, Task& task) {
 }
 
 // Reads what the columns from `first` on are for: a class, then masks, an angle or keypoints.
-bool read_rest(const Outputs& outputs, const Table& table, int first,
+bool read_rest(const SortedOutputs& outputs, const Table& table, int first,
                std::span<const ColumnFacts> rest, Task& task) {
   if (!rest.empty() && rest[0].whole) {
     task.classes = table.select(first, first + 1);
@@ -217,8 +217,8 @@ std::optional<Probe> probe(const Graph& tail, const Task& task,
 }
 
 // `scores` holds the scores from column `first` on, and may be the table of the boxes.
-std::optional<Task> read_dense_head(const Graph& tail, const Outputs& outputs, const Table& boxes,
-                                    const Table& scores, int first,
+std::optional<Task> read_dense_head(const Graph& tail, const SortedOutputs& outputs,
+                                    const Table& boxes, const Table& scores, int first,
                                     const std::vector<TensorSpec>& tensors) {
   Task task = {.kind = TaskKind::detect,
                .boxes = boxes.select(0, 4),
@@ -256,7 +256,7 @@ std::optional<Task> read_dense_head(const Graph& tail, const Outputs& outputs, c
 }
 
 // One table of chosen rows, whose class column the tracer can show to be the TopK's own.
-std::optional<Task> read_chosen_rows(const Graph& tail, const Outputs& outputs,
+std::optional<Task> read_chosen_rows(const Graph& tail, const SortedOutputs& outputs,
                                      const std::vector<TensorSpec>& tensors) {
   const Table table = with_rows_first(outputs.tables[0]);
   if (table.columns() < 6) return std::nullopt;
@@ -295,7 +295,7 @@ std::optional<Task> three_lists(const std::vector<NamedShape>& outputs) {
 std::optional<Task> stated_detection(const Graph& tail) {
   const std::string kind = stated(tail, "task");
   const auto classes = static_cast<int>(labels_in_metadata(tail).size());
-  const Outputs outputs = sort_outputs(tail);
+  const SortedOutputs outputs = sort_outputs(tail);
   if (classes == 0 || outputs.tables.size() != 1 || outputs.tables[0].shape.size() != 3) {
     return {};
   }
@@ -341,7 +341,7 @@ bool shows_boxes(const Task& task, const Graph& tail, const std::vector<TensorSp
 }
 
 std::optional<Task> traced_detection(const Graph& tail, const std::vector<TensorSpec>& tensors) {
-  const Outputs outputs = sort_outputs(tail);
+  const SortedOutputs outputs = sort_outputs(tail);
   const std::vector<Table>& tables = outputs.tables;
   if (outputs.others) return std::nullopt;
   if (tables.size() == 3 && has_top_k(tail)) {

@@ -41,7 +41,7 @@ void adopt_names(Plan& plan, const Graph& graph, const std::vector<std::string>&
   plan::rename_tensors(plan, names);
 }
 
-void add_stage(Plan& plan, Graph graph) {
+void append_tail_stage(Plan& plan, Graph graph) {
   std::erase_if(graph.outputs, [&](const std::string& name) { return has(graph.inputs, name); });
   if (graph.outputs.empty()) return;
   for (const std::string& name : graph.outputs) {
@@ -137,7 +137,7 @@ Graph set_tail(Plan& plan, Graph graph, const std::vector<std::string>& feeds) {
     pass_on(whole, name, sample_shape(plan, plan.tensor(name)));
     whole.outputs.push_back(name);
   }
-  add_stage(plan, std::move(graph));
+  append_tail_stage(plan, std::move(graph));
   plan.outputs = whole.outputs;
   return whole;
 }

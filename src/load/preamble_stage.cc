@@ -44,7 +44,7 @@ void match_output(TensorSpec& input, const Graph& graph, const std::string& outp
        shape_text(shape), shape_text(input.shape));
 }
 
-void add_stage(plan::Plan& plan, Graph graph) {
+void add_preamble_stage(plan::Plan& plan, Graph graph) {
   std::map<std::string, std::string> names;
   graph::NameSet taken(graph);
   for (const TensorSpec& tensor : plan.tensors) taken.fresh(tensor.name);
@@ -92,7 +92,7 @@ void set_preamble(plan::Plan& plan, const std::string& origin) {
       return;
     }
   }
-  add_stage(plan, graph);
+  add_preamble_stage(plan, graph);
 }
 
 }  // namespace amble::load

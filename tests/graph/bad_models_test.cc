@@ -23,12 +23,13 @@ std::string repeated(const std::string& part, int count) {
   return whole;
 }
 
-Graph parse(const std::string& source) {
+Graph parse_file_text(const std::string& source) {
   return graph::parse_graph(source, "a.onnx");
 }
 
 Graph with_nodes(const std::string& nodes, const std::string& constants = "int64[1] n = {5}") {
-  return parse(text("g (float[1,1,4,4] x) => (float[] y) <{}> {{ {} }}", constants, nodes));
+  return parse_file_text(
+      text("g (float[1,1,4,4] x) => (float[] y) <{}> {{ {} }}", constants, nodes));
 }
 
 // `functions` are "NAME (a) => (b) { ... }", and the graph calls the first, which is F0.
@@ -38,7 +39,7 @@ Graph with_functions(const std::vector<std::string>& functions, const std::strin
   for (const std::string& function : functions) {
     source += R"(<domain: "f", opset_import: ["": 18, "f": 1]> )" + function;
   }
-  return parse(source);
+  return parse_file_text(source);
 }
 
 // F0 calls F1 twice, and so on down to `last`.
@@ -53,17 +54,17 @@ std::vector<std::string> doubling(int levels, const std::string& last) {
 }
 
 TEST(BadModel, IsNoModel) {
-  EXPECT_ERROR(parse(""), "'a.onnx': it is not an ONNX model");
-  EXPECT_ERROR(parse("hello"), "'a.onnx': it is not an ONNX model");
+  EXPECT_ERROR(parse_file_text(""), "'a.onnx': it is not an ONNX model");
+  EXPECT_ERROR(parse_file_text("hello"), "'a.onnx': it is not an ONNX model");
   const std::string whole = graph::serialize_graph(with_nodes("y = Neg(x)"));
-  EXPECT_ERROR(parse(whole.substr(0, whole.size() / 2)), "cut short");
+  EXPECT_ERROR(parse_file_text(whole.substr(0, whole.size() / 2)), "cut short");
 }
 
 TEST(BadModel, HasAnUnknownVersion) {
   const std::string graph = "g (float[1] x) => (float[1] y) { y = Neg(x) }";
-  EXPECT_ERROR(parse(R"(<opset_import: ["": 99]>)" + graph), "opset 99");
-  EXPECT_ERROR(parse(R"(<opset_import: ["ai.onnx": 0]>)" + graph), "opset 0");
-  EXPECT_ERROR(parse("<ir_version: 99>" + graph), "IR version 99");
+  EXPECT_ERROR(parse_file_text(R"(<opset_import: ["": 99]>)" + graph), "opset 99");
+  EXPECT_ERROR(parse_file_text(R"(<opset_import: ["ai.onnx": 0]>)" + graph), "opset 0");
+  EXPECT_ERROR(parse_file_text("<ir_version: 99>" + graph), "IR version 99");
 }
 
 TEST(BadModel, HasBadNames) {
@@ -104,7 +105,7 @@ TEST(BadModel, HasSizesThatInferenceWouldTrust) {
 }
 
 TEST(BadModel, HasAFusedOperatorWithBadAttributes) {
-  EXPECT_ERROR(parse(R"(<opset_import: ["": 18, "com.microsoft": 1]>
+  EXPECT_ERROR(parse_file_text(R"(<opset_import: ["": 18, "com.microsoft": 1]>
       g (float[1,1,2,2] x) => (float[] y) { y = com.microsoft.FusedConv<strides=[0,0]>(x, x) })"),
                "has 0 in 'strides'");
 }
@@ -117,12 +118,12 @@ TEST(BadModel, TrainsInsideASubgraph) {
 
 TEST(BadModel, HasShapesPastTheLimits) {
   const auto with_input = [](const std::string& shape) {
-    return parse(text("g (float[{}] x) => (float[] y) {{ y = Neg(x) }}", shape));
+    return parse_file_text(text("g (float[{}] x) => (float[] y) {{ y = Neg(x) }}", shape));
   };
   EXPECT_ERROR(with_input("4294967296,4294967296"), "limit of 536870912 elements");
   EXPECT_ERROR(with_input("0,4294967296,4294967296"), "limit of 536870912 elements");
   EXPECT_ERROR(with_input(repeated("1,", 32) + "1"), "33 axes");
-  EXPECT_ERROR(parse("g (int64[500000000] s) => (float[] y) { y = ConstantOfShape(s) }"),
+  EXPECT_ERROR(parse_file_text("g (int64[500000000] s) => (float[] y) { y = ConstantOfShape(s) }"),
                "limit of 32 axes");
 }
 
@@ -184,18 +185,19 @@ TEST(BadModel, InlinesIntoTooMuch) {
 }
 
 TEST(BadModel, NestsTooDeeply) {
-  EXPECT_ERROR(parse(std::string(100'000, '{')), "limit of 64");
-  EXPECT_ERROR(parse("g (" + repeated("seq( # )\n", 100'000)), "limit of 64");
-  EXPECT_ERROR(parse("g () => () {" + repeated(R"(y = F<s = "}>}>", a = g () => () {)", 1000)),
-               "limit of 64");
+  EXPECT_ERROR(parse_file_text(std::string(100'000, '{')), "limit of 64");
+  EXPECT_ERROR(parse_file_text("g (" + repeated("seq( # )\n", 100'000)), "limit of 64");
+  EXPECT_ERROR(
+      parse_file_text("g () => () {" + repeated(R"(y = F<s = "}>}>", a = g () => () {)", 1000)),
+      "limit of 64");
 }
 
 TEST(BadModel, HasTooManyParts) {
   EXPECT_ERROR(with_nodes(repeated("y=A()", 200'001)), "limit of 200000 nodes");
-  EXPECT_ERROR(parse(std::string((1 << 24) + 1, ' ')), "bytes for ONNX text");
+  EXPECT_ERROR(parse_file_text(std::string((1 << 24) + 1, ' ')), "bytes for ONNX text");
   // IR version 8, then graphs that protobuf would merge, each with one empty node.
   const std::string graph("\x3A\x02\x0A\x00", 4);
-  EXPECT_ERROR(parse("\x08\x08" + repeated(graph, 200'001)), "limit of 200000 nodes");
+  EXPECT_ERROR(parse_file_text("\x08\x08" + repeated(graph, 200'001)), "limit of 200000 nodes");
 }
 
 class ExternalData : public ::testing::Test {
@@ -250,7 +252,7 @@ TEST_F(ExternalData, IsNeverReadFromElsewhere) {
   EXPECT_ERROR(read((scratch / "model/w.bin").string()), "outside its own folder");
   fs::create_hard_link(scratch / "model2/w.bin", scratch / "model/hard.bin");
   EXPECT_ERROR(read("hard.bin"), "hard link");
-  EXPECT_ERROR(parse(model("w.bin", R"("offset": "4")")), "another file");
+  EXPECT_ERROR(parse_file_text(model("w.bin", R"("offset": "4")")), "another file");
 }
 
 TEST_F(ExternalData, MustBeARegularFile) {

@@ -17,15 +17,16 @@ namespace {
 
 using host::Candidate;
 
-constexpr int rows = 3600;
-constexpr int classes = 300;
-constexpr float threshold = 0.8f;
+constexpr int crowd_rows = 3600;
+constexpr int crowd_classes = 300;
+constexpr float crowd_conf = 0.8f;
 
-const Task task = {.kind = TaskKind::detect, .boxes = "t[*, :4]", .scores = "t[*, 4:]"};
+const Task crowd_task = {.kind = TaskKind::detect, .boxes = "t[*, :4]", .scores = "t[*, 4:]"};
 
 // Random bytes, so about 200,000 of the million pairs pass, and thousands share each score.
 test::RawFrame crowded_frame() {
-  return test::RawFrame({checked({"t", ElementType::uint8, {rows, 4 + classes}, {{1 / 256.0f}}})});
+  return test::RawFrame(
+      {checked({"t", ElementType::uint8, {crowd_rows, 4 + crowd_classes}, {{1 / 256.0f}}})});
 }
 
 using Pair = std::tuple<float, int, int>;  // Minus the score, the row and the class.
@@ -33,9 +34,10 @@ using Pair = std::tuple<float, int, int>;  // Minus the score, the row and the c
 std::vector<Pair> all_pairs(const test::RawFrame& frame, float conf) {
   const std::span<const std::byte> bytes = frame.buffers()[0];
   std::vector<Pair> pairs;
-  for (int row = 0; row < rows; ++row) {
-    for (int label = 0; label < classes; ++label) {
-      const float score = std::to_integer<int>(bytes[row * (4 + classes) + 4 + label]) / 256.0f;
+  for (int row = 0; row < crowd_rows; ++row) {
+    for (int label = 0; label < crowd_classes; ++label) {
+      const float score =
+          std::to_integer<int>(bytes[row * (4 + crowd_classes) + 4 + label]) / 256.0f;
       if (score > conf) pairs.emplace_back(-score, row, label);
     }
   }
@@ -47,7 +49,7 @@ std::vector<std::vector<Pair>> batches_of(const test::RawFrame& frame,
                                           const host::CandidateFinder::Query& query,
                                           host::Selection selection = {}) {
   const TensorSpec& spec = frame.tensors()[0];
-  const host::RowProgram program = host::direct_program(task, {{spec.name, spec.shape}});
+  const host::RowProgram program = host::direct_program(crowd_task, {{spec.name, spec.shape}});
   const std::vector<host::BoundInput> inputs = {{spec}};
   const std::vector segments = {host::bind_segment(program.detections.segments[0], inputs)};
   host::CandidateFinder finder(segments, selection);
@@ -72,15 +74,15 @@ std::vector<Pair> joined(const std::vector<std::vector<Pair>>& batches) {
 
 TEST(CandidateFinder, BoundedBatchesHoldEveryCandidateInOrder) {
   const test::RawFrame frame = crowded_frame();
-  const auto batches = batches_of(frame, {threshold, true, 300});
+  const auto batches = batches_of(frame, {crowd_conf, true, 300});
   ASSERT_GT(batches.size(), 2);
   EXPECT_LT(batches[0].size(), 20'000);
-  EXPECT_TRUE(joined(batches) == all_pairs(frame, threshold));
+  EXPECT_TRUE(joined(batches) == all_pairs(frame, crowd_conf));
 }
 
 TEST(CandidateFinder, AFilterEmptiesNoBatchEarly) {
   const test::RawFrame frame = crowded_frame();
-  const DecodeOptions options = {.conf = threshold, .classes = {7}};
+  const DecodeOptions options = {.conf = crowd_conf, .classes = {7}};
   std::vector<Pair> expected = all_pairs(frame, options.conf);
   std::erase_if(expected, [](const Pair& pair) { return std::get<2>(pair) != 7; });
   EXPECT_TRUE(joined(batches_of(frame, {options.conf, true, 300, &options})) == expected);
@@ -88,21 +90,21 @@ TEST(CandidateFinder, AFilterEmptiesNoBatchEarly) {
 
 TEST(CandidateFinder, ATopKChoosesAmongAllCandidates) {
   const test::RawFrame frame = crowded_frame();
-  std::vector<Pair> expected = all_pairs(frame, threshold);
-  EXPECT_TRUE(joined(batches_of(frame, {threshold}, {.pairs = 100})) ==
+  std::vector<Pair> expected = all_pairs(frame, crowd_conf);
+  EXPECT_TRUE(joined(batches_of(frame, {crowd_conf}, {.pairs = 100})) ==
               std::vector(expected.begin(), expected.begin() + 100));
 
   std::set<int> best_rows;
   for (std::size_t i = 0; best_rows.size() < 20; ++i) best_rows.insert(std::get<1>(expected[i]));
   std::erase_if(expected, [&](const Pair& pair) { return !best_rows.contains(std::get<1>(pair)); });
-  std::vector<Pair> found = joined(batches_of(frame, {threshold, true}, {.rows = 20}));
+  std::vector<Pair> found = joined(batches_of(frame, {crowd_conf, true}, {.rows = 20}));
   std::ranges::sort(found);
   EXPECT_TRUE(found == expected);
 }
 
 TEST(DecodeOptions, SlipsAreRefusedWithTheRemedy) {
   const test::RawFrame frame = crowded_frame();
-  Decoder decoder = host::dense_decoder(nullptr, frame.tensors(), task, {});
+  Decoder decoder = host::dense_decoder(nullptr, frame.tensors(), crowd_task, {});
   EXPECT_ERROR(frame.decoded_by(decoder, {.conf = 25}), "for 25%, give 0.25");
   EXPECT_ERROR(frame.decoded_by(decoder, {.conf = -0.1f}), "from 0 to 1");
   EXPECT_ERROR(frame.decoded_by(decoder, {.iou = 45}), "iou is 45");
@@ -116,7 +118,7 @@ TEST(DecodeOptions, SlipsAreRefusedWithTheRemedy) {
 TEST(DecodeOptions, TheFitIsTheDecodersUnlessGiven) {
   test::RawFrame frame({{.name = "t", .shape = {1, 5}}});
   frame.fill(0, 10);
-  Decoder decoder = host::dense_decoder(nullptr, frame.tensors(), task, {20, 20});
+  Decoder decoder = host::dense_decoder(nullptr, frame.tensors(), crowd_task, {20, 20});
   const Box letterboxed = {10, 0, 30, 20};
   EXPECT_EQ(frame.decoded_by(decoder, {.source = {40, 20}}).boxes.at(0), letterboxed);
   decoder.impl().set_fit(Fit::stretch);

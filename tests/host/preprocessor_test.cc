@@ -20,8 +20,8 @@ using testing::ElementsAre;
 using Rgb = std::array<double, 3>;
 
 // Random bytes. Each plane is an allocation that ends with its last pixel.
-struct Frame {
-  Frame(std::mt19937& random, PixelFormat format, Size size) : image{format, size} {
+struct RandomFrame {
+  RandomFrame(std::mt19937& random, PixelFormat format, Size size) : image{format, size} {
     const int pairs = (size.width + 1) / 2;
     const std::array first = {0, 3, 3, 1, 4, 4, 1, 1};
     std::vector<int> widths = {
@@ -80,7 +80,8 @@ struct Frame {
 };
 
 // The level of the fitted frame, by exact bilinear interpolation.
-double fitted_level(const Frame& frame, const Preprocessing& settings, int color, int y, int x) {
+double fitted_level(const RandomFrame& frame, const Preprocessing& settings, int color, int y,
+                    int x) {
   const Size source = frame.image.size;
   const auto [scaled, left, top] = place(source, settings.size, settings.fit);
   if (x < left || x >= left + scaled.width || y < top || y >= top + scaled.height) {
@@ -126,7 +127,7 @@ TEST(Preprocessor, ResizesEveryFormatAsExactArithmeticDoes) {
     const Preprocessing settings = any_settings(random);
     const int most = trial % 5 == 0 ? 4 : 120;
     const auto format = static_cast<PixelFormat>(1 + trial % 8);
-    const Frame frame(random, format, {draw(random, 1, most), draw(random, 1, most / 2)});
+    const RandomFrame frame(random, format, {draw(random, 1, most), draw(random, 1, most / 2)});
     // Each conversion of colours rounds once more.
     const double tolerance =
         1.01 + 0.5 * (format >= PixelFormat::nv12) + 0.5 * (settings.color == ColorOrder::grey);
@@ -186,7 +187,7 @@ TEST(Preprocessor, WritesTheBytesThatPackDoesForAnyTypeAndLayout) {
         tensor.quantization.zero_points.push_back(10 - 4 * c);
       }
     }
-    const Frame frame(random, PixelFormat::bgr, {draw(random, 1, 50), draw(random, 1, 12)});
+    const RandomFrame frame(random, PixelFormat::bgr, {draw(random, 1, 50), draw(random, 1, 12)});
     std::vector<std::byte> expected(buffer_size(tensor));
     pack(tensor, normalised(levels_of(frame.image, settings), settings, shape), expected);
     settings.channels_last = trial % 5 == 0;
@@ -208,8 +209,8 @@ TEST(Preprocessor, ACopyFollowsChangesOfSizeAndFormat) {
   Preprocessor preprocessor(settings, {"x", ElementType::uint8, {1, 3, 16, 24}});
   std::vector<std::uint8_t> levels(std::size_t{3} * 16 * 24);
   for (int trial = 0; trial < 40; ++trial) {
-    const Frame frame(random, static_cast<PixelFormat>(draw(random, 1, 8)),
-                      {draw(random, 0, 1) ? 2 : 31, 9});
+    const RandomFrame frame(random, static_cast<PixelFormat>(draw(random, 1, 8)),
+                            {draw(random, 0, 1) ? 2 : 31, 9});
     preprocessor = Preprocessor(preprocessor);
     preprocessor.run(frame.image, std::as_writable_bytes(std::span(levels)));
     EXPECT_EQ(levels, levels_of(frame.image, settings));

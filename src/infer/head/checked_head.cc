@@ -10,7 +10,7 @@
 namespace amble::infer {
 namespace {
 
-constexpr std::size_t most_grids = 16;
+constexpr std::size_t most_stated_grids = 16;
 constexpr std::size_t most_kinds = 16;
 constexpr std::int64_t most_rows = 1'000'000;
 
@@ -38,12 +38,12 @@ std::vector<int> boxes_per_cell(const Head& head) {
 
 std::vector<Grid> checked_grids(const Head& head, Size input_size) {
   const std::set<int> strides(head.strides.begin(), head.strides.end());
-  if (strides.empty() || strides.size() != head.strides.size() || strides.size() > most_grids ||
-      *strides.begin() < 1) {
+  if (strides.empty() || strides.size() != head.strides.size() ||
+      strides.size() > most_stated_grids || *strides.begin() < 1) {
     fail(ErrorCode::bad_task,
          R"(the head's "strides" must be from 1 to {} different positive numbers; for several )"
          R"(boxes on one grid, give "boxes_per_cell")",
-         most_grids);
+         most_stated_grids);
   }
   const std::vector<int> boxes = boxes_per_cell(head);
   std::vector<Grid> grids;

@@ -16,7 +16,6 @@ namespace {
 constexpr int finest_stride = 2;
 constexpr int coarsest_stride = 512;
 constexpr std::size_t most_grids = 7;
-constexpr int most_boxes = 9;
 constexpr int most_uneven_boxes = 6;
 constexpr std::size_t most_outputs = 64;
 constexpr std::size_t most_grid_sets = 2000;
@@ -43,7 +42,7 @@ void share_rows(std::vector<Grid>& grids, std::size_t next, std::int64_t rows, G
 void match_rows(std::vector<Grid>& grids, std::size_t next, const std::set<std::int64_t>& extents,
                 GridSets& sets) {
   if (next == grids.size()) return share_rows(grids, next, 0, sets);
-  for (int boxes = 1; boxes <= most_boxes && sets.size() < most_grid_sets; ++boxes) {
+  for (int boxes = 1; boxes <= most_boxes_per_cell && sets.size() < most_grid_sets; ++boxes) {
     grids[next].boxes = boxes;
     if (extents.contains(boxes * grids[next].cells())) match_rows(grids, next + 1, extents, sets);
   }
@@ -61,7 +60,7 @@ GridSets possible_grids(const std::vector<TensorSpec>& outputs, Size input_size)
     for (int stride = finest; stride <= coarsest_stride && grids.size() < most_grids; stride *= 2) {
       if (!grids.empty() && grids.back().cells() == 1) break;
       grids.push_back(grid_at(stride, input_size));
-      for (int boxes = 1; boxes <= most_boxes; ++boxes) {
+      for (int boxes = 1; boxes <= most_boxes_per_cell; ++boxes) {
         for (Grid& grid : grids) grid.boxes = boxes;
         even.push_back(grids);
         if (grids.size() > 1) even.emplace_back(grids.rbegin(), grids.rend());
@@ -150,7 +149,7 @@ std::optional<Arrangement> by_kind(std::vector<Grid> grids,
   for (std::size_t g = 0; g < grids.size(); ++g) {
     const std::int64_t boxes =
         boxes_known ? grids[g].boxes : on_grid[g][0].values_per_cell() / unit;
-    if (boxes > most_boxes) return std::nullopt;
+    if (boxes > most_boxes_per_cell) return std::nullopt;
     grids[g].boxes = static_cast<int>(boxes);
     for (std::size_t kind = 0; kind < on_grid[g].size(); ++kind) {
       const GridPart& part = on_grid[g][kind];

@@ -8,6 +8,9 @@
 
 namespace amble::infer {
 
+/// The most boxes that a search for a head expects one cell to predict.
+constexpr int most_boxes_per_cell = 9;
+
 /// A way in which a model's outputs cover some grids, before anything is known of their columns.
 struct Arrangement {
   /// Their `boxes` are the fewest that the shapes allow. Unless an output has a row for each box,

@@ -6,8 +6,6 @@
 namespace amble::infer {
 namespace {
 
-constexpr int most_boxes = 9;
-
 Slicing with_boxes(const Arrangement& arrangement, int times) {
   Slicing slicing{arrangement.grids};
   for (Grid& grid : slicing.grids) grid.boxes *= times;
@@ -24,7 +22,7 @@ std::vector<Slicing> possible_slicings(const Arrangement& arrangement) {
   }
   const int base = std::ranges::max(arrangement.grids, {}, &Grid::boxes).boxes;
   std::vector<Slicing> slicings;
-  for (int times = 1; times * base <= most_boxes; ++times) {
+  for (int times = 1; times * base <= most_boxes_per_cell; ++times) {
     if (times > 1 && arrangement.rows()) break;
     // Each box has columns of its own, or the boxes share one kind of output, their classes.
     for (int shared = -1; shared < (times > 1 && base == 1 ? std::ssize(widths) : 0); ++shared) {

@@ -11,7 +11,7 @@ namespace {
 
 // Boxes that follow this well need not be compared with other readings.
 constexpr double sure_overlap = 0.85;
-constexpr double clear_lead = 0.1;
+constexpr double clear_gain_in_overlap = 0.1;
 // A lead this small may be chance, so the reading that came first stays.
 constexpr double least_lead = 0.02;
 
@@ -49,7 +49,7 @@ std::string Judge::objection(const Task& task) {
   const Following own = following_of(task, trial_);
   if (own.objects < 2 || own.overlap >= sure_overlap) return {};
   const Following best = best_box_reading(task, trial_).following;
-  const bool beaten = best.convincing() && best.overlap > own.overlap + clear_lead &&
+  const bool beaten = best.convincing() && best.overlap > own.overlap + clear_gain_in_overlap &&
                       (trained_ || best.overlap >= sure_overlap);
   const bool astray = trained_ && own.sure && own.objects >= 3 && 5 * own.followed < own.objects;
   if (!beaten && !astray) return {};

@@ -17,10 +17,8 @@ namespace {
 
 using host::Role;
 
-constexpr float usual_conf = DecodeOptions().conf;
 constexpr float sure_conf = 0.6f;
 constexpr int enough_objects = 5;
-constexpr float faint_conf = 0.1f;
 // So many pictures with objects are enough to judge a task.
 constexpr int enough_pictures = 4;
 constexpr std::size_t boxes_per_picture = 10;

@@ -36,8 +36,6 @@ constexpr std::array<Scaling, 5> scalings = {{
 constexpr double least_gain_for_small_pixels = 0.06;
 constexpr double most_gain_for_large_pixels = 0.25;
 
-constexpr float usual_conf = DecodeOptions().conf;
-constexpr float faint_conf = 0.1f;
 constexpr float sure_pixel_conf = 0.9f;
 constexpr int runs_per_picture = 3;
 // While no scaling leads, even a costly model is tried on this many pictures.

@@ -16,6 +16,10 @@
 
 namespace amble::infer {
 
+/// The scores above which a trial counts a detection, and above which it looks for one again.
+constexpr float usual_conf = DecodeOptions().conf;
+constexpr float faint_conf = 0.1f;
+
 /// A model's outputs for one picture, all as float32.
 using Outputs = std::shared_ptr<const std::vector<Tensor>>;
 
