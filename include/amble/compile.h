@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -25,11 +26,11 @@ struct CompileOptions {
   bool gate = true;  ///< Lets the device scan the class scores, where that pays.
 
   /// How a photo becomes the input. What is left out here is chosen by evidence, as
-  /// docs/inference.md describes. `mean` and `std` are chosen together, and only if `mean` is 0
-  /// and `std` is absent. Otherwise an absent `std` is 255, or 1 for an input of integers.
+  /// docs/inference.md describes. `mean` and `std` are chosen together, and only if both are left
+  /// out. Otherwise `mean` is 0 by default, and `std` is 255, or 1 for an input of integers.
   std::optional<Fit> fit;
-  std::optional<ColorOrder> color;  ///< A model with one channel reads grey.
-  std::array<float, 3> mean = {0, 0, 0};
+  std::optional<ColorOrder> color;              ///< A model with one channel reads grey.
+  std::array<float, 3> mean = {NAN, NAN, NAN};  ///< NaN counts as left out.
   std::optional<std::array<float, 3>> std;
 
   /// Also the photos of the trial. May be empty for a model that is quantized already.
@@ -46,6 +47,8 @@ struct CompileOptions {
 
   /// A vendor's compiler, as NAME[:ARGUMENT][,KEY=VALUE...]. See docs/toolchains.md.
   std::string toolchain;
+
+  bool qdq = false;  ///< Makes write_parts also write the core as Amble quantizes it.
 };
 
 /// Splits, calibrates and quantizes a model, and writes its package. It compares the results with

@@ -34,6 +34,8 @@ struct RunOptions {
   int host_threads = 1;  ///< Threads for host stages and decoding.
   /// A device call that takes longer ends its job with a `timeout` Error.
   std::chrono::milliseconds device_timeout{60'000};
+  /// Tests a device that describes its own tensors on the package's witness photo, and binds by it.
+  bool witness = true;
 };
 
 /// Borrowed real values, dense and row-major.
@@ -62,12 +64,13 @@ struct Outcome {
   std::vector<StageTime> times;  ///< An entry for each stage that the job finished.
 };
 
-/// One call of the device. Images and tensors are read before submit returns.
+/// One call of the device. Images and tensors are read before submit returns, unless the images
+/// are lent.
 struct Request {
   std::vector<Image> images;  ///< The samples of the first input: one, or up to the batch size.
   /// A value for each input that `images` does not fill. It may hold less than a whole batch.
   std::vector<TensorView> tensors;
-  /// With images, Model sets `source` and `fit`, so that results are in each image's pixels.
+  /// With images, Model sets `source`, `view` and `fit`, so results are in each image's pixels.
   DecodeOptions decode;
   std::uint64_t tag = 0;  ///< Comes back in the outcome.
   /// The longest that submit blocks for room in the queue, before it throws a `queue_full` Error.
@@ -82,6 +85,11 @@ struct Request {
   /// Takes the outcome, in place of wait. It runs on one of the model's threads or inside a call
   /// of submit or close, and must not wait for the model.
   std::function<void(Outcome& outcome)> on_done;
+
+  /// Lends the images: submit then returns at once, and a host thread preprocesses them. Their
+  /// pixels must stay unchanged while the model holds its copy of this pointer, which it drops once
+  /// it has read them or the job ends. The deleter may thus run wherever `on_done` may.
+  std::shared_ptr<const void> image_owner;
 };
 
 struct StageInfo {
@@ -111,7 +119,8 @@ class AMBLE_API Model {
   /// Submits one frame, waits, and throws if the job fails.
   Results run(const Image& image, const DecodeOptions& options = {});
 
-  /// Preprocesses on the calling thread, then queues the job. If it throws, there is no job.
+  /// Preprocesses on the calling thread, unless the images are lent, and queues the job. If it
+  /// throws, there is no job.
   JobId submit(const Request& request);
 
   /// Collects a job's outcome, or returns false if the time runs out first. Throws if the job is
@@ -140,6 +149,8 @@ class AMBLE_API Model {
   /// Absent for a model that does not read photos.
   const std::optional<Preprocessing>& preprocessing() const;
   const Task& task() const;
+  /// As Decoder::class_count.
+  int class_count() const;
   /// "preprocess", then the plan's stages that run, then "decode".
   const std::vector<StageInfo>& stages() const;
 

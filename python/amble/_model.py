@@ -164,6 +164,11 @@ class Model:
         return self._core.task
 
     @property
+    def class_count(self) -> int:
+        """0 where the graph's shapes do not say, as for one that gives class numbers."""
+        return int(self._core.class_count)
+
+    @property
     def in_flight(self) -> int:
         return int(self._core.in_flight)
 

@@ -53,7 +53,7 @@ def _read_bgr(path: PathLike) -> Array:
 def _triple(name: str, values: float | Sequence[float] | None) -> list[float] | None:
     if values is None:
         return None
-    if np.size(values) not in (1, 3):
+    if np.size(values) not in (1, 3) or not np.isfinite(values).all():
         raise ArgumentError(f"{name} is {values!r}; give one number, or three")
     return [float(value) for value in np.broadcast_to(values, 3)]
 

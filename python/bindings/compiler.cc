@@ -75,7 +75,7 @@ void make_options(CompileOptions* self, const OnnxOptions& onnx, const PhotoOpti
                             .cut = cut,
                             .fit = photo.fit,
                             .color = photo.color,
-                            .mean = photo.mean.value_or(Triple{}),
+                            .mean = photo.mean.value_or(CompileOptions().mean),
                             .std = photo.std,
                             .calibration = onnx.photos,
                             .labels = labels,

@@ -193,6 +193,7 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("inputs", [](Self self) { return self.model().inputs(); })
       .def_prop_ro("outputs", [](Self self) { return self.model().outputs(); })
       .def_prop_ro("batch", [](Self self) { return self.model().batch(); })
+      .def_prop_ro("class_count", [](Self self) { return self.model().class_count(); })
       .def_prop_ro("preprocessing", [](Self self) { return self.model().preprocessing(); })
       .def_prop_ro("task", [](Self self) { return self.model().task(); });
 }

@@ -180,6 +180,11 @@ const Task& Model::task() const {
   return impl_->work().task();
 }
 
+int Model::class_count() const {
+  const std::optional<Decoder>& decoder = impl_->work().schedule().decoder;
+  return decoder ? decoder->class_count() : 0;
+}
+
 const std::vector<StageInfo>& Model::stages() const {
   return impl_->work().stages();
 }

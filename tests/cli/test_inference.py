@@ -239,3 +239,10 @@ def test_a_classifier_by_its_metadata_sees_a_crop(amble, tmp_path):
     cv2.imwrite(str(tmp_path / "wide.png"), np.pad(photo(), [(0, 0), (64, 64), (0, 0)]))
     best = amble.json("run", path, tmp_path / "wide.png")[0]["classes"][0]
     assert (best["class"], best["score"]) == (0, pytest.approx(48, abs=0.1))
+
+
+def test_a_mean_of_zero_counts_as_stated(amble, shared, tmp_path):
+    """Left to itself, the trial gives this model a mean of 127.5."""
+    model, picture = shared / "models/ultraface-rfb-320.onnx", shared / "photos/free/astronaut.png"
+    flags = ["--to", "parts", "--calibrate", picture, "--mean", "0", "-o", tmp_path / "parts"]
+    assert "127.5" not in amble("convert", model, *flags).stderr

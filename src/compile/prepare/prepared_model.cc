@@ -1,6 +1,7 @@
 #include "compile/prepare/prepared_model.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/placement.h"
 #include "compile/prepare/fold_layers.h"
@@ -104,6 +105,14 @@ infer::Reading replay(const std::filesystem::path& model,
   return reading;
 }
 
+std::optional<std::array<float, 3>> stated_mean(const CompileOptions& options) {
+  const auto left_out = [](float value) { return std::isnan(value); };
+  if (std::ranges::all_of(options.mean, left_out)) return std::nullopt;
+  std::array<float, 3> mean = options.mean;
+  std::ranges::replace_if(mean, left_out, 0.0f);
+  return mean;
+}
+
 SourceModel prepare(const std::filesystem::path& model, const infer::Reading& reading) {
   warn_of_integer_layers(reading.graph, model);
   SourceModel source{.file = model,
@@ -132,10 +141,12 @@ SourceModel read_source(const std::filesystem::path& model, const CompileOptions
       .tail = options.tail,
       .labels = options.labels,
       .anchors = options.anchors,
-      .photo = {.fit = options.fit, .color = options.color, .std = options.std},
+      .photo = {.fit = options.fit,
+                .color = options.color,
+                .mean = stated_mean(options),
+                .std = options.std},
       .onnx = {options.shapes, options.constants, options.calibration, options.trial},
       .screen = [&](const Graph& graph) { refuse_dynamic_quantization(graph, model); }};
-  if (options.mean != CompileOptions().mean) statement.photo.mean = options.mean;
   const infer::Reading reading = infer::read_model(model, statement, need);
   for (const std::string& words : reading.notes) note("{}", words);
   return prepare(model, reading);
