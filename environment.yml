@@ -27,6 +27,7 @@ dependencies:
   - gmock=1.17
   - gtest=1.17
   - mypy=2.3
+  - pillow=12
   - pycocotools=2.0
   - pytest=9.1
   - ruff=0.16
@@ -43,3 +44,10 @@ dependencies:
   - huggingface_hub=1.32
   - safetensors=0.8
   - scikit-image=0.26
+  # LiteRT and Vela, which conda-forge lacks, and what they need that it has
+  - ml_dtypes=0.5
+  - python-flatbuffers=25.12
+  - tqdm=4.70
+  - pip:
+      - ai-edge-litert==2.4.1
+      - ethos-u-vela==5.2.0

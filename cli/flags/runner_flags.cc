@@ -1,8 +1,11 @@
 #include "cli/flags/runner_flags.h"
 
 #include "base/error.h"
+#include "base/files.h"
 #include "cli/io/trial_photos.h"
 #include "devices/description.h"
+#include "devices/devices.h"
+#include "formats/amble/package_format.h"
 #include "formats/model_files.h"
 #include "load/open_plan.h"
 
@@ -13,8 +16,8 @@ void RunnerFlags::add_to(std::vector<Argument>& arguments) {
       arguments.end(),
       {{"MODEL", &path_, "A package, a vendor's build, or an ONNX model to run as it is"},
        {"--device", &device_,
-        "emulator (default), onnxruntime:PROVIDER, replay:FILE[,latency=MS], openvino:CPU|GPU|NPU "
-        "or a plug-in",
+        "emulator, litert[,delegate=LIBRARY], rknn, onnxruntime:PROVIDER, openvino:CPU|GPU|NPU, "
+        "replay:FILE[,latency=MS] or a plug-in (default: the first that takes the model)",
         "NAME"},
        {"--queue-depth", &options_.queue_depth, "The most jobs in flight (default 4)", "N"},
        {"--instances", &options_.instances,
@@ -56,7 +59,15 @@ Model RunnerFlags::load(const std::vector<Input>& inputs) const {
   } else if (onnx_.given()) {
     throw UsageError("--shape, --constant and --no-trial need a plain ONNX model");
   }
-  return load_model(path_, open_device(device_), run_options(), options);
+  return load_model(path_, device_.empty() ? nullptr : open_device(device_), run_options(),
+                    options);
+}
+
+std::string RunnerFlags::device() const {
+  if (!device_.empty()) return device_;
+  const std::string extension = extension_of(path_);
+  if (extension == ".amble") return devices::default_device(formats::read_package(path_));
+  return devices::default_device(extension.empty() ? "" : extension.substr(1));
 }
 
 std::vector<std::filesystem::path> RunnerFlags::files() const {

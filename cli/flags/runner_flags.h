@@ -31,13 +31,14 @@ class RunnerFlags {
   std::vector<TensorSpec> stored_outputs() const;
 
   const std::filesystem::path& path() const { return path_; }
-  const std::string& device() const { return device_; }
+  /// What --device says, or else the name of the default.
+  std::string device() const;
 
  private:
   bool runs_as_it_is(const LoadOptions& options) const;
 
   std::filesystem::path path_;
-  std::string device_ = "emulator";
+  std::string device_;
   ModelFlags load_;
   PhotoFlags photo_;
   OnnxFlags onnx_;

@@ -22,7 +22,7 @@ from amble._core import (
     version,
 )
 from amble._decoder import DecodeOptions, Decoder
-from amble._device import Device, LoadedProgram, Program, device_names, register_device
+from amble._device import Buffers, Device, LoadedProgram, Program, device_names, register_device
 from amble._errors import ArgumentError, Error
 from amble._hybrid import DeviceModel, HybridModel, custom_op_library
 from amble._model import Model, load
@@ -33,6 +33,7 @@ __version__: str = version()
 
 __all__ = [
     "ArgumentError",
+    "Buffers",
     "CompileOptions",
     "Context",
     "DecodeOptions",

@@ -2,10 +2,11 @@
 
 import functools
 import os
+import pkgutil
 import re
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeAlias
 
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from amble import _core
 from amble._core import TensorSpec
 from amble._errors import ArgumentError
 from amble._lifetime import close_at_exit
+from amble.toolchains import DEVICES
 
 Array: TypeAlias = NDArray[Any]
 DeviceFunction: TypeAlias = Callable[[list[Array]], Sequence[Array]]
@@ -31,16 +33,29 @@ class Program:
 
 
 @dataclass(frozen=True)
+class Buffers:
+    """A runtime's own memory for one call, which must stay in place while the arrays live."""
+
+    run: Callable[[], object]  # Reads `inputs` and writes `outputs`.
+    inputs: Sequence[Array]
+    outputs: Sequence[Array]
+
+
+@dataclass(frozen=True)
 class LoadedProgram:
     """A function from raw input buffers to raw output buffers, and how it stores them.
 
     `inputs` and `outputs` are in the function's own order, with its own names, types and shapes.
     Where one is None, those buffers are as the model describes them.
+
+    `allocate` spares the copies that `run` costs. It is called for each place in the queue, and
+    frames are then preprocessed into its buffers and decoded from them.
     """
 
     run: DeviceFunction
     inputs: Sequence[TensorSpec] | None = None
     outputs: Sequence[TensorSpec] | None = None
+    allocate: Callable[[], Buffers] | None = None
 
     def __post_init__(self) -> None:
         if not callable(self.run):
@@ -83,9 +98,7 @@ def _runnable(device: PythonDevice, program: Program) -> Runnable:
     return device.load(program)
 
 
-def _load(
-    device: PythonDevice, *fields: Any
-) -> tuple[DeviceFunction, list[TensorSpec], list[TensorSpec]]:
+def _load(device: PythonDevice, *fields: Any) -> LoadedProgram:
     """What the extension calls for each instance, with the fields of a Program."""
     program = Program(*fields)
     loaded = _runnable(device, program)
@@ -93,7 +106,7 @@ def _load(
         loaded = LoadedProgram(loaded)
     inputs = program.inputs if loaded.inputs is None else loaded.inputs
     outputs = program.outputs if loaded.outputs is None else loaded.outputs
-    return loaded.run, list(inputs), list(outputs)
+    return replace(loaded, inputs=list(inputs), outputs=list(outputs))
 
 
 def register_device(name: str, open: Callable[..., PythonDevice]) -> None:
@@ -117,6 +130,15 @@ def register_device(name: str, open: Callable[..., PythonDevice]) -> None:
 
 def _open_entry_point(load: Callable[[], Any], /, *argument: str, **options: str) -> Any:
     return load()(*argument, **options)
+
+
+def _register_built_in() -> None:
+    for name, place in DEVICES.items():
+        load = functools.partial(pkgutil.resolve_name, place)
+        register_device(name, functools.partial(_open_entry_point, load))
+
+
+_register_built_in()
 
 
 def device_names() -> list[str]:
@@ -172,10 +194,18 @@ def _open_on_python_device(
     _require_device(device)
     functions: list[Callable[..., object]] = []
 
-    def load(*fields: Any) -> object:
-        run, inputs, outputs = _load(device, *fields)
-        functions.append(functools.partial(run))  # Not every callable has weak references.
-        return weakref.proxy(functions[-1]), inputs, outputs
+    def weakly(function: Callable[..., object], *arguments: object) -> Any:
+        functions.append(functools.partial(function, *arguments))  # It has weak references.
+        return weakref.proxy(functions[-1])
+
+    def allocate(allocator: Callable[[], Buffers]) -> Buffers:
+        buffers = allocator()
+        return replace(buffers, run=weakly(buffers.run))
+
+    def load(*fields: Any) -> LoadedProgram:
+        loaded = _load(device, *fields)
+        allocator = loaded.allocate and weakly(allocate, loaded.allocate)
+        return replace(loaded, run=weakly(loaded.run), allocate=allocator)
 
     named = device.run if isinstance(device, LoadedProgram) else device
     name = getattr(named, "__name__", type(named).__name__)

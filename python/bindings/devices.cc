@@ -2,10 +2,8 @@
 #include "devices.h"
 
 #include <nanobind/stl/map.h>
-#include <nanobind/stl/tuple.h>
 
 #include <algorithm>
-#include <tuple>
 
 #include "base/error.h"
 #include "devices/devices.h"
@@ -16,20 +14,85 @@ namespace {
 using namespace nb::literals;
 using Tensors = std::vector<TensorSpec>;
 
+// Memory that a Python runtime owns, with the function that runs the program on it.
+struct BufferSet {
+  struct Buffer {
+    Direction direction;
+    MutableBytes bytes;
+    bool handed_out = false;
+  };
+
+  std::shared_ptr<nb::object> owner;  // The Buffers of _device.py, which keep the memory alive.
+  std::vector<Buffer> buffers;        // The inputs, and then the outputs.
+
+  Buffer* find_free(std::size_t size, Direction direction) {
+    const auto found = std::ranges::find_if(buffers, [&](const Buffer& buffer) {
+      return !buffer.handed_out && buffer.direction == direction && buffer.bytes.size() == size;
+    });
+    return found == buffers.end() ? nullptr : &*found;
+  }
+
+  bool is(std::span<const Bytes> inputs, std::span<const MutableBytes> outputs) const {
+    auto own = buffers.begin();
+    const auto is_next = [&](Bytes given) { return given.data() == (own++)->bytes.data(); };
+    return std::ranges::all_of(inputs, is_next) && std::ranges::all_of(outputs, is_next);
+  }
+};
+
 class PythonProgram final : public LoadedProgram {
  public:
   PythonProgram(std::string device, std::string stage, nb::object function, Tensors inputs,
-                Tensors outputs)
+                Tensors outputs, nb::object allocator)
       : LoadedProgram(std::move(inputs), std::move(outputs)),
         device_(std::move(device)),
         stage_(std::move(stage)),
         function_(share(std::move(function))),
+        allocator_(allocator.is_none() ? nullptr : share(std::move(allocator))),
         input_arrays_(storages_of(this->inputs())),
         output_arrays_(storages_of(this->outputs())) {}
 
+  // A model asks for all the buffers of one job in turn, so each job gets one whole set.
+  DeviceBuffer allocate(std::size_t size, Direction direction) override {
+    if (!allocator_) return {};
+    if (sets_.empty() || sets_.back().find_free(size, direction) == nullptr) {
+      call_python(ErrorCode::device, device_, [&] { sets_.push_back(new_set()); });
+    }
+    BufferSet::Buffer* buffer = sets_.back().find_free(size, direction);
+    if (buffer == nullptr) return {};
+    buffer->handed_out = true;
+    std::ranges::fill(buffer->bytes, std::byte{0});
+    return {buffer->bytes, reinterpret_cast<std::uintptr_t>(buffer->bytes.data()),
+            sets_.back().owner};
+  }
+
  private:
+  BufferSet new_set() const {
+    const nb::object made = parking_at_exit([&] { return (*allocator_)(); });
+    BufferSet set = {.owner = share(made)};
+    const auto add = [&](const char* side, const std::vector<Storage>& storages,
+                         Direction direction) {
+      const std::vector<nb::object> arrays = as_list(made.attr(side));
+      if (arrays.size() != storages.size()) {
+        fail(ErrorCode::device, "the device allocated {} {}, but stage '{}' has {}", arrays.size(),
+             side, stage_, storages.size());
+      }
+      for (std::size_t i = 0; i < arrays.size(); ++i) {
+        const Borrowed memory = storages[i].borrow(arrays[i], Borrowed::Access::write);
+        set.buffers.push_back({direction, memory.bytes().first(storages[i].bytes)});
+      }
+    };
+    add("inputs", input_arrays_, Direction::to_device);
+    add("outputs", output_arrays_, Direction::to_host);
+    return set;
+  }
+
   void execute(std::span<const Bytes> inputs, std::span<const MutableBytes> outputs) override {
-    call_python(ErrorCode::device, device_, [&] { call(inputs, outputs); });
+    const auto set =
+        std::ranges::find_if(sets_, [&](const BufferSet& own) { return own.is(inputs, outputs); });
+    call_python(ErrorCode::device, device_, [&] {
+      if (set == sets_.end()) return call(inputs, outputs);
+      parking_at_exit([&] { return set->owner->attr("run")(); });
+    });
   }
 
   // The function gets copies of the inputs, since it may keep them and the buffers will be reused.
@@ -55,11 +118,13 @@ class PythonProgram final : public LoadedProgram {
   std::string device_;  // As errors call it.
   std::string stage_;
   std::shared_ptr<nb::object> function_;
+  std::shared_ptr<nb::object> allocator_;  // Null if the runtime lends no memory.
   std::vector<Storage> input_arrays_;
   std::vector<Storage> output_arrays_;
+  std::vector<BufferSet> sets_;
 };
 
-// `load` takes the fields of a Program, and returns a function with its inputs and outputs.
+// `load` takes the fields of a Program, and returns a LoadedProgram of _device.py.
 class PythonDevice final : public Device {
  public:
   PythonDevice(std::string name, nb::object load)
@@ -76,9 +141,10 @@ class PythonDevice final : public Device {
         return (*load_)(program.name, program.format, bytes, Tensors(program.inputs),
                         Tensors(program.outputs));
       });
-      auto [function, inputs, outputs] = nb::cast<std::tuple<nb::object, Tensors, Tensors>>(answer);
-      loaded = std::make_unique<PythonProgram>(who, program.name, std::move(function),
-                                               std::move(inputs), std::move(outputs));
+      const auto tensors = [&](const char* side) { return nb::cast<Tensors>(answer.attr(side)); };
+      loaded =
+          std::make_unique<PythonProgram>(who, program.name, answer.attr("run"), tensors("inputs"),
+                                          tensors("outputs"), answer.attr("allocate"));
     });
     return loaded;
   }

@@ -1,7 +1,9 @@
 // The package for boards: it opens .amble files, and has no ONNX Runtime.
 #include "amble/package.h"
 #include "base/error.h"
+#include "devices/devices.h"
 #include "loading.h"
+#include "open/host_side.h"
 
 namespace amble::python {
 namespace {
@@ -34,12 +36,14 @@ Preprocessor Opener::preprocessor(const std::optional<TensorSpec>& tensor) const
 
 Model Opener::model(std::shared_ptr<Device> device, const RunOptions& run_options) const {
   require_plain(options);
-  if (!device) {
+  if (device) return open_model(path, std::move(device), run_options);
+  const std::string name = devices::default_device(open::read_finished(path));
+  if (name == "emulator") {
     fail(ErrorCode::unsupported,
          "this is the host-only build of Amble, which has no emulator; pass a device's name or a "
          "function as `device`");
   }
-  return open_model(path, std::move(device), run_options);
+  return open_model(path, open_device(name), run_options);
 }
 
 void bind_variant(nb::module_& module) {

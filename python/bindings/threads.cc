@@ -123,6 +123,9 @@ void call_python(ErrorCode code, std::string_view who, const std::function<void(
   } catch (const nb::python_error& error) {
     if (error.matches(PyExc_KeyboardInterrupt)) throw;
     const nb::str message = parking_at_exit([&] { return nb::str(error.value()); });
+    if (error.matches(nb::module_::import_("amble._errors").attr("Error"))) {
+      fail(code, "{}: {}", who, message.c_str());
+    }
     fail(code, "{} raised {}: {}", who, nb::type_name(error.type()).c_str(), message.c_str());
   }
 }

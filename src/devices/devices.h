@@ -8,9 +8,15 @@
 #include "amble/device.h"
 #include "amble/device_plugin.h"
 #include "devices/description.h"
+#include "plan/plan.h"
 
 // Each kind of device has a folder of its name, and registry.cc chooses among them.
 namespace amble::devices {
+
+/// The name of the device that runs programs of a format, or those of a plan, if the user names
+/// none. It is the emulator for a format whose runtime does not come with Amble.
+AMBLE_INTERNAL std::string default_device(std::string_view format);
+AMBLE_INTERNAL std::string default_device(const plan::Plan& plan);
 
 std::shared_ptr<Device> open_replay(const DeviceDescription& description);
 

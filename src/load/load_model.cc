@@ -2,6 +2,7 @@
 #include <span>
 #include <utility>
 
+#include "devices/devices.h"
 #include "formats/model_files.h"
 #include "load/float_plan.h"
 #include "load/open_plan.h"
@@ -14,6 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 runtime::ModelParts parts_of(load::OpenPlan opened, std::shared_ptr<Device> device, Engine engine) {
+  if (!device) device = open_device(devices::default_device(opened.plan));
   const auto shared = std::make_shared<const load::OpenPlan>(std::move(opened));
   const auto make_decoder = [shared, engine](const plan::Plan& described) {
     return load::plan_decoder(*shared, described.decoder_tensors(), engine);
@@ -44,7 +46,6 @@ runtime::ModelParts float_parts(const fs::path& model, const std::shared_ptr<Dev
 Model load_model(const fs::path& model, std::shared_ptr<Device> device,
                  const RunOptions& run_options, const LoadOptions& load_options) {
   load::refuse_unused_tensors(model, load_options);
-  if (!device) device = open_device("emulator");
   if (formats::is_graph_path(model) && load_options.tensors.empty()) {
     return runtime::assemble_model(float_parts(model, device, load_options), run_options);
   }

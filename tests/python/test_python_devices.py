@@ -172,7 +172,7 @@ def test_a_devices_own_buffers_are_recorded_as_the_package_describes_them(packag
         ("acne", "there is no device 'acne'; use one of acme, broken, emulator"),
         ("acme:7", "there is no board 7"),
         ("acme,fault=raise", "the board overheated"),
-        ("acme,fault=crash", "the Python process that holds the device has ended"),
+        ("acme,fault=crash", "the Python process that Amble started has ended"),
     ],
 )
 def test_the_command_reports_a_python_devices_fault(package, installed, device, message):

@@ -16,8 +16,8 @@ namespace {
 
 [[noreturn]] void fail_ended() {
   fail(ErrorCode::device,
-       "the Python process that holds the device has ended; see what it printed, or load the "
-       "model from Python to find the cause");
+       "the Python process that Amble started has ended; see what it printed, or do the same "
+       "from Python to find the cause");
 }
 
 // A message of one byte that has room for one descriptor.
@@ -36,7 +36,7 @@ struct DescriptorMessage {
 std::pair<Channel, Channel> Channel::make_pair() {
   std::array<int, 2> ends = {};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    fail(ErrorCode::io, "cannot make a channel to a Python device: {}", std::strerror(errno));
+    fail(ErrorCode::io, "cannot make a channel to Python: {}", std::strerror(errno));
   }
   return {Channel(ends[0]), Channel(ends[1])};
 }

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <optional>
 #include <thread>
@@ -17,11 +18,19 @@ namespace {
 
 constexpr unsigned seconds_to_exit = 5;
 
-std::vector<std::vector<std::byte>> buffers_for(const std::vector<TensorSpec>& tensors) {
-  const std::vector<std::int64_t> sizes = map_buffers(tensors).sizes;
-  std::vector<std::vector<std::byte>> buffers;
-  buffers.reserve(sizes.size());
-  for (const std::int64_t size : sizes) buffers.emplace_back(size);
+// The instance's own memory where it has some, so that the socket fills and drains that directly.
+std::vector<DeviceBuffer> buffers_for(runtime::Instance& instance, Direction direction) {
+  const LoadedProgram& program = instance.program();
+  const auto& tensors = direction == Direction::to_device ? program.inputs() : program.outputs();
+  std::vector<DeviceBuffer> buffers;
+  for (const std::size_t size : map_buffers(tensors).sizes) {
+    DeviceBuffer& buffer = buffers.emplace_back(instance.allocate(size, direction));
+    if (buffer.bytes.empty()) {
+      const auto memory = std::make_shared<std::vector<std::byte>>(size);
+      buffer = {.bytes = *memory, .owner = memory};
+    }
+    buffer.bytes = buffer.bytes.first(size);
+  }
   return buffers;
 }
 
@@ -40,15 +49,17 @@ std::optional<runtime::Instance> load_asked(Device& device, const Channel& chann
 }
 
 void run_asked(runtime::Instance& instance, const Channel& channel) {
-  std::vector<std::vector<std::byte>> inputs = buffers_for(instance.program().inputs());
-  std::vector<std::vector<std::byte>> outputs = buffers_for(instance.program().outputs());
-  const std::vector<Bytes> reads(inputs.begin(), inputs.end());
-  const std::vector<MutableBytes> writes(outputs.begin(), outputs.end());
+  const std::vector<DeviceBuffer> inputs = buffers_for(instance, Direction::to_device);
+  const std::vector<DeviceBuffer> outputs = buffers_for(instance, Direction::to_host);
+  std::vector<Bytes> reads(inputs.size());
+  std::vector<MutableBytes> writes(outputs.size());
+  std::ranges::transform(inputs, reads.begin(), &DeviceBuffer::bytes);
+  std::ranges::transform(outputs, writes.begin(), &DeviceBuffer::bytes);
   while (channel.has_more()) {
     channel.receive_text();
-    for (std::vector<std::byte>& buffer : inputs) channel.receive_bytes(buffer);
+    for (const DeviceBuffer& buffer : inputs) channel.receive_bytes(buffer.bytes);
     if (!channel.answer([&] { instance.run(reads, writes); })) continue;
-    for (const std::vector<std::byte>& buffer : outputs) channel.send_bytes(buffer);
+    for (const DeviceBuffer& buffer : outputs) channel.send_bytes(buffer.bytes);
   }
 }
 
