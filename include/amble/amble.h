@@ -49,6 +49,15 @@ typedef enum amble_fit {
   AMBLE_FIT_OF_PACKAGE,  ///< The default.
 } amble_fit;
 
+/// As amble::View: the area of a frame that the network is shown, and how it is turned first.
+typedef struct amble_view {
+  int x;  ///< If these four are 0, the area is the whole frame.
+  int y;
+  int width;
+  int height;
+  int turn;  ///< Degrees clockwise, a multiple of 90.
+} amble_view;
+
 /// As amble::DecodeOptions. Everything may change from one call to the next.
 typedef struct amble_options {
   float conf;
@@ -65,7 +74,8 @@ typedef struct amble_options {
   int source_width;
   int source_height;
   amble_fit fit;
-  int sample;  ///< The frame to decode, where the buffers hold a batch.
+  int sample;       ///< The frame to decode, where the buffers hold a batch.
+  amble_view view;  ///< The part of the source that was fitted, as in its amble_image.
 } amble_options;
 
 AMBLE_API amble_options amble_default_options(void);
@@ -142,7 +152,10 @@ typedef enum amble_pixel_format {
   AMBLE_NV12,
   AMBLE_I420,
   AMBLE_YUYV,
+  AMBLE_NV21,
 } amble_pixel_format;
+
+typedef enum amble_yuv_matrix { AMBLE_BT601, AMBLE_BT709 } amble_yuv_matrix;
 
 /// As amble::Image. The format has no default.
 typedef struct amble_image {
@@ -151,6 +164,9 @@ typedef struct amble_image {
   int height;
   const uint8_t* planes[3];
   ptrdiff_t strides[3];
+  amble_yuv_matrix matrix;
+  bool full_range;
+  amble_view view;
 } amble_image;
 
 typedef struct amble_preprocessor amble_preprocessor;
@@ -176,6 +192,7 @@ typedef struct amble_run_options {
   int instances;
   int host_threads;
   int device_timeout_ms;
+  bool no_witness;  ///< Binds a device by its descriptions alone.
 } amble_run_options;
 
 struct amble_plugin;
@@ -200,6 +217,12 @@ AMBLE_API amble_status amble_model_run(amble_model* model, const amble_image* im
 /// Queues a job of up to amble_model_batch frames, which have been read when this returns.
 AMBLE_API amble_status amble_model_submit(amble_model* model, const amble_image* images,
                                           size_t count, const amble_options* options, int64_t* job);
+
+/// The same, but the model reads the frames later, on its own threads. Their pixels must stay alive
+/// and unchanged until the job is collected or the model is closed.
+AMBLE_API amble_status amble_model_submit_lent(amble_model* model, const amble_image* images,
+                                               size_t count, const amble_options* options,
+                                               int64_t* job);
 
 /// Collects a job, with an entry of `results` for each of its frames, or returns its failure. Every
 /// job must be collected once. A negative timeout waits for ever.

@@ -28,6 +28,7 @@ struct DecodeOptions {
   Size source;
   std::optional<Fit> fit;  ///< If not set, the model's own fit, or letterbox if it states none.
   int sample = 0;          ///< The frame to decode, where the buffers hold a batch.
+  View view;               ///< The part of `source` that was fitted, as in the frame's Image.
 };
 
 /// Turns a device's raw output buffers into results. Get one from load_decoder or open_decoder.

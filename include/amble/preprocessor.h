@@ -11,17 +11,24 @@
 
 namespace amble {
 
-/// All have 8 bits a sample. The YUV formats are BT.601 with limited range.
-enum class PixelFormat { unstated, rgb, bgr, grey, rgba, bgra, nv12, i420, yuyv };
+/// All have 8 bits a sample.
+enum class PixelFormat { unstated, rgb, bgr, grey, rgba, bgra, nv12, i420, yuyv, nv21 };
 
-/// A borrowed frame. Packed formats use the first plane alone. For NV12 and I420, a null plane
-/// follows the one before it directly, by default at the first plane's pitch. Otherwise a stride
-/// of 0 means that rows have no gaps. Strides count bytes, and are negative for a bottom-up frame.
+/// How YUV stands for colours. HD cameras and video mostly use BT.709, and JPEG uses BT.601.
+enum class YuvMatrix { bt601, bt709 };
+
+/// A borrowed frame. Packed formats use the first plane alone. For NV12, NV21 and I420, a null
+/// plane follows the one before it directly, by default at the first plane's pitch. Otherwise a
+/// stride of 0 means that rows have no gaps. Strides count bytes, and are negative for a bottom-up
+/// frame.
 struct Image {
   PixelFormat format = PixelFormat::unstated;
   Size size;
   std::array<const std::uint8_t*, 3> planes = {};
   std::array<std::ptrdiff_t, 3> strides = {};
+  YuvMatrix matrix = YuvMatrix::bt601;  ///< Only the YUV formats have a matrix and a range.
+  bool full_range = false;              ///< Black to white is 0 to 255, and not 16 to 235.
+  View view;
 };
 
 enum class ColorOrder { rgb, bgr, grey };
@@ -57,7 +64,7 @@ struct Preprocessing {
 /// Resizes, converts, normalises, quantizes and lays out a frame in one pass.
 ///
 /// An object serves one thread at a time, so give each thread a copy. It allocates only when the
-/// size or format of the frames changes.
+/// size, format or view of the frames changes.
 class AMBLE_API Preprocessor {
  public:
   Preprocessor(Preprocessing settings, TensorSpec tensor);

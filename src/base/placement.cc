@@ -36,4 +36,23 @@ Placement place(Size source, Size input, Fit fit) {
   return {scaled, (input.width - scaled.width) / 2, (input.height - scaled.height) / 2};
 }
 
+View checked(View view, Size frame) {
+  check_size(frame, "the frame");
+  if (view.turn % 90 != 0) {
+    fail(ErrorCode::invalid_argument, "the turn is {}; give 0, 90, 180 or 270 degrees clockwise",
+         view.turn);
+  }
+  view.turn = (view.turn % 360 + 360) % 360;
+  if (view.area == Rect{}) view.area = {0, 0, frame.width, frame.height};
+  const auto [x, y, width, height] = view.area;
+  if (x >= 0 && y >= 0 && width > 0 && height > 0 && width <= frame.width - x &&
+      height <= frame.height - y) {
+    return view;
+  }
+  fail(ErrorCode::invalid_argument,
+       "the area of {}x{} pixels at ({}, {}) is empty or reaches outside the frame of {}x{}; give "
+       "its x, y, width and height in the frame's pixels, before any turn",
+       width, height, x, y, frame.width, frame.height);
+}
+
 }  // namespace amble

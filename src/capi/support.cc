@@ -10,7 +10,8 @@ namespace {
 
 static_assert(sizeof(amble_box) == sizeof(Box) && sizeof(amble_mask) == sizeof(Mask));
 static_assert(AMBLE_CROP == static_cast<int>(Fit::crop));
-static_assert(AMBLE_YUYV == static_cast<int>(PixelFormat::yuyv));
+static_assert(AMBLE_NV21 == static_cast<int>(PixelFormat::nv21));
+static_assert(AMBLE_BT709 == static_cast<int>(YuvMatrix::bt709));
 
 // In the order of ErrorCode.
 constexpr std::array statuses = {AMBLE_INVALID_ARGUMENT, AMBLE_IO_ERROR,       AMBLE_BAD_MODEL,
@@ -27,6 +28,10 @@ const T* or_null(const std::vector<T>& items) {
   return items.empty() ? nullptr : items.data();
 }
 
+View view_of(const amble_view& view) {
+  return {{view.x, view.y, view.width, view.height}, view.turn};
+}
+
 }  // namespace
 
 amble_status record(ErrorCode code, std::string_view message) noexcept {
@@ -35,10 +40,13 @@ amble_status record(ErrorCode code, std::string_view message) noexcept {
 }
 
 Image image_of(const amble_image& image) {
-  return {devices::enum_from_c(image.format, PixelFormat::yuyv, "format"),
+  return {devices::enum_from_c(image.format, PixelFormat::nv21, "format"),
           {image.width, image.height},
           std::to_array(image.planes),
-          std::to_array(image.strides)};
+          std::to_array(image.strides),
+          devices::enum_from_c(image.matrix, YuvMatrix::bt709, "matrix"),
+          image.full_range,
+          view_of(image.view)};
 }
 
 void set_options(DecodeOptions& options, const amble_options* given) {
@@ -57,6 +65,7 @@ void set_options(DecodeOptions& options, const amble_options* given) {
   const amble_fit fit = devices::enum_from_c(chosen.fit, AMBLE_FIT_OF_PACKAGE, "fit");
   options.fit = fit == AMBLE_FIT_OF_PACKAGE ? std::nullopt : std::optional(static_cast<Fit>(fit));
   options.sample = chosen.sample;
+  options.view = view_of(chosen.view);
 }
 
 amble_results view_results(const Results& results, std::vector<amble_output>& outputs) {

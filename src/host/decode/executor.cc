@@ -87,8 +87,9 @@ void Executor::run(std::span<const std::byte* const> tensors, const DecodeOption
   for (std::size_t i = 0; i < reductions_.size(); ++i) {
     reduced_[i] = fold(reductions_[i].first, reductions_[i].second.read(frame));
   }
+  view_.set(options.view, options.source);
   const auto mapping = [&] {
-    const FrameMapping mapped = map_frame(input_size_, options.source, fit);
+    const FrameMapping mapped = map_frame(input_size_, view_.size(), fit);
     results.size = mapped.frame;
     return mapped;
   };
@@ -97,13 +98,14 @@ void Executor::run(std::span<const std::byte* const> tensors, const DecodeOption
                        [&](Segmenter& task) { task.segment(frame, options, mapping(), results); },
                        [&](TensorWriter& task) { task.write(frame, results); }},
              task_);
+  view_.move_to_frame(results);
 }
 
 void Executor::make_mask(std::span<const std::byte* const> tensors, std::size_t index,
                          Results& results) {
   auto* detector = std::get_if<Detector>(&task_);
   if (detector == nullptr) fail(ErrorCode::invalid_argument, "only the task detect makes masks");
-  detector->make_mask({tensors, reduced_}, index, results);
+  view_.add_mask(index, results, [&] { detector->make_mask({tensors, reduced_}, index, results); });
 }
 
 std::vector<std::string> Executor::explain(const DecodeOptions& options) const {

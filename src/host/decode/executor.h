@@ -7,6 +7,7 @@
 
 #include "host/decode/detector.h"
 #include "host/decode/tensor_tasks.h"
+#include "host/decode/view_mapping.h"
 
 namespace amble::host {
 
@@ -40,6 +41,7 @@ class Executor {
   int class_count_;
   std::vector<std::pair<kernels::Op, SheetReader>> reductions_;
   std::vector<float> reduced_;
+  ViewMapping view_;
 };
 
 }  // namespace amble::host

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.h"
 #include "base/shape.h"
 #include "host/preprocess/image.h"
 
@@ -20,10 +21,6 @@ Between locate(int index, int frame, int scaled, int parts) {
   const double position = std::clamp((index + 0.5) * frame / scaled - 0.5, 0.0, frame - 1.0);
   const std::int64_t fixed = std::llrint(position * parts);
   return {static_cast<int>(fixed / parts), static_cast<int>(fixed % parts)};
-}
-
-bool is_yuv(PixelFormat format) {
-  return format >= PixelFormat::nv12;
 }
 
 // Where a colour of the network lies in a pixel of the frame. A grey network starts from RGB.
@@ -54,6 +51,11 @@ FittedFrame::FittedFrame(const Preprocessing& settings, std::array<int, 4> lane_
 void FittedFrame::set(const Image& image) {
   const Placement placement = place(image.size, size_, fit_);
   const Image whole = resolved(image);
+  if (image.format == PixelFormat::nv21 || image.view != View{} || image.full_range ||
+      image.matrix != YuvMatrix::bt601) {
+    fail(ErrorCode::unsupported,
+         "the frame must be whole, upright, and not NV21, BT.709 or full range");
+  }
   if (whole.size != image_.size || whole.format != image_.format) {
     image_ = {};
     placement_ = placement;

@@ -3,27 +3,30 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/placement.h"
 #include "base/shape.h"
 
 namespace amble::host {
 
 std::int64_t row_bytes(PixelFormat format, int width, int plane) {
   const std::int64_t pairs = divide_up(width, 2);
-  if (plane > 0) {
-    if (format == PixelFormat::i420) return pairs;
-    return format == PixelFormat::nv12 && plane == 1 ? 2 * pairs : 0;
-  }
+  if (plane >= plane_count(format)) return 0;
+  if (plane > 0) return format == PixelFormat::i420 ? pairs : 2 * pairs;
   if (format == PixelFormat::rgb || format == PixelFormat::bgr) return std::int64_t{3} * width;
   if (format == PixelFormat::rgba || format == PixelFormat::bgra) return std::int64_t{4} * width;
   return format == PixelFormat::yuyv ? 4 * pairs : width;
 }
 
 Image resolved(Image image) {
-  if (image.format <= PixelFormat::unstated || image.format > PixelFormat::yuyv) {
+  if (image.format <= PixelFormat::unstated || image.format > PixelFormat::nv21) {
     fail(ErrorCode::invalid_argument,
          "the frame has no stated pixel format; say whether it is rgb, bgr, grey, rgba, bgra, "
-         "nv12, i420 or yuyv");
+         "nv12, nv21, i420 or yuyv");
   }
+  if (image.matrix != YuvMatrix::bt601 && image.matrix != YuvMatrix::bt709) {
+    fail(ErrorCode::invalid_argument, "the frame's matrix is unknown; give bt601 or bt709");
+  }
+  image.view = checked(image.view, image.size);
   if (image.planes[0] == nullptr) {
     fail(ErrorCode::invalid_argument, "the frame has no pixels; set its first plane");
   }
