@@ -36,6 +36,7 @@ struct ConvertArguments {
   std::string format;
   fs::path sample;
   fs::path program;
+  bool qdq = false;
   std::vector<fs::path> calibration;
   SplitFlags split_flags;
   ModelFlags model_flags;
@@ -50,6 +51,7 @@ CompileOptions compile_options(const ConvertArguments& arguments) {
   options.tail = given.tail;
   options.labels = given.labels;
   options.anchors = given.anchors;
+  options.qdq = arguments.qdq;
   if (!arguments.calibration.empty()) {
     options.calibration = open_samples(arguments.calibration, "calibrating");
   }
@@ -58,7 +60,8 @@ CompileOptions compile_options(const ConvertArguments& arguments) {
 
 void convert_to_parts(const ConvertArguments& arguments) {
   write_parts(arguments.input, arguments.output, compile_options(arguments));
-  print_line(text("wrote core.onnx, cut.json and decoder.amble to {}", arguments.output.string()));
+  print_line(text("wrote core.onnx, cut.json, decoder.amble and what goes with them to {}",
+                  arguments.output.string()));
 }
 
 void convert_to_onnx(const ConvertArguments& arguments) {
@@ -96,6 +99,9 @@ void convert(const ConvertArguments& arguments) {
   if (!arguments.program.empty() && arguments.format != "amble") {
     throw UsageError("--program stores a file in a package, so it needs --to amble");
   }
+  if (arguments.qdq && arguments.format != "parts") {
+    throw UsageError("--qdq adds a quantized core to the parts, so it needs --to parts");
+  }
   if (arguments.format == "parts") return convert_to_parts(arguments);
   LoadOptions options = arguments.model_flags.options();
   protect_inputs(arguments, options);
@@ -129,8 +135,9 @@ Command convert_command() {
                      "FORMAT", format_names(), true},
                     {"-o,--output", &state->output, "Where to write it", "OUT", {}, true},
                     {"--calibrate", &state->calibration,
-                     "Typical inputs, to calibrate --to onnx and to try the task of --to parts",
-                     "PHOTOS"},
+                     "Typical inputs, to calibrate on and to try the task on", "PHOTOS"},
+                    {"--qdq", &state->qdq,
+                     "With --to parts, also write the core as Amble quantizes it"},
                     {"--program", &state->program,
                      "A vendor's compiled core, to store in a package of parts", "FILE"},
                     {"--frames", &state->sample,

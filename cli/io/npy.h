@@ -9,9 +9,6 @@
 
 namespace amble::cli {
 
-/// The one array of a .npy file, or the named ones of a .npz file.
-std::vector<Tensor> read_arrays(const std::filesystem::path& path);
-
 /// Writes each tensor to `folder` as PREFIX + its name + ".npy". Characters that do not belong in
 /// a file's name become '_', and names that then collide get a number. bfloat16 is widened. None of
 /// `inputs` is replaced.

@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "base/file_kinds.h"
-#include "cli/io/npy.h"
 #include "cli/io/photos.h"
 #include "cli/reports/progress.h"
+#include "formats/npy.h"
 #include "formats/photo_files.h"
 
 namespace amble::cli {
@@ -15,7 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 Sample read_sample(const fs::path& file) {
-  if (kind_by_name(file) == FileKind::array) return {.tensors = read_arrays(file)};
+  if (kind_by_name(file) == FileKind::array) return {.tensors = formats::read_arrays(file)};
   const auto photo = std::make_shared<const Photo>(read_photo(file));
   return {.image = photo->image(), .owner = photo};
 }

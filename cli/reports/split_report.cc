@@ -26,6 +26,11 @@ std::string split_text(const SplitReport& report) {
                            transfer.tensor, shape_text(transfer.shape), transfer.bytes));
     }
   }
+  if (!report.measured.empty()) {
+    lines.push_back(text("this target's profile was measured on {}", report.measured));
+  } else if (!report.unconfirmed.empty()) {
+    lines.emplace_back("this target's profile is taken from documents, and was not measured");
+  }
   if (!report.unconfirmed.empty()) lines.emplace_back("unconfirmed in this target's profile:");
   for (const std::string& fact : report.unconfirmed) lines.push_back("  " + fact);
   return join(lines, "\n");
@@ -59,6 +64,7 @@ std::string split_json(const SplitReport& report) {
                        {"stages", stages},
                        {"host_nodes", host_nodes},
                        {"transfers", transfers},
+                       {"measured", report.measured.empty() ? Json() : Json(report.measured)},
                        {"unconfirmed", report.unconfirmed}})
       .dump();
 }

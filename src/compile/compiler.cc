@@ -10,12 +10,10 @@
 #include "compile/quantize/quantize.h"
 #include "compile/quantize/scales.h"
 #include "formats/amble/package_format.h"
-#include "formats/part_files.h"
 #include "fuse/fuse.h"
 #include "fuse/preamble.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
-#include "json/json.h"
 #include "load/open_plan.h"
 #include "load/plan_tail.h"
 #include "ort_devices/graph_device.h"
@@ -34,7 +32,6 @@ using compiler::SourceModel;
 using compiler::Target;
 using graph::Graph;
 using host::GateHint;
-using json::Json;
 
 namespace fs = std::filesystem;
 
@@ -139,39 +136,6 @@ void add_gates(Compiled& compiled, const Target& target, const SourceModel& sour
   }
 }
 
-void fold_first_part(Compiled& compiled) {
-  const Part& first = compiled.parts.front();
-  const std::string photo = compiled.inputs[0];
-  const auto reads_photo = [&](const Part& part) {
-    return std::ranges::count(part.graph.inputs, photo) > 0;
-  };
-  if (!compiled.preprocessing || first.on_device || compiled.parts.size() == 1) return;
-  if (first.graph.inputs != std::vector{photo} || first.graph.outputs.size() != 1) return;
-  if (std::ranges::count_if(compiled.parts, reads_photo) > 1) return;
-  const std::optional<Preprocessing> folded =
-      fuse::fold_preamble(first.graph, *compiled.preprocessing);
-  if (!folded) return;
-  compiled.preprocessing = folded;
-  compiled.inputs[0] = first.graph.outputs[0];
-  compiled.types[compiled.inputs[0]] = first.graph.types.at(compiled.inputs[0]);
-  compiled.parts.erase(compiled.parts.begin());
-}
-
-Compiled in_parts(const fs::path& model, const SourceModel& source, const Target& target,
-                  const Partition& partition) {
-  for (const std::string& message : partition.warnings) warn("{}", message);
-  Compiled compiled{.name = model.stem().string(),
-                    .target = target.name,
-                    .parts = compiler::split(Flow(source.graph), partition),
-                    .inputs = source.graph.inputs,
-                    .preprocessing = source.preprocessing,
-                    .recipe = source.recipe};
-  for (const std::string& name : compiled.inputs) {
-    compiled.types[name] = source.graph.types.at(name);
-  }
-  return compiled;
-}
-
 void quantize_parts(Compiled& compiled, const SourceModel& source, const Target& target,
                     const Scales& scales, const Calibration& calibration) {
   for (Part& part : compiled.parts) {
@@ -199,15 +163,40 @@ Graph natural_tail(const SourceModel& source) {
   return compiler::split(Flow(source.graph), stages).back().graph;
 }
 
-Json tensor_list(const std::vector<TensorSpec>& specs) {
-  Json list = Json::array();
-  for (const TensorSpec& spec : specs) {
-    list.push(Json::object({{"name", spec.name}, {"shape", spec.shape}}));
-  }
-  return list;
+}  // namespace
+
+void compiler::fold_first_part(Compiled& compiled) {
+  const Part& first = compiled.parts.front();
+  const std::string photo = compiled.inputs[0];
+  const auto reads_photo = [&](const Part& part) {
+    return std::ranges::count(part.graph.inputs, photo) > 0;
+  };
+  if (!compiled.preprocessing || first.on_device || compiled.parts.size() == 1) return;
+  if (first.graph.inputs != std::vector{photo} || first.graph.outputs.size() != 1) return;
+  if (std::ranges::count_if(compiled.parts, reads_photo) > 1) return;
+  const std::optional<Preprocessing> folded =
+      fuse::fold_preamble(first.graph, *compiled.preprocessing);
+  if (!folded) return;
+  compiled.preprocessing = folded;
+  compiled.inputs[0] = first.graph.outputs[0];
+  compiled.types[compiled.inputs[0]] = first.graph.types.at(compiled.inputs[0]);
+  compiled.parts.erase(compiled.parts.begin());
 }
 
-}  // namespace
+Compiled compiler::in_parts(const SourceModel& source, const Target& target,
+                            const Partition& partition) {
+  for (const std::string& message : partition.warnings) warn("{}", message);
+  Compiled compiled{.name = source.file.stem().string(),
+                    .target = target.name,
+                    .parts = compiler::split(Flow(source.graph), partition),
+                    .inputs = source.graph.inputs,
+                    .preprocessing = source.preprocessing,
+                    .recipe = source.recipe};
+  for (const std::string& name : compiled.inputs) {
+    compiled.types[name] = source.graph.types.at(name);
+  }
+  return compiled;
+}
 
 Partition compiler::partition_without_calibration(const SourceModel& source, const Target& target,
                                                   const std::vector<std::string>& cut) {
@@ -220,6 +209,11 @@ Compiled compiler::compile_parts(const fs::path& model, const CompileOptions& op
   const Target target = compiler::load_target(options.target);
   SourceModel source =
       compiler::read_source(model, options, for_package ? infer::Need::task : infer::Need::outputs);
+  return compile_parts(source, target, options, for_package);
+}
+
+Compiled compiler::compile_parts(SourceModel& source, const Target& target,
+                                 const CompileOptions& options, bool for_package) {
   const Partition draft = compiler::partition_without_calibration(source, target, options.cut);
   const Graph tail = natural_tail(source);
   const std::optional<Task> task = source.task;
@@ -243,7 +237,7 @@ Compiled compiler::compile_parts(const fs::path& model, const CompileOptions& op
   const Partition stages = compiler::partition(Flow(source.graph), target, choices);
   Scales scales = compiler::choose_scales(source, stages, calibration, target.quantization);
 
-  Compiled compiled = in_parts(model, source, target, stages);
+  Compiled compiled = in_parts(source, target, stages);
   compiled.task = task;
   if (for_package && reads_photos) fold_first_part(compiled);
   if (for_package && options.gate) add_gates(compiled, target, source, scales);
@@ -256,39 +250,6 @@ void compile(const fs::path& model, const fs::path& package, const CompileOption
   const plan::Plan plan = compiler::make_plan(compiler::compile_parts(model, options, true));
   require_opens(plan);
   formats::write_package(plan, package);
-}
-
-void write_parts(const fs::path& model, const fs::path& folder, const CompileOptions& options) {
-  Target target = compiler::load_target(options.target);
-  // A vendor's compiler takes one graph, and the decoder takes the buffers of one call.
-  target.regions = 1;
-  const SourceModel source = compiler::read_source(model, options, infer::Need::task);
-  Compiled compiled = in_parts(
-      model, source, target, compiler::partition_without_calibration(source, target, options.cut));
-  compiled.task = source.task;
-  compiled.recipe.clear();
-  fold_first_part(compiled);
-  compiler::separate_passing_outputs(compiled.parts);
-  const auto core = std::ranges::find_if(compiled.parts, &Part::on_device);
-  if (core == compiled.parts.end()) {
-    fail(ErrorCode::unsupported,
-         "nothing of '{}' runs on {}; `amble inspect` with --target says why", model.string(),
-         target.name);
-  }
-  core->inputs = compiler::dense_specs(core->graph, core->graph.inputs);
-  core->outputs = compiler::dense_specs(core->graph, core->graph.outputs);
-  const Json cut = Json::object(
-      {{"inputs", tensor_list(core->inputs)}, {"outputs", tensor_list(core->outputs)}});
-
-  plan::Plan plan = compiler::make_plan(compiled);
-  std::map<fs::path, std::string> files = {{folder / "cut.json", cut.dump(2) + "\n"}};
-  for (plan::Stage& stage : plan.stages) {
-    if (stage.file.empty() || &stage == plan.tail()) continue;
-    files[folder / stage.file] = plan.files.at(stage.file);
-    if (stage.kind == plan::StageKind::device) plan.files.erase(std::exchange(stage.file, {}));
-  }
-  files[folder / "decoder.amble"] = formats::package_bytes(plan);
-  formats::write_part_files(folder, files, std::array{model, options.tail});
 }
 
 }  // namespace amble

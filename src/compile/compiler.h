@@ -34,6 +34,17 @@ Partition partition_without_calibration(const SourceModel& source, const Target&
 Compiled compile_parts(const std::filesystem::path& model, const CompileOptions& options,
                        bool for_package);
 
+/// The same for a model that has been read. Afterwards `source.graph` computes in float each value
+/// that joins the parts.
+Compiled compile_parts(SourceModel& source, const Target& target, const CompileOptions& options,
+                       bool for_package);
+
+/// Splits a model, and leaves the parts in float.
+Compiled in_parts(const SourceModel& source, const Target& target, const Partition& partition);
+
+/// Gives the first part's work to the preprocessing, if that can do it.
+void fold_first_part(Compiled& compiled);
+
 plan::Plan make_plan(const Compiled& compiled);
 
 }  // namespace amble::compiler

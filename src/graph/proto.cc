@@ -126,6 +126,7 @@ Node from_proto(const onnx::NodeProto& proto) {
 }
 
 std::int64_t ir_version(std::int64_t opset) {
+  if (opset <= 18) return 8;
   if (opset <= 20) return 9;
   return opset <= 22 ? 10 : std::min<std::int64_t>(opset - 12, onnx::IR_VERSION);
 }

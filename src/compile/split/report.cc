@@ -29,6 +29,7 @@ SplitReport report_split(const std::filesystem::path& model, const CompileOption
   for (const std::string& message : partition.warnings) warn("{}", message);
   SplitReport report{.model = model.filename().string(),
                      .target = target.name,
+                     .measured = target.measured,
                      .unconfirmed = target.unconfirmed,
                      .multiply_add_share = partition.device_share};
   double device_nodes = 0;

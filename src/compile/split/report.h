@@ -37,6 +37,7 @@ struct SplitReport {
 
   std::string model;
   std::string target;
+  std::string measured;  ///< As in Target.
   std::vector<std::string> unconfirmed;
   double node_share = 0;  ///< On the device, from 0 to 1.
   double multiply_add_share = 0;

@@ -6,6 +6,7 @@
 #include "base/layout.h"
 #include "base/shape.h"
 #include "compile/target/facts.h"
+#include "graph/lower_opset.h"
 
 namespace amble::compiler {
 namespace {
@@ -110,6 +111,10 @@ std::string refusal(const Target& target, const Flow& flow, const Node& node, bo
   const bool listed = node.domain.empty() && found != target.operators.end();
   if (!listed && !node.is("Identity")) return text("{} has no {}", target.name, node.op);
   if (std::string reason = general_refusal(flow, node); !listed || !reason.empty()) return reason;
+  if (!graph::fits_opset(flow.graph(), node, target.opset)) {
+    return text("{} reads opset {}, which cannot express this {}", target.name, target.opset,
+                node.op);
+  }
   const Facts facts = node_facts(flow, node, in_attention);
   std::vector<std::string> unmet;
   for (const std::vector<std::string>& conditions : found->second) {
@@ -124,10 +129,12 @@ std::string refusal(const Target& target, const Flow& flow, const Node& node, bo
 }  // namespace
 
 Target read_target(const Json& json) {
-  json.allow_keys({"name", "description", "unconfirmed", "regions", "quantization", "inputs",
-                   "outputs", "byte_cost", "call_cost", "operators"});
+  json.allow_keys({"name", "description", "measured", "unconfirmed", "opset", "regions",
+                   "quantization", "inputs", "outputs", "byte_cost", "call_cost", "operators"});
   Target target{.name = json["name"].string(), .quantization = read_style(json["quantization"])};
   if (const Json* list = json.find("unconfirmed")) target.unconfirmed = list->strings();
+  if (const Json* toolchain = json.find("measured")) target.measured = toolchain->string();
+  if (const Json* opset = json.find("opset")) target.opset = opset->integer(graph::lowest_opset);
   if (const Json* regions = json.find("regions")) {
     target.regions = static_cast<int>(regions->integer(1));
   }

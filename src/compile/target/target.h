@@ -32,7 +32,10 @@ struct QuantizationStyle {
 /// What a device can run and how it stores tensors. docs/targets.md describes the file.
 struct Target {
   std::string name;
+  /// The toolchain that the profile was probed against. Empty if it follows documents alone.
+  std::string measured;
   std::vector<std::string> unconfirmed;
+  std::int64_t opset = std::numeric_limits<int>::max();  ///< The newest that its compiler reads.
   int regions = std::numeric_limits<int>::max();
   QuantizationStyle quantization;
   std::vector<LayoutRule> input_layouts;
