@@ -44,11 +44,14 @@ void print(std::string_view lines) {
 
 void add_argument(CLI::App& app, const Argument& argument) {
   const bool positional = !argument.names.starts_with('-');
+  const bool optional = argument.names.starts_with('[');
+  const std::string names =
+      optional ? argument.names.substr(1, argument.names.size() - 2) : argument.names;
   const auto add = [&]<typename T>(T* destination) {
     if constexpr (std::is_same_v<T, bool>) {
-      return app.add_flag(argument.names, *destination, argument.help);
+      return app.add_flag(names, *destination, argument.help);
     } else {
-      CLI::Option* option = app.add_option(argument.names, *destination, argument.help);
+      CLI::Option* option = app.add_option(names, *destination, argument.help);
       if (std::is_same_v<T, std::vector<int>> || std::is_same_v<T, std::vector<float>>) {
         option->delimiter(',');
       }
@@ -57,7 +60,7 @@ void add_argument(CLI::App& app, const Argument& argument) {
     }
   };
   CLI::Option* option = std::visit(add, argument.destination);
-  option->required(positional || argument.required);
+  option->required((positional && !optional) || argument.required);
   if (argument.choices.empty()) return;
   const std::vector<std::string> choices(argument.choices.begin(), argument.choices.end());
   option->check(CLI::IsMember(choices));

@@ -25,7 +25,8 @@ using Destination = std::variant<bool*, int*, float*, std::string*, std::filesys
                                  std::vector<std::filesystem::path>*>;
 
 struct Argument {
-  std::string names;  ///< As "-o,--output". A positional argument, as "MODEL", is always required.
+  /// As "-o,--output". A positional argument is required, as "MODEL", or optional, as "[PHOTOS]".
+  std::string names;
   Destination destination;
   std::string help;
   std::string placeholder;                    ///< What --help calls the value, as "FILE".

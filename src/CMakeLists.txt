@@ -44,6 +44,8 @@ amble_layer(load amble_layer_ort_devices)
 amble_layer(compile amble_layer_load)
 include(${PROJECT_SOURCE_DIR}/cmake/embed_targets.cmake)
 amble_embed_targets(amble_layer_compile)
+include(${PROJECT_SOURCE_DIR}/cmake/embed_witness_photo.cmake)
+amble_embed_witness_photo(amble_layer_compile)
 
 amble_layer(verify amble_layer_compile)
 

@@ -24,8 +24,8 @@ void RunnerFlags::add_to(std::vector<Argument>& arguments) {
         "Copies of the program that run side by side (default 1)", "N"},
        {"--host-threads", &options_.host_threads,
         "Threads for host stages and decoding (default 1)", "N"},
-       {"--timeout", &timeout_, "The longest that a device call may take (default 60)",
-        "SECONDS"}});
+       {"--timeout", &timeout_, "The longest that a device call may take (default 60)", "SECONDS"},
+       {"--no-witness", &no_witness_, "Bind the device by its descriptions, with no test"}});
   load_.add_to(arguments);
   load_.add_engine_to(arguments);
   photo_.add_to(arguments);
@@ -41,6 +41,7 @@ RunOptions RunnerFlags::run_options() const {
   const bool in_range = timeout_ >= 0.001f && timeout_ <= 1e6f;
   if (!in_range) throw UsageError("--timeout must be from 0.001 to 1000000 seconds");
   RunOptions options = options_;
+  options.witness = !no_witness_;
   options.device_timeout =
       std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(timeout_));
   return options;

@@ -43,6 +43,7 @@ class RunnerFlags {
   PhotoFlags photo_;
   OnnxFlags onnx_;
   RunOptions options_;
+  bool no_witness_ = false;
   float timeout_ = std::chrono::duration<float>(options_.device_timeout).count();
 };
 

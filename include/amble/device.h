@@ -39,15 +39,20 @@ enum class Direction { to_device, to_host };
 /// One instance of a program, ready to run. It serves one call at a time, from any thread.
 class AMBLE_API LoadedProgram {
  public:
-  LoadedProgram(std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs);
+  /// Tensors that differ from the Program's are the device's own description. `describes_itself`
+  /// says the same of tensors that a runtime has reported and that happen to be equal to those.
+  LoadedProgram(std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs,
+                bool describes_itself = false);
   LoadedProgram(const LoadedProgram&) = delete;
   LoadedProgram& operator=(const LoadedProgram&) = delete;
   virtual ~LoadedProgram();
 
   /// The tensors as the device really stores them, with its own names, order, types, scales and
-  /// layouts. A Model matches them to the Program's by name, or else by shape, and refuses a tie.
+  /// layouts. A Model matches them to the Program's by running the package's witness photo. With
+  /// no witness it goes by name, or else by shape, and refuses a tie.
   const std::vector<TensorSpec>& inputs() const { return inputs_; }
   const std::vector<TensorSpec>& outputs() const { return outputs_; }
+  bool describes_itself() const { return describes_itself_; }
 
   /// Takes a buffer for each tensor, or for each group that shares one, and returns when the
   /// outputs are written. Throws if a buffer is missing or short, or if the device fails.
@@ -71,6 +76,7 @@ class AMBLE_API LoadedProgram {
   std::vector<TensorSpec> outputs_;
   std::vector<std::int64_t> input_sizes_;
   std::vector<std::int64_t> output_sizes_;
+  bool describes_itself_;
 };
 
 /// An accelerator, or what stands in for one. Any thread may call it. Programs and buffers stay
@@ -98,6 +104,12 @@ using DeviceFunction = std::function<void(const Program& program, std::span<cons
 
 /// A device that calls `function` for each run, with buffers laid out as `program` says.
 AMBLE_API std::shared_ptr<Device> make_device(std::string name, DeviceFunction function);
+
+/// The same for a model with one device stage, and a function whose buffers are as its runtime
+/// reports them. A side that is left empty is as the model describes it.
+AMBLE_API std::shared_ptr<Device> make_device(std::string name, DeviceFunction function,
+                                              std::vector<TensorSpec> inputs,
+                                              std::vector<TensorSpec> outputs);
 
 /// Opens a device, given the ARGUMENT (or "") and the options of NAME:ARGUMENT,KEY=VALUE.
 using DeviceOpener = std::function<std::shared_ptr<Device>(

@@ -12,6 +12,8 @@ from amble._core import (
     Results,
     Task,
     TensorSpec,
+    WitnessedTensor,
+    WitnessReport,
     attach_program,
     convert,
     depad,
@@ -28,6 +30,7 @@ from amble._hybrid import DeviceModel, HybridModel, custom_op_library
 from amble._model import Model, load
 from amble._opener import LoadOptions
 from amble._postamble import Postamble
+from amble._witness import check_device
 
 __version__: str = version()
 
@@ -57,8 +60,11 @@ __all__ = [
     "Task",
     "TensorInfo",
     "TensorSpec",
+    "WitnessReport",
+    "WitnessedTensor",
     "__version__",
     "attach_program",
+    "check_device",
     "compile",
     "convert",
     "custom_op_library",

@@ -46,10 +46,11 @@ class LoadedProgram:
     """A function from raw input buffers to raw output buffers, and how it stores them.
 
     `inputs` and `outputs` are in the function's own order, with its own names, types and shapes.
-    Where one is None, those buffers are as the model describes them.
+    Where one is None, those buffers are as the model describes them. Where either is given, the
+    function is first run on the package's witness photo.
 
-    `allocate` spares the copies that `run` costs. It is called for each place in the queue, and
-    frames are then preprocessed into its buffers and decoded from them.
+    `allocate` spares the copies that `run` costs. It is called for the witness and for each place
+    in the queue, and frames are then preprocessed into its buffers and decoded from them.
     """
 
     run: DeviceFunction
@@ -100,13 +101,8 @@ def _runnable(device: PythonDevice, program: Program) -> Runnable:
 
 def _load(device: PythonDevice, *fields: Any) -> LoadedProgram:
     """What the extension calls for each instance, with the fields of a Program."""
-    program = Program(*fields)
-    loaded = _runnable(device, program)
-    if not isinstance(loaded, LoadedProgram):
-        loaded = LoadedProgram(loaded)
-    inputs = program.inputs if loaded.inputs is None else loaded.inputs
-    outputs = program.outputs if loaded.outputs is None else loaded.outputs
-    return replace(loaded, inputs=list(inputs), outputs=list(outputs))
+    loaded = _runnable(device, Program(*fields))
+    return loaded if isinstance(loaded, LoadedProgram) else LoadedProgram(loaded)
 
 
 def register_device(name: str, open: Callable[..., PythonDevice]) -> None:

@@ -37,13 +37,14 @@ class _Recipe:
     instances: int
     host_threads: int
     device_timeout: float
+    witness: bool
 
     def open(self) -> CoreModel:
         opener = make_opener(
             self.path, self.task, self.engine, self.postamble, self.allow_import, self.options
         )
-        threads = (self.instances, self.host_threads, self.device_timeout)
-        return open_model(opener, self.device, self.queue_depth, self.when_full, *threads)
+        running = (self.instances, self.host_threads, self.device_timeout, self.witness)
+        return open_model(opener, self.device, self.queue_depth, self.when_full, *running)
 
 
 class Model:
@@ -198,6 +199,7 @@ def load(
     instances: int = 1,
     host_threads: int = 1,
     device_timeout: float = 60,
+    witness: bool = True,
     **options: Unpack[LoadOptions],
 ) -> Model:
     """Opens a package or a vendor's build on a device, by default the emulator.
@@ -206,8 +208,9 @@ def load(
 
     `device` is a name as `--device` takes it, a function from a list of raw input buffers to a list
     of raw output buffers, or an object with a method `load`. `inputs` and `outputs` describe a
-    function's buffers, where they differ from the model's. A Python kernel that a package names is
-    imported only with `allow_import`.
+    function's buffers, where they differ from the model's. Unless `witness` is false, a device that
+    describes its buffers is run on the package's witness photo, and is bound by that or refused.
+    A Python kernel that a package names is imported only with `allow_import`.
     """
     if inputs is not None or outputs is not None:
         if not callable(device):
@@ -216,4 +219,5 @@ def load(
             )
         device = LoadedProgram(device, inputs, outputs)
     opening = (path, device, task, engine, using_postamble, allow_import, options)
-    return Model(_Recipe(*opening, queue_depth, when_full, instances, host_threads, device_timeout))
+    running = (queue_depth, when_full, instances, host_threads, device_timeout, witness)
+    return Model(_Recipe(*opening, *running))

@@ -42,8 +42,8 @@ struct BufferSet {
 class PythonProgram final : public LoadedProgram {
  public:
   PythonProgram(std::string device, std::string stage, nb::object function, Tensors inputs,
-                Tensors outputs, nb::object allocator)
-      : LoadedProgram(std::move(inputs), std::move(outputs)),
+                Tensors outputs, bool described, nb::object allocator)
+      : LoadedProgram(std::move(inputs), std::move(outputs), described),
         device_(std::move(device)),
         stage_(std::move(stage)),
         function_(share(std::move(function))),
@@ -141,10 +141,11 @@ class PythonDevice final : public Device {
         return (*load_)(program.name, program.format, bytes, Tensors(program.inputs),
                         Tensors(program.outputs));
       });
-      const auto tensors = [&](const char* side) { return nb::cast<Tensors>(answer.attr(side)); };
-      loaded =
-          std::make_unique<PythonProgram>(who, program.name, answer.attr("run"), tensors("inputs"),
-                                          tensors("outputs"), answer.attr("allocate"));
+      const auto inputs = nb::cast<std::optional<Tensors>>(answer.attr("inputs"));
+      const auto outputs = nb::cast<std::optional<Tensors>>(answer.attr("outputs"));
+      loaded = std::make_unique<PythonProgram>(
+          who, program.name, answer.attr("run"), inputs.value_or(program.inputs),
+          outputs.value_or(program.outputs), inputs || outputs, answer.attr("allocate"));
     });
     return loaded;
   }

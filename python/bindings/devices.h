@@ -13,5 +13,6 @@ struct DeviceHandle {
 };
 
 void bind_devices(nb::module_& module);
+void bind_witness(nb::module_& module);
 
 }  // namespace amble::python

@@ -166,11 +166,11 @@ class PythonModel {
 
 void make_model(PythonModel* self, const Opener& opener, const DeviceHandle* handle,
                 int queue_depth, std::string_view when_full, int instances, int host_threads,
-                double device_timeout) {
+                double device_timeout, bool witness) {
   const Seconds timeout(std::isnan(device_timeout) ? 0 : std::clamp(device_timeout, 0.0, 1e8));
   const RunOptions options = {
-      queue_depth, parse_enum<WhenFull>(when_full, when_full_names, "when_full"), instances,
-      host_threads, std::chrono::ceil<std::chrono::milliseconds>(timeout)};
+      queue_depth,  parse_enum<WhenFull>(when_full, when_full_names, "when_full"), instances,
+      host_threads, std::chrono::ceil<std::chrono::milliseconds>(timeout),         witness};
   std::shared_ptr<Device> device = handle == nullptr ? nullptr : handle->device;
   new (self)
       PythonModel(without_gil([&] { return opener.model(std::move(device), options); }), options);
@@ -183,7 +183,7 @@ void bind_model(nb::module_& module) {
   nb::class_<PythonModel>(module, "Model", nb::is_weak_referenceable(), nb::dynamic_attr())
       .def("__init__", make_model, "opener"_a, "device"_a.none(), "queue_depth"_a = 1,
            "when_full"_a = "block", "instances"_a = 1, "host_threads"_a = 1,
-           "device_timeout"_a = 60)
+           "device_timeout"_a = 60, "witness"_a = true)
       .def("submit", &PythonModel::submit, "images"_a, "format"_a.none(), "tensors"_a, "options"_a)
       .def("wait", &PythonModel::wait, "job"_a, "timeout"_a.none())
       .def("run_raw", &PythonModel::run_raw, "buffers"_a)

@@ -123,6 +123,7 @@ NB_MODULE(_core, module) {
   bind_opener(module);
   bind_host(module);
   bind_devices(module);
+  bind_witness(module);
   bind_model(module);
   bind_variant(module);
   bind_files(module);

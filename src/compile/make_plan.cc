@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "compile/compiler.h"
+#include "compile/witness/make_witness.h"
 #include "fuse/fuse.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
@@ -91,6 +92,7 @@ Plan make_plan(const Compiled& compiled) {
   PlanBuilder builder(plan, parts);
   for (const std::string& name : compiled.inputs) builder.declare(name, compiled.types);
   for (const Part& part : parts) builder.add(part);
+  add_witness(plan);
   return plan;
 }
 

@@ -72,7 +72,8 @@ class GraphTail final : public host::DenseTail {
   }
 
   void take_probabilities(const host::ValueInput& input) override {
-    applied_[input.place] = *input.activation;
+    applied_.erase(input.place);
+    if (input.activation) applied_[input.place] = *input.activation;
   }
 
   std::unique_ptr<host::DenseTail> clone() const override {

@@ -33,8 +33,12 @@ void require_buffers(std::span<const Buffer> buffers, const std::vector<std::int
 
 class FunctionProgram final : public LoadedProgram {
  public:
-  FunctionProgram(const Program& program, DeviceFunction function)
-      : LoadedProgram(program.inputs, program.outputs),
+  FunctionProgram(const Program& program, DeviceFunction function,
+                  const std::vector<TensorSpec>& own_inputs,
+                  const std::vector<TensorSpec>& own_outputs)
+      : LoadedProgram(own_inputs.empty() ? program.inputs : own_inputs,
+                      own_outputs.empty() ? program.outputs : own_outputs,
+                      !own_inputs.empty() || !own_outputs.empty()),
         bytes_(program.bytes),
         program_{program.name, program.format, bytes_, inputs(), outputs()},
         function_(std::move(function)) {}
@@ -51,27 +55,35 @@ class FunctionProgram final : public LoadedProgram {
 
 class FunctionDevice final : public Device {
  public:
-  FunctionDevice(std::string name, DeviceFunction function)
-      : name_(std::move(name)), function_(std::move(function)) {}
+  FunctionDevice(std::string name, DeviceFunction function, std::vector<TensorSpec> inputs,
+                 std::vector<TensorSpec> outputs)
+      : name_(std::move(name)),
+        function_(std::move(function)),
+        inputs_(std::move(inputs)),
+        outputs_(std::move(outputs)) {}
 
   std::string name() const override { return name_; }
 
   std::unique_ptr<LoadedProgram> load(const Program& program) override {
-    return std::make_unique<FunctionProgram>(program, function_);
+    return std::make_unique<FunctionProgram>(program, function_, inputs_, outputs_);
   }
 
  private:
   std::string name_;
   DeviceFunction function_;
+  std::vector<TensorSpec> inputs_;
+  std::vector<TensorSpec> outputs_;
 };
 
 }  // namespace
 
-LoadedProgram::LoadedProgram(std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs)
+LoadedProgram::LoadedProgram(std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs,
+                             bool describes_itself)
     : inputs_(all_checked(std::move(inputs))),
       outputs_(all_checked(std::move(outputs))),
       input_sizes_(map_buffers(inputs_).sizes),
-      output_sizes_(map_buffers(outputs_).sizes) {}
+      output_sizes_(map_buffers(outputs_).sizes),
+      describes_itself_(describes_itself) {}
 
 LoadedProgram::~LoadedProgram() = default;
 
@@ -112,8 +124,15 @@ DeviceBuffer Device::allocate(std::size_t size, int bank) {
 }
 
 std::shared_ptr<Device> make_device(std::string name, DeviceFunction function) {
+  return make_device(std::move(name), std::move(function), {}, {});
+}
+
+std::shared_ptr<Device> make_device(std::string name, DeviceFunction function,
+                                    std::vector<TensorSpec> inputs,
+                                    std::vector<TensorSpec> outputs) {
   if (!function) fail(ErrorCode::invalid_argument, "device '{}' needs a function to call", name);
-  return std::make_shared<FunctionDevice>(std::move(name), std::move(function));
+  return std::make_shared<FunctionDevice>(std::move(name), std::move(function), std::move(inputs),
+                                          std::move(outputs));
 }
 
 }  // namespace amble

@@ -33,8 +33,9 @@ TensorSpec reshaped(TensorSpec view, const TensorSpec& planned) {
 }
 
 host::Binding bind_side(const std::vector<TensorSpec>& planned,
-                        const std::vector<TensorSpec>& described, Direction direction) {
-  if (direction == Direction::to_host) return host::bind_tensors(planned, described);
+                        const std::vector<TensorSpec>& described, Direction direction,
+                        const host::Clues& clues) {
+  if (direction == Direction::to_host) return host::bind_tensors(planned, described, clues);
   if (planned.size() != described.size()) {
     fail(ErrorCode::device,
          "its program has {} inputs, but the model has {}; check that it loaded this model's "
@@ -47,14 +48,38 @@ host::Binding bind_side(const std::vector<TensorSpec>& planned,
 
 }  // namespace
 
+bool holds_real_values(const TensorSpec& planned) {
+  return is_floating(planned.type) || !planned.quantization.scales.empty();
+}
+
 DeviceTensors::DeviceTensors(plan::Plan& plan, std::string device)
     : plan_(plan), device_(std::move(device)) {}
 
-StageTensors DeviceTensors::adopt(plan::Stage& stage, const LoadedProgram& program) {
-  drop_unnamed_hints(stage, program.outputs());
+StageTensors DeviceTensors::adopt(const plan::Stage& stage, const LoadedProgram& program) {
+  return {adopt_inputs(stage, program), adopt_outputs(stage, program)};
+}
+
+std::vector<TensorSpec> DeviceTensors::adopt_inputs(const plan::Stage& stage,
+                                                    const LoadedProgram& program) {
+  std::vector<TensorSpec> bound;
+  naming_stage(stage,
+               [&] { bound = adopt(stage.inputs, program.inputs(), Direction::to_device, {}); });
+  return bound;
+}
+
+std::vector<TensorSpec> DeviceTensors::adopt_outputs(const plan::Stage& stage,
+                                                     const LoadedProgram& program,
+                                                     const host::Clues& clues) {
+  std::vector<TensorSpec> bound;
+  naming_stage(stage,
+               [&] { bound = adopt(stage.outputs, program.outputs(), Direction::to_host, clues); });
+  return bound;
+}
+
+void DeviceTensors::naming_stage(const plan::Stage& stage,
+                                 const std::function<void()>& action) const {
   try {
-    return {adopt(stage.inputs, program.inputs(), Direction::to_device),
-            adopt(stage.outputs, program.outputs(), Direction::to_host)};
+    action();
   } catch (const Error& error) {
     fail(error.code(), "device '{}' does not fit stage '{}': {}", device_, stage.name,
          error.what());
@@ -62,22 +87,33 @@ StageTensors DeviceTensors::adopt(plan::Stage& stage, const LoadedProgram& progr
 }
 
 std::vector<TensorSpec> DeviceTensors::adopt(const std::vector<std::string>& names,
-                                             std::vector<TensorSpec> described,
-                                             Direction direction) {
+                                             std::vector<TensorSpec> described, Direction direction,
+                                             const host::Clues& clues) {
   std::vector<TensorSpec> planned = plan_.tensors_named(names);
   for (TensorSpec& tensor : planned) tensor = checked(std::move(tensor));
-  if (described == planned) {
+  if (described == planned && clues.witnessed.empty()) {
     adopted_.insert(names.begin(), names.end());
     return described;
   }
-  const host::Binding binding = bind_side(planned, described, direction);
+  const host::Binding binding = bind_side(planned, described, direction, clues);
   for (TensorSpec& tensor : described) tensor.name = text("(unused {})", unused_outputs_++);
   for (std::size_t i = 0; i < names.size(); ++i) {
-    const TensorSpec stored = in_place_of(planned[i], binding.views[i]);
-    *std::ranges::find(plan_.tensors, names[i], &TensorSpec::name) = stored;
+    replace(planned[i], in_place_of(planned[i], binding.views[i]));
     described[binding.tensors[i]].name = names[i];
   }
   return described;
+}
+
+// A transform that moves the whole tensor must move it as the device stores it.
+void DeviceTensors::replace(const TensorSpec& planned, const TensorSpec& stored) {
+  *std::ranges::find(plan_.tensors, planned.name, &TensorSpec::name) = stored;
+  for (plan::Stage& stage : plan_.stages) {
+    for (plan::Copy& copy : stage.copies) {
+      for (TensorSpec* view : {&copy.from.view, &copy.to.view}) {
+        if (view->name == planned.name && checked(*view) == planned) *view = stored;
+      }
+    }
+  }
 }
 
 // A gate hint only speeds up the decoder, so a program may lack it. Binding one by its shape could
@@ -90,7 +126,7 @@ void DeviceTensors::drop_unnamed_hints(plan::Stage& stage, const std::vector<Ten
 }
 
 TensorSpec DeviceTensors::in_place_of(const TensorSpec& planned, TensorSpec view) {
-  const bool has_real_values = is_floating(planned.type) || !planned.quantization.scales.empty();
+  const bool has_real_values = holds_real_values(planned);
   const bool is_bytes = view.type == ElementType::uint8 && view.quantization.scales.empty();
   if (has_real_values && is_bytes && is_photo_for_one_stage(planned.name)) {
     takes_pixels_ = true;

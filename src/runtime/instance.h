@@ -20,6 +20,7 @@ class Instance {
   Instance& operator=(Instance&&) = delete;
 
   const LoadedProgram& program() const { return *program_; }
+  const std::shared_ptr<LoadedProgram>& shared_program() const { return program_; }
 
   /// Memory on which the program runs without a copy, or an empty buffer if it has none of its own.
   /// Call this only before the first run.
@@ -37,7 +38,7 @@ class Instance {
   // Empty if the program can use `given` itself.
   MutableBytes stand_in_for(Bytes given, StandIn& stand_in, Direction direction);
 
-  std::unique_ptr<LoadedProgram> program_;  // First, so that it outlives its memory.
+  std::shared_ptr<LoadedProgram> program_;  // First, so that it outlives its memory.
   std::map<const std::byte*, DeviceBuffer> own_memory_;
   std::vector<StandIn> input_stand_ins_;
   std::vector<StandIn> output_stand_ins_;

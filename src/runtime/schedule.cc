@@ -7,8 +7,9 @@
 
 #include "base/error.h"
 #include "base/tensor_spec.h"
-#include "plan/transform.h"
-#include "runtime/device_tensors.h"
+#include "host/decode/decoder_impl.h"
+#include "runtime/device_stages.h"
+#include "runtime/host_stage.h"
 
 namespace amble::runtime {
 namespace {
@@ -16,11 +17,6 @@ namespace {
 using plan::Plan;
 using plan::Stage;
 using plan::StageKind;
-
-struct LoadedStage {
-  std::vector<Instance> programs;
-  StageTensors tensors;
-};
 
 const std::string& buffer_name(const TensorSpec& spec) {
   return spec.buffer.empty() ? spec.name : spec.buffer;
@@ -33,66 +29,13 @@ std::vector<TensorSpec> specs_of(const Plan& plan, const std::vector<std::string
   return specs;
 }
 
-class Transform final : public LoadedProgram {
- public:
-  Transform(const Program& program, Stage stage)
-      : LoadedProgram(program.inputs, program.outputs),
-        stage_(std::move(stage)),
-        input_buffers_(map_buffers(inputs()).buffer_of_tensor),
-        output_buffers_(map_buffers(outputs()).buffer_of_tensor) {}
-
- private:
-  void execute(std::span<const Bytes> from, std::span<const MutableBytes> to) override {
-    gather(from, input_buffers_, reads_);
-    gather(to, output_buffers_, writes_);
-    plan::run_transform(stage_, reads_, writes_);
-  }
-
-  Stage stage_;
-  std::vector<int> input_buffers_;
-  std::vector<int> output_buffers_;
-  std::vector<Bytes> reads_;
-  std::vector<MutableBytes> writes_;
-};
-
-LoadedStage load_on_device(ModelParts& parts, Stage& stage, int instances,
-                           DeviceTensors& device_tensors) {
-  if (!parts.device) {
-    fail(ErrorCode::invalid_argument, "stage '{}' runs on a device; give one", stage.name);
-  }
-  const Program program = program_of(parts.plan, stage);
-  LoadedStage loaded;
-  loaded.programs.reserve(instances);
-  for (int i = 0; i < instances; ++i) {
-    const LoadedProgram& next = loaded.programs.emplace_back(parts.device->load(program)).program();
-    const LoadedProgram& first = loaded.programs[0].program();
-    if (next.inputs() == first.inputs() && next.outputs() == first.outputs()) continue;
-    fail(ErrorCode::device,
-         "the instances of stage '{}' on device '{}' store their tensors in different ways; use "
-         "one instance",
-         stage.name, parts.device->name());
-  }
-  loaded.tensors = device_tensors.adopt(stage, loaded.programs[0].program());
-  return loaded;
-}
-
-std::unique_ptr<LoadedProgram> load_on_host(const ModelParts& parts, const Stage& stage) {
-  const Program program = program_of(parts.plan, stage);
-  if (stage.kind == StageKind::transform) return std::make_unique<Transform>(program, stage);
-  if (!parts.host) {
-    fail(ErrorCode::unsupported,
-         "stage '{}' is an ONNX graph, which amble::host cannot run; use load_model from "
-         "amble::amble",
-         stage.name);
-  }
-  return parts.host->load(program);
-}
-
 LoadedStage load_for_threads(const ModelParts& parts, const Stage& stage, int threads) {
   LoadedStage loaded = {
       .tensors = {specs_of(parts.plan, stage.inputs), specs_of(parts.plan, stage.outputs)}};
   loaded.programs.reserve(threads);
-  for (int i = 0; i < threads; ++i) loaded.programs.emplace_back(load_on_host(parts, stage));
+  for (int i = 0; i < threads; ++i) {
+    loaded.programs.emplace_back(load_on_host(parts.plan, stage, parts.host.get()));
+  }
   return loaded;
 }
 
@@ -170,16 +113,14 @@ Program program_of(const Plan& plan, const Stage& stage) {
 
 Schedule make_schedule(ModelParts& parts, const RunOptions& options) {
   Plan& plan = parts.plan;
-  DeviceTensors device_tensors(plan, parts.device ? parts.device->name() : "");
-  std::map<std::size_t, LoadedStage> on_the_device;
-  for (std::size_t i = 0; i < plan.stages.size(); ++i) {
-    if (plan.stages[i].kind != StageKind::device) continue;
-    on_the_device.emplace(i,
-                          load_on_device(parts, plan.stages[i], options.instances, device_tensors));
-  }
+  DeviceStages on_the_device = load_device_stages(parts, options);
 
-  Schedule schedule = {.takes_pixels = device_tensors.takes_pixels()};
-  if (parts.make_decoder) schedule.decoder = parts.make_decoder(plan);
+  Schedule schedule = {.takes_pixels = on_the_device.takes_pixels};
+  if (parts.make_decoder) {
+    schedule.decoder.emplace(parts.make_decoder(plan))
+        .impl()
+        .take_activations(on_the_device.activations);
+  }
   schedule.inputs = specs_of(plan, plan.inputs);
   schedule.outputs = schedule.decoder ? schedule.decoder->tensors() : specs_of(plan, plan.outputs);
 
@@ -188,7 +129,7 @@ Schedule make_schedule(ModelParts& parts, const RunOptions& options) {
   for (const std::size_t index : needed_stages(plan, schedule.outputs)) {
     const Stage& stage = plan.stages[index];
     const bool on_device = stage.kind == StageKind::device;
-    LoadedStage loaded = on_device ? std::move(on_the_device.at(index))
+    LoadedStage loaded = on_device ? std::move(on_the_device.by_place.at(index))
                                    : load_for_threads(parts, stage, options.host_threads);
     schedule.steps.push_back({.info = {stage.name, on_device},
                               .programs = std::move(loaded.programs),

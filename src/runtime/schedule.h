@@ -33,7 +33,7 @@ struct Schedule {
   std::vector<int> input_buffers;
   std::vector<int> output_buffers;
   std::optional<Decoder> decoder;
-  bool takes_pixels = false;  ///< The device normalises the first input itself.
+  bool takes_pixels = false;  ///< The device normalises or reorders the first input itself.
 };
 
 /// Sets `chosen` to the buffers at `indices`, reusing its memory.

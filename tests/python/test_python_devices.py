@@ -61,7 +61,7 @@ def test_a_compiled_program_runs_as_the_stage_of_parts(onnx_file, tmp_path, appl
 def test_descriptions_that_do_not_decide_are_refused(package):
     twin = amble.TensorSpec("twin", "float32", (1, 8, 12, 4))
     with pytest.raises(amble.Error, match="(?s)result:1.*twin"):
-        amble.load(package, acme_device.run, outputs=[*acme_device.OUTPUTS, twin])
+        amble.load(package, acme_device.run, outputs=[*acme_device.OUTPUTS, twin], witness=False)
     with pytest.raises(amble.Error, match="device 'run' does not fit stage 'core'.*margins"):
         amble.load(package, acme_device.run, outputs=acme_device.OUTPUTS[:2])
     unscaled = amble.TensorSpec("codes", "int8", (1, 8, 12, 2))

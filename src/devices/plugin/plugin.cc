@@ -102,7 +102,8 @@ class PluginProgram final : public LoadedProgram {
   PluginProgram(std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs,
                 std::shared_ptr<Connection> connection,
                 std::shared_ptr<amble_plugin_instance> instance)
-      : LoadedProgram(std::move(inputs), std::move(outputs)),
+      : LoadedProgram(std::move(inputs), std::move(outputs),
+                      connection->plugin.describe != nullptr),
         connection_(std::move(connection)),
         instance_(std::move(instance)) {}
 

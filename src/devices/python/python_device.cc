@@ -10,9 +10,9 @@ namespace {
 
 class RemoteProgram final : public LoadedProgram {
  public:
-  RemoteProgram(std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs,
+  RemoteProgram(std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs, bool described,
                 std::shared_ptr<PythonProcess> process, Channel channel)
-      : LoadedProgram(std::move(inputs), std::move(outputs)),
+      : LoadedProgram(std::move(inputs), std::move(outputs), described),
         process_(std::move(process)),
         channel_(std::move(channel)),
         input_bytes_(map_buffers(this->inputs()).sizes),
@@ -59,8 +59,9 @@ class RemoteDevice final : public Device {
     channel.receive_answer();
     std::vector<TensorSpec> inputs = channel.receive_tensors();
     std::vector<TensorSpec> outputs = channel.receive_tensors();
-    return std::make_unique<RemoteProgram>(std::move(inputs), std::move(outputs), process_,
-                                           std::move(channel));
+    const bool described = !channel.receive_text().empty();
+    return std::make_unique<RemoteProgram>(std::move(inputs), std::move(outputs), described,
+                                           process_, std::move(channel));
   }
 
  private:

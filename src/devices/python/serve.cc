@@ -44,6 +44,7 @@ std::optional<runtime::Instance> load_asked(Device& device, const Channel& chann
   if (channel.answer([&] { instance.emplace(device.load(program)); })) {
     channel.send_tensors(instance->program().inputs());
     channel.send_tensors(instance->program().outputs());
+    channel.send_text(instance->program().describes_itself() ? "described" : "");
   }
   return instance;
 }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
 
 #include "amble/tensor.h"
 
@@ -12,6 +14,14 @@ enum class Content { unknown, logits, probabilities };
 
 /// An activation that turns logits into probabilities.
 enum class Activation { sigmoid, softmax };
+
+inline std::string activation_name(Activation activation) {
+  return activation == Activation::sigmoid ? "sigmoid" : "softmax";
+}
+
+/// By the name of a tensor, the activation that a device is known to apply to it, or that it is
+/// known to apply none.
+using AppliedActivations = std::map<std::string, std::optional<Activation>>;
 
 /// What a tensor holds, by the range of its codes or, where that does not say, by the values in
 /// `sample`, which may be empty.

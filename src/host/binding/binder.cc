@@ -7,7 +7,6 @@
 #include "base/reshape.h"
 #include "base/shape.h"
 #include "base/tensor_spec.h"
-#include "host/binding/match.h"
 
 namespace amble::host {
 namespace {
@@ -32,11 +31,13 @@ TensorSpec view_of(const TensorSpec& tensor, const Shape& wanted, const Match& m
 }  // namespace
 
 Binding bind_tensors(const std::vector<NamedShape>& wanted,
-                     const std::vector<TensorSpec>& described) {
-  const std::vector<Match> matches = match_tensors(wanted, described);
+                     const std::vector<TensorSpec>& described, const Clues& clues) {
+  const std::vector<Match> matches = match_tensors(wanted, described, clues);
   Binding binding;
   for (std::size_t i = 0; i < wanted.size(); ++i) {
+    const auto seen = clues.witnessed.find(wanted[i].name);
     TensorSpec view = view_of(described[matches[i].tensor], wanted[i].shape, matches[i]);
+    if (seen != clues.witnessed.end()) view = seen->second.view.value_or(view);
     const bool batched =
         element_count(view.shape) != element_count(wanted[i].shape, wanted[i].name);
     const int batch = batched ? static_cast<int>(view.shape[0]) : 1;
@@ -55,11 +56,11 @@ Binding bind_tensors(const std::vector<NamedShape>& wanted,
 }
 
 Binding bind_tensors(const std::vector<TensorSpec>& wanted,
-                     const std::vector<TensorSpec>& described) {
+                     const std::vector<TensorSpec>& described, const Clues& clues) {
   std::vector<NamedShape> shapes;
   shapes.reserve(wanted.size());
   for (const TensorSpec& tensor : wanted) shapes.push_back({tensor.name, tensor.shape});
-  return bind_tensors(shapes, described);
+  return bind_tensors(shapes, described, clues);
 }
 
 TensorSpec bind_input(const TensorSpec& wanted, const TensorSpec& described) {

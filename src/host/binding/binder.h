@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "host/binding/named_shape.h"
+#include "host/binding/match.h"
 
 // Binding says which buffer holds which tensor of a graph, and in which axis order. match.h has the
 // rule, and logit_inputs.h allows for activations that the device has applied.
@@ -21,9 +21,11 @@ struct Binding {
 /// Binds to tensors as a runtime describes them, by the rule of match_tensors. A described tensor
 /// may hold a batch where the wanted one is a single sample.
 AMBLE_INTERNAL Binding bind_tensors(const std::vector<NamedShape>& wanted,
-                                    const std::vector<TensorSpec>& described);
+                                    const std::vector<TensorSpec>& described,
+                                    const Clues& clues = {});
 AMBLE_INTERNAL Binding bind_tensors(const std::vector<TensorSpec>& wanted,
-                                    const std::vector<TensorSpec>& described);
+                                    const std::vector<TensorSpec>& described,
+                                    const Clues& clues = {});
 
 /// The described input of a device in the wanted input's logical shape, whatever its name.
 AMBLE_INTERNAL TensorSpec bind_input(const TensorSpec& wanted, const TensorSpec& described);

@@ -44,6 +44,7 @@ class Matcher {
         taken_(offered.size()) {}
 
   std::vector<Match> match() {
+    match_witnessed();
     match_choices();
     if (clues_.names) match_names();
     const AxisOrder usual = commonest_order();
@@ -86,6 +87,13 @@ class Matcher {
   void take(int w, int t) {
     tensor_of_[w] = t;
     taken_[t] = true;
+  }
+
+  void match_witnessed() {
+    for (int w = 0; w < std::ssize(wanted_); ++w) {
+      const auto seen = clues_.witnessed.find(wanted_[w].name);
+      if (seen != clues_.witnessed.end()) take(w, seen->second.tensor);
+    }
   }
 
   void match_choices() {
@@ -196,6 +204,8 @@ class Matcher {
   }
 
   std::optional<AxisOrder> axes_of(int w) const {
+    const auto seen = clues_.witnessed.find(wanted_[w].name);
+    if (seen != clues_.witnessed.end() && seen->second.view) return std::nullopt;
     const TensorSpec& tensor = offered_[tensor_of_[w]];
     const std::vector<AxisOrder> orders = orders_within(w, tensor_of_[w], worst_);
     if (orders.empty()) {

@@ -13,6 +13,13 @@
 // The one rule for which of a device's tensors is which of a graph's.
 namespace amble::host {
 
+/// Where a wanted tensor was seen to lie, when a device ran a witness.
+struct Witnessed {
+  int tensor = 0;  ///< A place among the offered tensors.
+  /// That tensor under the wanted shape. Absent if its values fit several axis orders.
+  std::optional<TensorSpec> view;
+};
+
 /// What is known about the offered tensors beyond their descriptions.
 struct Clues {
   /// The user's choices: by the name of an offered tensor, the wanted one that it holds.
@@ -30,18 +37,21 @@ struct Clues {
   std::set<std::string> scores;
   /// What each offered tensor holds, or empty to judge by the range of its codes.
   std::vector<Content> contents;
+  /// By the name of a wanted tensor. This overrules names and shapes.
+  std::map<std::string, Witnessed> witnessed;
 };
 
 struct Match {
   int tensor = 0;  ///< A place among the offered tensors.
-  /// Absent if the tensor holds the wanted elements in order, under another shape.
+  /// Absent if the tensor holds the wanted elements in order, under another shape, or if its
+  /// view was witnessed.
   std::optional<AxisOrder> axes;
 };
 
-/// Finds the offered tensor that holds each wanted one: by the user's choice, else by name, else by
-/// shape, and among equal shapes by the range of the values or by `clues.order`. Offered tensors
-/// that are left over are ignored. A shape that fits in several axis orders, such as 1x80x80x80, is
-/// read as the other tensors are.
+/// Finds the offered tensor that holds each wanted one: by a witness, else by the user's choice,
+/// else by name, else by shape, and among equal shapes by the range of the values or by
+/// `clues.order`. Offered tensors that are left over are ignored. A shape that fits in several axis
+/// orders, such as 1x80x80x80, is read as the other tensors are.
 ///
 /// It never guesses. A tie or a contradiction is an Error that shows the choices.
 AMBLE_INTERNAL std::vector<Match> match_tensors(const std::vector<NamedShape>& wanted,

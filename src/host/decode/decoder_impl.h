@@ -49,6 +49,10 @@ class AMBLE_HIDDEN Decoder::Impl {
   /// applied again. Where a tensor's range does not show that, the first frame's values do.
   AMBLE_INTERNAL void examine_tensors(const std::vector<TensorSpec>& known);
 
+  /// Replaces what examine_tensors has judged from ranges with what a witness has shown. Throws if
+  /// the device applies an activation that the tail cannot leave out.
+  void take_activations(const host::AppliedActivations& applied);
+
   /// Null until a dense tail has run once.
   const host::Executor* executor() const { return executor_ ? &*executor_ : nullptr; }
 
@@ -67,6 +71,7 @@ class AMBLE_HIDDEN Decoder::Impl {
   bool follow_dense_shapes();
   std::vector<host::ValueInput> value_inputs() const;
   void settle_activations();
+  void leave_out_activations();
 
   std::vector<TensorSpec> tensors_;
   BufferMap buffers_;

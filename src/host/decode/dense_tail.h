@@ -33,7 +33,8 @@ class AMBLE_INTERNAL DenseTail {
   /// None for a tail that interprets the buffers itself.
   virtual std::vector<ValueInput> value_inputs() const { return {}; }
 
-  /// From now on, one of value_inputs() holds the results of its activation.
+  /// From now on, one of value_inputs() holds the results of its activation, or logits again
+  /// if `input` has none.
   virtual void take_probabilities(const ValueInput& /*input*/) {}
 
   /// A tail that another thread can use.

@@ -63,7 +63,38 @@ void Decoder::Impl::settle_activations() {
     }
     return content != Content::unknown;
   });
-  if (applied_activations_.size() == done_before) return;
+  if (applied_activations_.size() != done_before) leave_out_activations();
+}
+
+void Decoder::Impl::take_activations(const host::AppliedActivations& applied) {
+  if (applied.empty()) return;
+  const host::Activations before = applied_activations_;
+  for (ValueInput input : value_inputs()) {
+    const auto shown = applied.find(tensors_[input.tensor].name);
+    if (shown == applied.end()) continue;
+    const std::optional<host::Activation> activation = shown->second;
+    if (activation && activation != input.activation) {
+      fail(ErrorCode::device,
+           "on the witness photo, the device applies a {} to '{}', whose values the model needs "
+           "without it; compile the device's program without that activation",
+           host::activation_name(*activation), shown->first);
+    }
+    input.activation = activation;
+    if (input.of_dense_tail) {
+      dense_->take_probabilities(input);
+    } else if (activation) {
+      applied_activations_[input.place] = *activation;
+    } else {
+      applied_activations_.erase(input.place);
+    }
+  }
+  std::erase_if(unsettled_, [&](const ValueInput& input) {
+    return applied.contains(tensors_[input.tensor].name);
+  });
+  if (applied_activations_ != before) leave_out_activations();
+}
+
+void Decoder::Impl::leave_out_activations() {
   executor_.emplace(host::without_activations(*program_, applied_activations_), program_inputs_,
                     task_, input_size_);
 }

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+#include "plan/plan.h"
+
+namespace amble::compiler {
+
+/// Runs the plan's stages on the witness photo, and stores samples of the device stages' outputs in
+/// the plan. Those stages must still be ONNX graphs. A plan that reads no photos is left as it is.
+void add_witness(plan::Plan& plan);
+
+/// The side of the photo, which is square.
+inline constexpr int witness_photo_side = 160;
+
+/// The RGB pixels of astronaut.ppm. The build generates this function.
+std::string_view witness_photo();
+
+}  // namespace amble::compiler
