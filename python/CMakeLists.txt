@@ -22,6 +22,11 @@ foreach(source ${sources})
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
 
+if(NOT AMBLE_HOST_ONLY)
+  include(${PROJECT_SOURCE_DIR}/cmake/tflite_schemas.cmake)
+  amble_copy_tflite_schemas(${package})
+endif()
+
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin ${package}/bin SYMBOLIC)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/lib ${package}/lib SYMBOLIC)
 

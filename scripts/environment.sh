@@ -25,6 +25,9 @@ install_environment() {
   rm -rf "$environment" "$root/build"
   "$micromamba" create --yes --quiet --prefix "$environment" --override-channels \
     --channel conda-forge --file "$root/environment.yml" >&2
+  # The build needs only two schemas of this package, and environment.yml cannot say --no-deps.
+  "$environment/bin/python" -m pip install --quiet --no-deps --root-user-action=ignore \
+    mediapipe==1.5.0 >&2
   cp "$root/environment.yml" "$environment/installed.yml"
 }
 

@@ -118,7 +118,7 @@ Command decode_command() {
   Command command{
       .name = "decode",
       .summary = "Turn a device's raw output buffers into results",
-      .arguments = {{"MODEL", &state->model, "A package or a vendor's build"},
+      .arguments = {{"MODEL", &state->model, "A package, a vendor's build or a TFLite file"},
                     {"FRAMES", &state->frames, "Files of device calls, back to back"},
                     {"--json", &state->json, "Print a line of JSON for each frame"},
                     {"--save", &state->save, "Write a raw task's tensors there, as FRAME-NAME.npy",

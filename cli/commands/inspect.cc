@@ -124,7 +124,7 @@ Command inspect_command() {
       .name = "inspect",
       .summary = "Show a model's stages and tensors, and how its outputs are decoded",
       .arguments = {{"MODEL", &state->model,
-                     "A package, a vendor's build, or an ONNX model to split"},
+                     "A package, a vendor's build, a TFLite file, or an ONNX model to split"},
                     {"--json", &state->json, "Print one line of JSON"},
                     {"--html", &state->html, "Also write an ONNX model's split as a page", "FILE"},
                     {"--tail-template", &state->tail_template,

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "host/binding/binder.h"
+#include "load/tflite/reader.h"
 #include "loading.h"
 
 namespace amble::python {
@@ -65,6 +66,16 @@ void register_python_kernel(const std::string& name, bool fused, nb::callable bu
   }
 }
 
+std::string read_tflite_here(const std::string& path, const std::string& flags) {
+  std::string archive;
+  call_python(ErrorCode::bad_model, "its reader", [&] {
+    const nb::object read = nb::module_::import_("amble._tflite").attr("read");
+    const auto result = nb::cast<nb::bytes>(read(nb::bytes(path.data(), path.size()), flags));
+    archive.assign(result.c_str(), result.size());
+  });
+  return archive;
+}
+
 }  // namespace
 
 Decoder Opener::decoder() const {
@@ -83,6 +94,7 @@ Model Opener::model(std::shared_ptr<Device> device, const RunOptions& run_option
 
 void bind_variant(nb::module_& module) {
   module.def("register_kernel", register_python_kernel, "name"_a, "fused"_a, "build"_a);
+  load::set_tflite_reader(read_tflite_here);
   bind_compiler(module);
 }
 

@@ -33,6 +33,8 @@ constexpr std::string_view use_parts =
     "run it with its own runtime, and have Amble decode the outputs: give the ONNX model that it "
     "was compiled from to `amble convert --to parts`";
 constexpr std::string_view export_onnx = "export the model as ONNX, and give that file";
+constexpr std::string_view use_tflite =
+    "give it to `amble run` or `amble compile`, under a name that ends in .tflite";
 constexpr std::string_view save_as_jpeg = "convert it to JPEG or PNG";
 
 // The first row that matches counts, so a format comes before the container that it is stored in.
@@ -47,7 +49,7 @@ constexpr auto known_formats = std::to_array<Format>({
     {foreign_model, "a model compiled for Akida", ".fbz ", "", 0, use_parts},
     {foreign_model, "a model compiled for an NPU", ".blob .dfp .dxnn .kmodel .nb .om .axmodel ", "",
      0, use_parts},
-    {foreign_model, "a TensorFlow Lite model", ".tflite ", "TFL3", 4, export_onnx},
+    {foreign_model, "a TensorFlow Lite model", ".tflite ", "TFL3", 4, use_tflite},
     {foreign_model, "a PyTorch model", ".pt .pth .pte .ckpt .torchscript ", "", 0, export_onnx},
     {foreign_model, "a TensorFlow or Keras model", ".pb .h5 .keras ", "\x89HDF", 0, export_onnx},
     {foreign_model, "a Core ML model", ".mlmodel .mlpackage ", "", 0, export_onnx},

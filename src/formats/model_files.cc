@@ -79,6 +79,11 @@ bool is_graph_path(const fs::path& path) {
                                               extension == ".onnxtext" || extension == ".txt");
 }
 
+bool is_tflite_path(const fs::path& path) {
+  std::error_code ignored;
+  return !fs::is_directory(path, ignored) && extension_of(path) == ".tflite";
+}
+
 bool lacks_tensors(const fs::path& path) {
   return is_graph_path(path) || kind_by_name(path) == FileKind::foreign_model;
 }

@@ -21,6 +21,9 @@ struct ModelFiles {
 /// Whether the path's extension is that of an ONNX graph, binary or text.
 AMBLE_INTERNAL bool is_graph_path(const std::filesystem::path& path);
 
+/// Whether the path's extension is that of a TFLite file.
+AMBLE_INTERNAL bool is_tflite_path(const std::filesystem::path& path);
+
 /// Whether the file says nothing of a device's buffers, so that `LoadOptions::tensors` become part
 /// of its plan: an ONNX graph, or a vendor's compiled model that Amble cannot read.
 AMBLE_INTERNAL bool lacks_tensors(const std::filesystem::path& path);

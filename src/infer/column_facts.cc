@@ -148,6 +148,7 @@ std::vector<ColumnFacts> column_facts(const host::RowProgram& program, const Seg
       ColumnFacts& facts = all.emplace_back();
       facts.probability = bounds[root].lowest >= -probability_slack &&
                           bounds[root].highest <= 1 + probability_slack;
+      facts.reach = std::max(-bounds[root].lowest, bounds[root].highest);
       facts.softmax = is_softmax(segment, root);
       facts.sigmoid = segment.code[root].op == Op::sigmoid;
       facts.whole = whole[root];

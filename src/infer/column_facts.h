@@ -17,6 +17,7 @@ struct ColumnFacts {
   bool sigmoid = false;      ///< Its last operation is a sigmoid.
   bool whole = false;        ///< It is a whole number, whatever the data, as an ArgMax is.
   bool on_grid = false;      ///< It uses a constant that differs by row.
+  float reach = 0;           ///< Its largest magnitude, whatever the data. May be infinite.
   std::set<int> inputs;
   int loads = 0;  ///< The elements that it reads, counted up to `many_loads`.
   /// Its value in each row when every input is the same small number. Only the box columns have

@@ -340,6 +340,15 @@ bool shows_boxes(const Task& task, const Graph& tail, const std::vector<TensorSp
   return found && (read_boxes(found->facts, read) || read_free_boxes(found->facts, read));
 }
 
+std::optional<BoxUnits> units_by_range(const Task& task, const Graph& tail,
+                                       const std::vector<TensorSpec>& tensors) {
+  // Fractions may share their scale with the coefficients of masks, but no photo is this small.
+  constexpr float fewest_pixels = 16;
+  const std::optional<Probe> found = probe(tail, task, tensors);
+  if (!found || !std::isfinite(found->facts[0].reach)) return std::nullopt;
+  return found->facts[0].reach < fewest_pixels ? BoxUnits::fraction : BoxUnits::pixels;
+}
+
 std::optional<Task> traced_detection(const Graph& tail, const std::vector<TensorSpec>& tensors) {
   const SortedOutputs outputs = sort_outputs(tail);
   const std::vector<Table>& tables = outputs.tables;

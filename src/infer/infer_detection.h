@@ -20,6 +20,11 @@ std::optional<Task> overruled_by_graph(Task task, const graph::Graph& tail,
 bool shows_boxes(const Task& task, const graph::Graph& tail,
                  const std::vector<TensorSpec>& tensors);
 
+/// The units of the boxes that `task` selects, by the ranges of the quantized `tensors` that they
+/// come from. Nothing where those do not bound them.
+std::optional<BoxUnits> units_by_range(const Task& task, const graph::Graph& tail,
+                                       const std::vector<TensorSpec>& tensors);
+
 /// The detect task that follows from what the tail computes: which columns move with the grid and
 /// which are probabilities. Nothing where that leaves a doubt.
 std::optional<Task> traced_detection(const graph::Graph& tail,

@@ -60,7 +60,8 @@ void peel_if_stated_alike(Reading& reading) {
 Reading read_as_stated(const fs::path& file, const Statement& statement, const Constants& constants,
                        Need need) {
   Reading reading{.read_options = {.shapes = statement.onnx.shapes, .constants = constants}};
-  reading.graph = read_source_graph(file, reading.read_options);
+  const std::optional<Translation>& translation = statement.translation;
+  reading.graph = translation ? translation->graph : read_source_graph(file, reading.read_options);
   if (statement.screen) statement.screen(reading.graph);
   reading.preprocessing = stated_preprocessing(reading.graph, statement.photo);
   if (!statement.tail.empty()) {
@@ -70,7 +71,7 @@ Reading read_as_stated(const fs::path& file, const Statement& statement, const C
   }
   require_usable_ports(reading.graph, file);
   if (need == Need::outputs) return reading;
-  reading.task = statement.task;
+  reading.task = statement.task || !translation ? statement.task : translation->task;
   if (reading.task && reading.task->head) {
     if (!statement.anchors.empty()) reading.task->head->anchors = statement.anchors;
     decode_head(reading);

@@ -13,6 +13,15 @@
 // The one way from a source model's file to its graph, its preprocessing and its task.
 namespace amble::infer {
 
+/// A source model in another format than ONNX, as a float graph with what its file states.
+struct Translation {
+  graph::Graph graph;
+  std::optional<Task> task;
+  std::string basis;  ///< What states the task, in words.
+  /// Only its mean and std count. The trial keeps them unless others are clearly better.
+  std::optional<Preprocessing> likely_scaling;
+};
+
 /// What the user states about a source model.
 struct Statement {
   std::optional<Task> task;
@@ -25,6 +34,7 @@ struct Statement {
   bool provisional = false;
   /// Sees the graph as soon as it is read, and may throw if the caller has no use for it.
   std::function<void(const graph::Graph&)> screen;
+  std::optional<Translation> translation;  ///< Takes the place of the file's contents.
 };
 
 /// How much of a reading the caller needs.

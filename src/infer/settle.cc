@@ -52,7 +52,10 @@ bool has_metadata(const Graph& graph, const std::string& key, const std::string&
 class Settler {
  public:
   Settler(Reading& reading, const Statement& statement)
-      : reading_(reading), statement_(statement), onnx_(statement.onnx) {}
+      : reading_(reading),
+        statement_(statement),
+        onnx_(statement.onnx),
+        translation_(statement.translation) {}
 
   bool run() {
     if (reading_.preprocessing) {
@@ -100,7 +103,9 @@ class Settler {
   // Takes the task from the graph, or completes a stated one where the graph leaves no choice.
   void consult_graph() {
     std::optional<Task>& task = reading_.task;
-    if (!statement_.task && task) basis_ = "the graph's NMS";
+    if (!statement_.task && task) {
+      basis_ = reading_.peeled || !translation_ ? "the graph's NMS" : translation_->basis;
+    }
     if (!task) {
       if (const std::optional<Inferred> inferred = from_graph()) {
         task = inferred->task;
@@ -150,7 +155,15 @@ class Settler {
       return;  // That exporter always scales as the default does, and the weights agree.
     }
     scalings_ = usual;
-    settings() = usual[0];
+    if (translation_ && translation_->likely_scaling) prefer_scaling(*translation_->likely_scaling);
+    settings() = scalings_[0];
+  }
+
+  void prefer_scaling(const Preprocessing& likely) {
+    std::ranges::stable_partition(scalings_, [&](const Preprocessing& scaling) {
+      return std::ranges::is_permutation(scaling.mean, likely.mean) &&
+             std::ranges::is_permutation(scaling.std, likely.std);
+    });
   }
 
   bool conclude_without_trial() {
@@ -293,6 +306,7 @@ class Settler {
   Reading& reading_;
   const Statement& statement_;
   const OnnxOptions& onnx_;
+  const std::optional<Translation>& translation_;
   std::optional<FirstLayer> layer_;      // Absent unless the network looks trained.
   std::vector<Preprocessing> scalings_;  // The candidates, likeliest first.
   std::string basis_;                    // What the task was inferred from, if it was.

@@ -18,21 +18,6 @@ namespace fs = std::filesystem;
 
 constexpr const char* core_file = "core.onnx";
 
-infer::Statement statement_of(const LoadOptions& options) {
-  infer::Statement statement{.task = options.task,
-                             .tail = options.tail,
-                             .labels = options.labels,
-                             .anchors = options.anchors,
-                             .photo = options.photo,
-                             .onnx = options.onnx};
-  if (const std::optional<Preprocessing>& all = options.preprocessing) {
-    const PhotoOptions& some = options.photo;
-    statement.photo = {some.fit.value_or(all->fit), some.color.value_or(all->color),
-                       some.mean.value_or(all->mean), some.std.value_or(all->std)};
-  }
-  return statement;
-}
-
 OpenPlan plan_of(const fs::path& path, const infer::Reading& reading, const Graph& graph) {
   infer::Network network = infer::cut_after_layers(graph);
   plan::Plan plan{.name = path.stem().string(),
@@ -53,7 +38,23 @@ OpenPlan plan_of(const fs::path& path, const infer::Reading& reading, const Grap
   return {std::move(plan), std::move(network.tail)};
 }
 
-// The first frames may yet show a task that the graph does not.
+}  // namespace
+
+infer::Statement statement_of(const LoadOptions& options) {
+  infer::Statement statement{.task = options.task,
+                             .tail = options.tail,
+                             .labels = options.labels,
+                             .anchors = options.anchors,
+                             .photo = options.photo,
+                             .onnx = options.onnx};
+  if (const std::optional<Preprocessing>& all = options.preprocessing) {
+    const PhotoOptions& some = options.photo;
+    statement.photo = {some.fit.value_or(all->fit), some.color.value_or(all->color),
+                       some.mean.value_or(all->mean), some.std.value_or(all->std)};
+  }
+  return statement;
+}
+
 infer::Reading read_before_trial(const fs::path& path, infer::Statement statement) {
   statement.provisional = true;
   try {
@@ -66,8 +67,6 @@ infer::Reading read_before_trial(const fs::path& path, infer::Statement statemen
     return reading;
   }
 }
-
-}  // namespace
 
 FloatPlan open_float_plan(const fs::path& path, const LoadOptions& options) {
   if (!options.source.empty() || !options.bind.empty()) {

@@ -6,6 +6,7 @@
 #include "formats/model_files.h"
 #include "load/float_plan.h"
 #include "load/open_plan.h"
+#include "load/tflite/tflite_plan.h"
 #include "ort_devices/graph_device.h"
 #include "runtime/assemble.h"
 
@@ -26,17 +27,22 @@ runtime::ModelParts parts_of(load::OpenPlan opened, std::shared_ptr<Device> devi
           .make_decoder = make_decoder};
 }
 
+load::FloatPlan open_source_model(const fs::path& model, const LoadOptions& options) {
+  return formats::is_tflite_path(model) ? load::open_tflite_plan(model, options)
+                                        : load::open_float_plan(model, options);
+}
+
 // Without photos, the model is opened as far as its graph shows, and again on its first frames.
 runtime::ModelParts float_parts(const fs::path& model, const std::shared_ptr<Device>& device,
                                 const LoadOptions& options) {
-  load::FloatPlan opened = load::open_float_plan(model, options);
+  load::FloatPlan opened = open_source_model(model, options);
   runtime::ModelParts parts = parts_of(std::move(opened.model), device, options.engine);
   if (!opened.awaits_trial) return parts;
   parts.settle = [model = fs::absolute(model), device, options](std::span<const Image> frames) {
     LoadOptions with_photos = options;
     with_photos.onnx.photos = {static_cast<int>(frames.size()),
                                [frames](int index) { return Sample{.image = frames[index]}; }};
-    return parts_of(load::open_float_plan(model, with_photos).model, device, options.engine);
+    return parts_of(open_source_model(model, with_photos).model, device, options.engine);
   };
   return parts;
 }
@@ -46,7 +52,8 @@ runtime::ModelParts float_parts(const fs::path& model, const std::shared_ptr<Dev
 Model load_model(const fs::path& model, std::shared_ptr<Device> device,
                  const RunOptions& run_options, const LoadOptions& load_options) {
   load::refuse_unused_tensors(model, load_options);
-  if (formats::is_graph_path(model) && load_options.tensors.empty()) {
+  const bool is_source = formats::is_graph_path(model) || formats::is_tflite_path(model);
+  if (is_source && load_options.tensors.empty()) {
     return runtime::assemble_model(float_parts(model, device, load_options), run_options);
   }
   return runtime::assemble_model(

@@ -14,6 +14,7 @@
 #include "infer/labels.h"
 #include "load/plan_tail.h"
 #include "load/read_model.h"
+#include "load/tflite/tflite_plan.h"
 #include "open/host_side.h"
 #include "open/postamble_kernels.h"
 
@@ -102,7 +103,13 @@ void apply_task(OpenPlan& model, Task task) {
 }  // namespace
 
 OpenPlan open_stages(const fs::path& path, const LoadOptions& options) {
-  OpenPlan model = read_model(path, options);
+  if (formats::is_tflite_path(path) && options.tensors.empty()) {
+    return open_tflite_stages(path, options);
+  }
+  return with_options(read_model(path, options), options);
+}
+
+OpenPlan with_options(OpenPlan model, const LoadOptions& options) {
   Plan& plan = model.plan;
   if (options.task) apply_task(model, *options.task);
   if (plan.task && plan.task->head) decode_stated_head(model);

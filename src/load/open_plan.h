@@ -30,6 +30,9 @@ OpenPlan open_plan(const std::filesystem::path& path, const LoadOptions& options
 /// The same, but a plan with no task stays without one.
 OpenPlan open_stages(const std::filesystem::path& path, const LoadOptions& options = {});
 
+/// The last step of open_stages: applies the task, the labels and the settings of `options`.
+OpenPlan with_options(OpenPlan model, const LoadOptions& options);
+
 /// For users of a whole plan, which `options.tensors` changes only if the file lacks tensors.
 void refuse_unused_tensors(const std::filesystem::path& path, const LoadOptions& options);
 

@@ -25,14 +25,6 @@ using plan::Plan;
 
 namespace fs = std::filesystem;
 
-// The task that is stored for a model's own outputs is of no use once a tail has replaced them.
-bool still_fits(const Task& task, const Graph& tail) {
-  const std::string& selector = task.scores;
-  return task.kind != TaskKind::raw && std::ranges::any_of(tail.outputs, [&](const auto& name) {
-           return selector == name || selector.starts_with(name + "[");
-         });
-}
-
 // Puts the user's graph behind the tail that the model has.
 void join_user_tail(OpenPlan& model, const fs::path& path) {
   replace_tail(model, graph::join_tail(model.tail, path, model.plan.input_size()));
@@ -220,6 +212,13 @@ OpenPlan read_graph_file(const fs::path& path, const LoadOptions& options) {
 }
 
 }  // namespace
+
+bool still_fits(const Task& task, const Graph& tail) {
+  const std::string& selector = task.scores;
+  return task.kind != TaskKind::raw && std::ranges::any_of(tail.outputs, [&](const auto& name) {
+           return selector == name || selector.starts_with(name + "[");
+         });
+}
 
 void replace_tail(OpenPlan& model, const Graph& tail) {
   const std::vector<std::string> feeds = model.tail.inputs;

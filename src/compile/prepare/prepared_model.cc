@@ -105,14 +105,6 @@ infer::Reading replay(const std::filesystem::path& model,
   return reading;
 }
 
-std::optional<std::array<float, 3>> stated_mean(const CompileOptions& options) {
-  const auto left_out = [](float value) { return std::isnan(value); };
-  if (std::ranges::all_of(options.mean, left_out)) return std::nullopt;
-  std::array<float, 3> mean = options.mean;
-  std::ranges::replace_if(mean, left_out, 0.0f);
-  return mean;
-}
-
 SourceModel prepare(const std::filesystem::path& model, const infer::Reading& reading) {
   warn_of_integer_layers(reading.graph, model);
   SourceModel source{.file = model,
@@ -133,6 +125,14 @@ SourceModel prepare(const std::filesystem::path& model, const infer::Reading& re
 }
 
 }  // namespace
+
+std::optional<std::array<float, 3>> stated_mean(const CompileOptions& options) {
+  const auto left_out = [](float value) { return std::isnan(value); };
+  if (std::ranges::all_of(options.mean, left_out)) return std::nullopt;
+  std::array<float, 3> mean = options.mean;
+  std::ranges::replace_if(mean, left_out, 0.0f);
+  return mean;
+}
 
 SourceModel read_source(const std::filesystem::path& model, const CompileOptions& options,
                         infer::Need need) {

@@ -62,4 +62,7 @@ class Feeder : public infer::Feeder {
 /// Throws a `cancelled` Error if the callback says so.
 void report_progress(const Samples& samples, int done);
 
+/// The mean of `options`, unless it is left out.
+std::optional<std::array<float, 3>> stated_mean(const CompileOptions& options);
+
 }  // namespace amble::compiler
