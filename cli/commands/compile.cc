@@ -8,6 +8,7 @@
 #include "cli/flags/photo_flags.h"
 #include "cli/flags/split_flags.h"
 #include "cli/io/samples.h"
+#include "compile/check/judge.h"
 
 namespace amble::cli {
 namespace {
@@ -19,6 +20,7 @@ struct CompileArguments {
   fs::path output;
   std::vector<fs::path> calibration;
   bool no_gate = false;
+  float tolerance = static_cast<float>(compiler::default_tolerance);
   TaskFlags task_flags;
   SplitFlags split_flags;
   PhotoFlags photo_flags;
@@ -29,6 +31,7 @@ void run_compile(const CompileArguments& arguments) {
   arguments.photo_flags.apply_to(options);
   arguments.task_flags.apply_to(options);
   options.gate = !arguments.no_gate;
+  options.tolerance = arguments.tolerance;
   options.calibration = open_samples(arguments.calibration, "calibrating");
   compile(arguments.model, arguments.output, options);
   print_line(text("wrote {} for target {}", arguments.output.string(), options.target));
@@ -46,6 +49,10 @@ Command compile_command() {
                     {"--calibrate", &state->calibration,
                      "A folder of typical photos, or of .npy or .npz files, or one such file",
                      "PHOTOS"},
+                    {"--tolerance", &state->tolerance,
+                     text("The loss against the float model to accept, from 0 to 1 (default {:g})",
+                          state->tolerance),
+                     "T"},
                     {"--no-gate", &state->no_gate,
                      "Add no device output of each row's best score"}},
       .examples = {"amble compile yolov8n.onnx --calibrate photos -o yolo.amble",

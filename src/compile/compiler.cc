@@ -6,14 +6,15 @@
 
 #include "base/element.h"
 #include "base/file_kinds.h"
-#include "compile/quantize/equalize.h"
-#include "compile/quantize/quantize.h"
-#include "compile/quantize/scales.h"
+#include "compile/repair/repair.h"
+#include "compile/tflite_package.h"
 #include "formats/amble/package_format.h"
+#include "formats/model_files.h"
 #include "fuse/fuse.h"
 #include "fuse/preamble.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
+#include "infer/infer.h"
 #include "load/open_plan.h"
 #include "load/plan_tail.h"
 #include "ort_devices/graph_device.h"
@@ -22,7 +23,6 @@
 namespace amble {
 namespace {
 
-using compiler::Calibration;
 using compiler::Compiled;
 using compiler::Flow;
 using compiler::Part;
@@ -37,8 +37,6 @@ namespace fs = std::filesystem;
 
 // A gate is one more buffer to move, so it must be much smaller than the one that it stands for.
 constexpr std::int64_t least_gate_saving = 4;
-// Fewer say too little about single channels.
-constexpr int fewest_calls_to_equalize = 8;
 
 // Opens a plan as its user will, so that a package that cannot be used is never written.
 void require_opens(const plan::Plan& plan) {
@@ -49,31 +47,6 @@ void require_opens(const plan::Plan& plan) {
     if (stage.file.empty() || &stage == plan.tail()) continue;
     ort_devices::GraphDevice("emulator").load(runtime::program_of(plan, stage));
   }
-}
-
-// Calibrates, and meanwhile decodes, since a detector that sees nothing is being fed wrongly.
-Calibration calibrate_and_watch(const SourceModel& source, const Graph& tail,
-                                const std::optional<Task>& task, const Samples& samples) {
-  const auto is_real = [&](const std::string& name) {
-    return tail.fixed_type(name) != nullptr && tail.types.at(name).type == ElementType::float32;
-  };
-  const bool detects = task && task->kind == TaskKind::detect && samples.count > 0;
-  if (!detects || !std::ranges::all_of(tail.inputs, is_real)) {
-    return compiler::calibrate(source, samples, {}, [](const auto&) {});
-  }
-  Decoder decoder = fuse::make_decoder(tail, compiler::dense_specs(tail, tail.inputs), *task,
-                                       source.input_size(), Engine::onnxruntime);
-  Results results;
-  Calibration calibration =
-      compiler::calibrate(source, samples, tail.inputs, [&](const std::vector<Bytes>& buffers) {
-        if (results.scores.empty()) decoder.decode(buffers, results, {.masks = false});
-      });
-  if (results.scores.empty() && calibration.from_photos) {
-    warn(
-        "the float model detects nothing in any calibration photo; check --std, --mean and "
-        "--color, and that the photos show what the model looks for");
-  }
-  return calibration;
 }
 
 std::vector<TensorSpec> device_specs(const Graph& graph, const std::vector<std::string>& names,
@@ -136,31 +109,40 @@ void add_gates(Compiled& compiled, const Target& target, const SourceModel& sour
   }
 }
 
-void quantize_parts(Compiled& compiled, const SourceModel& source, const Target& target,
-                    const Scales& scales, const Calibration& calibration) {
-  for (Part& part : compiled.parts) {
-    Graph& graph = part.graph;
-    if (part.on_device) {
-      part.inputs = device_specs(graph, graph.inputs, scales, target, target.input_layouts);
-      part.outputs = device_specs(graph, graph.outputs, scales, target, target.output_layouts);
-      compiler::quantize_graph(graph, scales, source.given, calibration, target.quantization);
-      continue;
-    }
-    // The host keeps a quantized model's own rounding, which an earlier part has done for its
-    // inputs.
-    Scales own = source.given.activations;
-    for (const std::string& name : graph.inputs) {
-      if (!compiled.types.contains(name) || scales.contains(name)) own.erase(name);
-    }
-    compiler::insert_rounding(graph, own);
+void describe_boundaries(std::vector<Part>& parts, const Scales& scales, const Target& target) {
+  for (Part& part : parts) {
+    if (!part.on_device) continue;
+    const Graph& graph = part.graph;
+    part.inputs = device_specs(graph, graph.inputs, scales, target, target.input_layouts);
+    part.outputs = device_specs(graph, graph.outputs, scales, target, target.output_layouts);
   }
 }
 
-// The tail that calibration watches, which depends on neither the target nor --cut.
-Graph natural_tail(const SourceModel& source) {
+// A task that does not fit should fail in the trial or now, and not after the calibration.
+void require_task_fits(const SourceModel& source) {
   const Partition stages =
       compiler::partition_without_calibration(source, compiler::load_target("generic"), {});
-  return compiler::split(Flow(source.graph), stages).back().graph;
+  fuse::stored_row_program(compiler::split(Flow(source.graph), stages).back().graph, *source.task);
+}
+
+// Parts that are not for a package need no task, but results say more than raw outputs do.
+std::optional<Task> task_to_judge_by(const SourceModel& source, const Partition& partition) {
+  if (source.task && !source.task->head) return source.task;
+  const Graph tail = compiler::split(Flow(source.graph), partition).back().graph;
+  const std::int64_t batch =
+      source.preprocessing ? source.graph.types.at(source.graph.inputs[0]).shape[0] : 1;
+  const std::optional<infer::Inferred> inferred = infer::task_from_graph(tail, {}, batch);
+  const bool detects = inferred && inferred->task.kind == TaskKind::detect;
+  return detects ? std::optional(inferred->task) : std::nullopt;
+}
+
+compiler::Design checked_design(compiler::Designer& designer, const compiler::SampleSplit& samples,
+                                std::optional<double> tolerance) {
+  const SourceModel& source = designer.source();
+  const Partition& stages = designer.partition_for(designer.plain());
+  if (samples.check.count <= 0 || stages.last_stage == 0) return designer.design(designer.plain());
+  const compiler::Judge judge(source, stages, task_to_judge_by(source, stages), samples);
+  return compiler::repaired_design(designer, judge, tolerance);
 }
 
 }  // namespace
@@ -214,39 +196,34 @@ Compiled compiler::compile_parts(const fs::path& model, const CompileOptions& op
 
 Compiled compiler::compile_parts(SourceModel& source, const Target& target,
                                  const CompileOptions& options, bool for_package) {
-  const Partition draft = compiler::partition_without_calibration(source, target, options.cut);
-  const Graph tail = natural_tail(source);
-  const std::optional<Task> task = source.task;
-  // A task that does not fit should fail in the trial or now, and not after the calibration.
-  if (task && !(options.trial && source.preprocessing)) fuse::stored_row_program(tail, *task);
-  Calibration calibration = calibrate_and_watch(source, tail, task, options.calibration);
-  if (source.given_ranges.empty() && calibration.calls >= fewest_calls_to_equalize) {
-    const compiler::ChannelFactors factors =
-        compiler::choose_channel_factors(source.graph, draft, calibration, target);
-    if (!factors.empty()) {
-      compiler::equalize_source(source, factors);
-      calibration = compiler::calibrate(source, options.calibration, {}, [](const auto&) {});
-    }
-  }
+  require_valid_tolerance(options.tolerance);
+  // This finds a wrong --cut before the calibration.
+  if (!options.cut.empty()) partition_without_calibration(source, target, options.cut);
+  if (for_package && !(options.trial && source.preprocessing)) require_task_fits(source);
+  const SampleSplit samples = split_samples(options.calibration);
+  const Calibration calibration = calibrate(source, samples.calibration);
 
   const bool reads_photos = source.preprocessing && calibration.from_photos;
-  compiler::PartitionOptions choices{source.given_ranges, options.cut, reads_photos};
+  PartitionOptions choices{source.given_ranges, options.cut, reads_photos};
   for (const auto& [name, observed] : calibration.values) {
     choices.ranges.emplace(name, observed.range());
   }
-  const Partition stages = compiler::partition(Flow(source.graph), target, choices);
-  Scales scales = compiler::choose_scales(source, stages, calibration, target.quantization);
+  Designer designer(source, target, calibration, std::move(choices));
+  Design design = checked_design(designer, samples, options.tolerance);
+  if (!design.factors.empty()) equalize_source(source, design.factors);
 
-  Compiled compiled = in_parts(source, target, stages);
-  compiled.task = task;
+  Compiled compiled = in_parts(source, target, design.partition);
+  compiled.task = source.task;
   if (for_package && reads_photos) fold_first_part(compiled);
-  if (for_package && options.gate) add_gates(compiled, target, source, scales);
-  quantize_parts(compiled, source, target, scales, calibration);
+  if (for_package && options.gate) add_gates(compiled, target, source, design.rounding.scales);
+  describe_boundaries(compiled.parts, design.rounding.scales, target);
+  round_parts(compiled.parts, compiled.inputs, design, target.quantization);
   return compiled;
 }
 
 void compile(const fs::path& model, const fs::path& package, const CompileOptions& options) {
   require_replaceable(package, FileKind::package, std::array{model, options.tail});
+  if (formats::is_tflite_path(model)) return compiler::package_tflite(model, package, options);
   const plan::Plan plan = compiler::make_plan(compiler::compile_parts(model, options, true));
   require_opens(plan);
   formats::write_package(plan, package);

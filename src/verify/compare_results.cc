@@ -4,24 +4,16 @@
 #include <cmath>
 
 #include "base/element.h"
-#include "infer/trial/trial.h"
 
 namespace amble::verifier {
 namespace {
 
+using compiler::mask_holds;
+
 constexpr double mask_tolerance = 0.005;
-constexpr float sure_score = 0.4f;
-constexpr float same_object_iou = 0.5f;
 
 bool near(double a, double b, double tolerance) {
   return a == b || std::abs(a - b) <= tolerance || (std::isnan(a) && std::isnan(b));
-}
-
-bool mask_holds(const Results& results, const Mask& mask, int x, int y) {
-  if (x < mask.x || y < mask.y || x >= mask.x + mask.width || y >= mask.y + mask.height) {
-    return false;
-  }
-  return results.mask_pixels[mask.offset + (y - mask.y) * mask.width + (x - mask.x)] != 0;
 }
 
 // Whether b's mask has the pixels of a's, but for those on the edge of the window.
@@ -90,29 +82,6 @@ void count_differences(const Results& a, const Results& b, float conf, Slack sla
   for (std::size_t i = 0; i < a.tensors.size(); ++i) {
     ++tally.total;
     tally.differing += i < b.tensors.size() && same_tensor(a.tensors[i], b.tensors[i]) ? 0 : 1;
-  }
-}
-
-void count_losses(const Results& exact, const Results& rounded, Tally& tally) {
-  const auto same_object = [](const Results& a, std::size_t i, const Results& b, std::size_t j) {
-    return a.classes[i] == b.classes[j] && infer::overlap(a.boxes[i], b.boxes[j]) > same_object_iou;
-  };
-  switch (exact.task) {
-    case TaskKind::classify:
-      if (!exact.classes.empty()) {
-        const auto place = std::ranges::find(rounded.classes, exact.classes[0]);
-        const bool kept = place != rounded.classes.end() && place - rounded.classes.begin() < 3;
-        ++tally.total;
-        tally.differing += kept ? 0 : 1;
-      }
-      break;
-    case TaskKind::detect:
-      count_unmatched(exact, rounded, sure_score, same_object, tally);
-      count_unmatched(rounded, exact, sure_score, same_object, tally);
-      break;
-    case TaskKind::segment:  // Its pixels are compared by count_changed_pixels.
-    case TaskKind::raw:
-      break;
   }
 }
 

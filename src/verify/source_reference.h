@@ -4,10 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "compile/check/chain.h"
 #include "compile/prepare/prepared_model.h"
-#include "verify/chain.h"
 
 namespace amble::verifier {
+
+using compiler::Chain;
+using compiler::Values;
 
 /// Where a source model's graph leaves the user's file. For a model that was compiled as it is,
 /// the values are its outputs and nothing follows them.

@@ -9,6 +9,7 @@
 #include "base/element.h"
 #include "base/shape.h"
 #include "base/tensor_spec.h"
+#include "compile/check/loss.h"
 #include "compile/prepare/prepared_model.h"
 #include "compile/quantize/logits.h"
 #include "compile/split/parts.h"
@@ -16,7 +17,6 @@
 #include "fuse/fuse.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
-#include "verify/chain.h"
 #include "verify/compare_results.h"
 #include "verify/reference_input.h"
 #include "verify/source_reference.h"
@@ -136,29 +136,36 @@ class Verifier {
     result.checks.push_back(
         {"split", "of an output's largest value, at most", split_,
          reference_->has_float16() ? float16_split_tolerance : split_tolerance});
-    double output_noise = 0;
     for (const auto& [name, noise] : noise_) {
       result.tensors.push_back({name, -20 * std::log10(std::max(noise.ratio(), 1e-10))});
-      if (std::ranges::count(tail_.inputs, name) > 0) {
-        output_noise = std::max(output_noise, noise.ratio());
-      }
     }
     std::ranges::sort(result.tensors, {}, &TensorNoise::signal_to_noise);
-    Check quantization = {"quantization", "relative RMS error of the worst device output",
-                          output_noise, quantization_tolerance};
-    if (losses_.total > 0) {
-      quantization.measure = text("of {:.0f} results are lost or new", losses_.total);
-      quantization.error = losses_.share();
-    }
-    result.checks.push_back(quantization);
-    result.checks.push_back(
-        {"decoder", text("of {:.0f} results differ from ONNX Runtime's", differences_.total),
-         differences_.share(),
-         tested_.task().kind == TaskKind::segment ? tied_pixel_tolerance : 0});
+    result.checks.push_back(quantization_check(quantization_tolerance));
+    result.checks.push_back({"decoder",
+                             text("of the results differ from ONNX Runtime's: {:.0f} of {:.0f}",
+                                  differences_.differing, differences_.total),
+                             differences_.share(),
+                             tested_.task().kind == TaskKind::segment ? tied_pixel_tolerance : 0});
     return result;
   }
 
  private:
+  Check quantization_check(double tolerance) const {
+    if (const verifier::Tally results = lost_.tally(); results.total > 0) {
+      return {"quantization",
+              "of the results are lost or new: " + lost_.describe(tested_.task().kind),
+              results.share(), tolerance};
+    }
+    if (changed_pixels_.total > 0) {
+      return {"quantization",
+              text("of the pixels change class: {:.0f} of {:.0f}", changed_pixels_.differing,
+                   changed_pixels_.total),
+              changed_pixels_.share(), tolerance};
+    }
+    return {"quantization", "relative RMS error of the worst output, by channel",
+            output_noise_.worst(), tolerance};
+  }
+
   void require_value(const std::string& name, const Shape& shape) const {
     const auto found = source_.graph.types.find(name);
     if (found != source_.graph.types.end() && found->second.shape == shape) return;
@@ -312,10 +319,15 @@ class Verifier {
   }
 
   void check_quantization(const Values& exact, const Values& rounded) {
-    const Results before = decode(*floats_, exact, verifier::loss_conf);
-    const Results after = decode(*floats_, rounded, verifier::loss_conf);
-    verifier::count_losses(before, after, losses_);
-    verifier::count_changed_pixels(before, after, class_scores(exact), undecided_score, losses_);
+    const Results before = decode(*floats_, exact, compiler::loss_conf);
+    const Results after = decode(*floats_, rounded, compiler::loss_conf);
+    lost_.add(before, after);
+    for (const std::string& name : tail_.outputs) {
+      if (lost_.tally().total > 0 || !before.class_map.empty()) break;
+      output_noise_.add(exact.at(name), rounded.at(name), compiler::selects_by_value(tail_));
+    }
+    verifier::count_changed_pixels(before, after, class_scores(exact), undecided_score,
+                                   changed_pixels_);
   }
 
   void check_decoder(const Values& values) {
@@ -380,7 +392,9 @@ class Verifier {
   std::optional<double> levels_;
   double split_ = 0;
   std::map<std::string, Noise> noise_;
-  verifier::Tally losses_;
+  compiler::LostResults lost_;
+  verifier::Tally changed_pixels_;
+  compiler::OutputNoise output_noise_;
   verifier::Tally differences_;
 };
 

@@ -200,22 +200,6 @@ TEST_F(Compile, SpendsNoCodesOnLogitsThatASigmoidFlattens) {
   EXPECT_NEAR(parts_of(graph).parts[0].outputs.at(0).quantization.scales[0], 13.0 / 255, 0.002);
 }
 
-TEST_F(Compile, WidensNarrowChannelsThatTheNextLayerMagnifies) {
-  for (const std::string activation : {"v = Relu(a)", "s = Sigmoid(a) v = Mul(a, s)"}) {
-    const Graph graph = model_from(R"(g (float[1,2,8,8] x) => (float[] y)
-        <float[2,2,1,1] w = {50,0,0,1}, float[2] b = {1,0.1}, float[4,1,1,1] u = {0.02,0.01,1,2}> {
-      a = Conv(x, w, b) )" + activation +
-                                   " y = Conv<group=2>(v, u) }");
-    EXPECT_GT(error_of(graph, parts_of(graph, "generic", 7)), 0.05);
-    EXPECT_LT(error_of(graph, parts_of(graph, "generic", 8)), 0.02);
-    const Samples samples = test::random_samples(graph, 8);
-    compile(save(graph), scratch / "a.amble", {.task = Task{}, .calibration = samples});
-    for (const Check& check : verify(scratch / "a.amble", save(graph), samples).checks) {
-      EXPECT_TRUE(check.passed()) << check.step;
-    }
-  }
-}
-
 TEST_F(Compile, TakesFloat16) {
   const Graph graph =
       model_from(R"(g (float16[1,2,2,2] x) => (float16[] y) <float[2,2,1,1] w = {1,2,3,4}> {

@@ -88,6 +88,8 @@ std::string cut_text(const Part& core, const FileBytes& extras) {
 VendorParts cut_for_vendor(SourceModel& source, Target target, const CompileOptions& options) {
   // A vendor's compiler takes one graph, and the decoder takes the buffers of one call.
   target.regions = 1;
+  // Vendors' compilers read QDQ graphs of 8 bits.
+  target.quantization.wide_type.reset();
   const auto for_vendor = [&](const graph::Graph& graph) {
     return graph::serialize_graph(graph::lower_opset(graph, target.opset));
   };

@@ -1,205 +1,233 @@
 #include "compile/quantize/equalize.h"
 
 #include <algorithm>
-#include <cmath>
-#include <optional>
 #include <utility>
 
 #include "base/element.h"
 #include "base/error.h"
+#include "compile/quantize/channel_trace.h"
 #include "graph/edit.h"
 
 namespace amble::compiler {
 namespace {
 
 using graph::Graph;
-using graph::NameSet;
 using graph::Node;
 
-// The least factor by which the power of the rounding noise must fall.
-constexpr double least_gain = 6;
-// A channel that was nearly silent during calibration may not stay so.
-constexpr float smallest_factor = 1.0f / 64;
-// Below this, x * Sigmoid(x) is as good as 0.
-constexpr float swish_reach = 8;
-
-// A Conv, its activation if any, and the Convs that are all that reads the result.
-struct Site {
-  int writer = 0;
-  int sigmoid = -1;  // Of a swish.
-  std::string result;
-  std::vector<int> readers;
-};
-
-bool has_plain_weights(const Flow& flow, const Node& node) {
-  return node.is("Conv") && flow.operands(node) == std::vector{node.inputs[0]} &&
-         flow.graph().types.at(node.inputs[1]).shape.size() > 2 &&
-         flow.elements(node.inputs[1]) > 0 && flow.elements(node.outputs[0]) > 0;
+// The input channel that a layer's weight multiplies.
+std::size_t channel_read(const Node& layer, const Shape& weights, std::size_t count,
+                         std::size_t index) {
+  const std::size_t rows = weights[0];
+  const std::size_t row_length = count / rows;
+  if (layer.is("Conv")) {
+    const auto groups = static_cast<std::size_t>(layer.attribute<std::int64_t>("group", 1));
+    const std::size_t depth = weights[1];
+    return index / row_length * groups / rows * depth + index % row_length * depth / row_length;
+  }
+  const bool by_column = layer.is("Gemm") && layer.attribute<std::int64_t>("transB", 0) != 0;
+  return by_column ? index % row_length : index / row_length;
 }
 
-std::optional<Site> site_at(const Flow& flow, int writer) {
-  const std::vector<Node>& nodes = flow.graph().nodes;
-  if (writer < 0 || !has_plain_weights(flow, nodes[writer])) return std::nullopt;
-  Site site{.writer = writer, .result = nodes[writer].outputs[0]};
-  if (flow.is_output(site.result)) return std::nullopt;
-  const std::vector<int>& next = flow.readers(site.result);
-  if (next.size() == 1 && graph::is_any(nodes[next[0]], {"Relu", "LeakyRelu"})) {
-    site.result = nodes[next[0]].outputs[0];
-  } else if (next.size() == 2 && nodes[next[0]].is("Sigmoid") && flow.in_swish(nodes[next[0]])) {
-    site.sigmoid = next[0];
-    site.result = nodes[next[1]].outputs[0];
-  }
-  site.readers = flow.readers(site.result);
-  const std::int64_t channels = flow.graph().types.at(nodes[writer].inputs[1]).shape[0];
-  const auto convolves = [&](int index) {
-    const Node& reader = nodes[index];
-    if (!has_plain_weights(flow, reader)) return false;
-    const std::int64_t depth = flow.graph().types.at(reader.inputs[1]).shape[1];
-    return depth * reader.attribute<std::int64_t>("group", 1) == channels;
-  };
-  if (flow.is_output(site.result) || !std::ranges::all_of(site.readers, convolves)) return {};
-  return site;
-}
+class Equalizer {
+ public:
+  explicit Equalizer(Graph& graph)
+      : graph_(graph),
+        before_(graph),
+        flow_(before_),
+        trace_(trace_channels(flow_)),
+        names_(graph),
+        factors_(trace_.classes, 1) {}
 
-// Calls `action` with each weight of a Conv and the input channel that it multiplies.
-template <typename Weights, typename Action>
-void for_each_tap(const Node& conv, Weights& weights, Action action) {
-  const auto groups = static_cast<std::size_t>(conv.attribute<std::int64_t>("group", 1));
-  const std::size_t outputs = weights.shape[0];
-  const std::size_t depth = weights.shape[1];
-  const auto values = elements<float>(weights);
-  const std::size_t filter = values.size() / outputs;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    action(values[i], i / filter * groups / outputs * depth + i % filter * depth / filter);
-  }
-}
-
-// Empty unless they gain enough.
-std::vector<float> factors_for(const Graph& graph, const Site& site,
-                               const Calibration& calibration) {
-  const bool swish = site.sigmoid >= 0;
-  const auto observed =
-      calibration.values.find(swish ? graph.nodes[site.writer].outputs[0] : site.result);
-  if (observed == calibration.values.end()) return {};
-  std::vector<float> factors;
-  for (const Range& range : observed->second.channel_ranges()) {
-    factors.push_back(std::max(range.high, swish ? std::min(-range.low, swish_reach) : -range.low));
-  }
-  std::vector<double> power(factors.size());
-  for (const int reader : site.readers) {
-    const Node& conv = graph.nodes[reader];
-    for_each_tap(conv, *graph.constant(conv.inputs[1]),
-                 [&](float weight, std::size_t channel) { power.at(channel) += weight * weight; });
-  }
-  const float widest = std::ranges::max(factors);
-  double noise_before = 0;
-  double noise_after = 0;
-  for (std::size_t c = 0; c < factors.size(); ++c) {
-    // A channel that is always 0 is not rounded at all.
-    const bool silent = factors[c] == 0;
-    factors[c] = silent ? 1 : std::max(factors[c] / widest, smallest_factor);
-    noise_before += silent ? 0 : power[c];
-    noise_after += silent ? 0 : power[c] * factors[c] * factors[c];
-  }
-  return noise_before > least_gain * noise_after ? factors : std::vector<float>{};
-}
-
-void rescale(Graph& graph, NameSet& names, const Site& site, const std::vector<float>& factors) {
-  const auto replace = [&](std::string& name, const auto& change) {
-    Tensor tensor = *graph.constant(name);
-    change(tensor);
-    name = names.fresh(name);
-    graph.set_constant(name, std::move(tensor));
-  };
-  const auto divide = [&](Tensor& tensor) {
-    const std::span<float> values = elements<float>(tensor);
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      values[i] /= factors[i * factors.size() / values.size()];
+  Equalization run(const ChannelFactors& factors) {
+    take(factors);
+    for (const auto& [value, map] : trace_.maps) {
+      std::vector<float> list = factors_of(map);
+      if (std::ranges::all_of(list, [](float factor) { return factor == 1; })) continue;
+      // An output of the graph keeps its name for the values that it had.
+      const std::string name = flow_.is_output(value) ? names_.fresh(value + "_widened") : value;
+      widened_[value] = name;
+      graph_.types[name] = before_.types.at(value);
+      result_.values[name] = {value, std::move(list), is_by_channel(map, graph_.types[name].shape)};
     }
-  };
-  Node& writer = graph.nodes[site.writer];
-  replace(writer.inputs[1], divide);
-  if (writer.has_input(2)) replace(writer.inputs[2], divide);
-  for (const int index : site.readers) {
-    Node& reader = graph.nodes[index];
-    replace(reader.inputs[1], [&](Tensor& weights) {
-      for_each_tap(reader, weights, [&](float& weight, std::size_t c) { weight *= factors[c]; });
-    });
+    graph_.nodes.clear();
+    for (origin_ = 0; origin_ < std::ssize(before_.nodes); ++origin_) rewrite();
+    origin_ = -1;
+    for (const std::string& output : before_.outputs) {
+      if (widened_.contains(output)) restore(output, output);
+    }
+    drop_replaced_constants();
+    return std::move(result_);
   }
-}
 
-// A swish does not commute with scaling, so its Sigmoid must see the values as they were.
-Node restoring_node(Graph& graph, NameSet& names, Node& sigmoid,
-                    const std::vector<float>& factors) {
-  const std::string value = sigmoid.inputs[0];
-  Node restore{.op = "Mul",
-               .inputs = {value, names.fresh(value + "_factors")},
-               .outputs = {names.fresh(value + "_restored")}};
-  restore.name = restore.outputs[0];
-  Shape shape(graph.types.at(value).shape.size(), 1);
-  shape[1] = std::ssize(factors);
-  graph.set_constant(restore.inputs[1],
-                     make_tensor(ElementType::float32, shape, {factors.begin(), factors.end()}));
-  graph.types[restore.outputs[0]] = graph.types.at(value);
-  sigmoid.inputs[0] = restore.outputs[0];
-  return restore;
-}
-
-std::ptrdiff_t refused_nodes(const Graph& graph, const Target& target) {
-  return std::ranges::count_if(refusals(target, Flow(graph)),
-                               [](const std::string& reason) { return !reason.empty(); });
-}
-
-}  // namespace
-
-ChannelFactors choose_channel_factors(const Graph& graph, const Partition& partition,
-                                      const Calibration& calibration, const Target& target) {
-  const Flow flow(graph);
-  ChannelFactors all;
-  ChannelFactors without_swishes;
-  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    const std::optional<Site> site =
-        partition.on_device(index) ? site_at(flow, index) : std::nullopt;
-    const auto in_stage = [&](int reader) {
-      return partition.stages[reader] == partition.stages[index];
-    };
-    if (!site || !std::ranges::all_of(site->readers, in_stage)) continue;
-    const std::vector<float> factors = factors_for(graph, *site, calibration);
-    if (factors.empty()) continue;
-    all[graph.nodes[index].outputs[0]] = factors;
-    if (site->sigmoid < 0) without_swishes[graph.nodes[index].outputs[0]] = factors;
-  }
-  // A target may have the swish only as one fused activation.
-  Graph trial = graph;
-  equalize_channels(trial, all);
-  return refused_nodes(trial, target) > refused_nodes(graph, target) ? without_swishes : all;
-}
-
-void equalize_channels(Graph& graph, const ChannelFactors& factors) {
-  const Graph before = graph;
-  const Flow flow(before);
-  NameSet names(graph);
-  std::map<int, Node> insertions;
-  for (const auto& [value, list] : factors) {
-    const std::optional<Site> site = site_at(flow, flow.writer(value));
-    if (!site || before.types.at(value).type != ElementType::float32 ||
-        before.types.at(value).shape[1] != std::ssize(list)) {
+ private:
+  void take(const ChannelFactors& factors) {
+    const auto require = [](bool fits, const std::string& value, const std::vector<float>& list) {
+      if (fits) return;
       fail(ErrorCode::invalid_argument,
            "the model has no layer '{}' with {} channels; give the model that the package was "
            "compiled from",
            value, list.size());
+    };
+    for (const auto& [value, list] : factors) {
+      const auto map = trace_.maps.find(value);
+      require(map != trace_.maps.end() && map->second.classes.size() == list.size(), value, list);
+      for (std::size_t c = 0; c < list.size(); ++c) {
+        if (map->second.classes[c] != no_class) factors_[map->second.classes[c]] = list[c];
+      }
     }
-    rescale(graph, names, *site, list);
-    if (site->sigmoid < 0) continue;
-    insertions[site->sigmoid] = restoring_node(graph, names, graph.nodes[site->sigmoid], list);
+    for (const auto& [value, list] : factors) {
+      require(factors_of(trace_.maps.at(value)) == list, value, list);
+    }
   }
-  int index = 0;
-  for (Node& node : std::exchange(graph.nodes, {})) {
-    if (insertions.contains(index)) graph.nodes.push_back(insertions[index]);
-    graph.nodes.push_back(std::move(node));
-    ++index;
+
+  std::vector<float> factors_of(const ChannelMap& map) const {
+    std::vector<float> list;
+    list.reserve(map.classes.size());
+    for (const int id : map.classes) list.push_back(id == no_class ? 1 : factors_[id]);
+    return list;
   }
-  graph::remove_unused(graph);
+
+  const std::vector<float>& factors_of(const std::string& value) const {
+    return result_.values.at(widened_.at(value)).factors;
+  }
+
+  std::string add_constant(const std::string& base, Tensor tensor) {
+    std::string name = names_.fresh(base);
+    graph_.set_constant(name, std::move(tensor));
+    return name;
+  }
+
+  void add(Node node) {
+    graph_.nodes.push_back(std::move(node));
+    result_.origins.push_back(origin_);
+  }
+
+  // Adds a node whose result has the type of `like`, and returns the result's name.
+  std::string add(const char* op, std::vector<std::string> inputs, const std::string& result,
+                  const std::string& like) {
+    graph_.types[result] = before_.types.at(like);
+    add({.op = op, .inputs = std::move(inputs), .outputs = {result}, .name = result});
+    return result;
+  }
+
+  std::string restore(const std::string& value, const std::string& result) {
+    const std::vector<float>& list = factors_of(value);
+    const Tensor factors =
+        make_tensor(ElementType::float32, trace_.maps.at(value).shape, {list.begin(), list.end()});
+    if (result != value) result_.values[result] = {value};
+    return add("Mul", {widened_.at(value), add_constant(value + "_factors", factors)}, result,
+               value);
+  }
+
+  std::string restore(const std::string& value) {
+    return restore(value, names_.fresh(value + "_restored"));
+  }
+
+  // A constant of one element, or of one for each channel, divided by the factors of `value`.
+  std::string divided(const std::string& constant, const std::string& value) {
+    const std::vector<double> given = to_doubles(*before_.constant(constant));
+    std::vector<double> values;
+    for (const float factor : factors_of(value)) {
+      values.push_back(given[values.size() % given.size()] / factor);
+    }
+    return add_constant(constant,
+                        make_tensor(ElementType::float32, trace_.maps.at(value).shape, values));
+  }
+
+  template <typename Factor>
+  void multiply(std::string& constant, const Factor& factor_of) {
+    Tensor tensor = *graph_.constant(constant);
+    const std::span<float> values = elements<float>(tensor);
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] *= factor_of(i, values.size());
+    constant = add_constant(constant, std::move(tensor));
+  }
+
+  void rewrite_layer(const Node& original, Node& layer, bool absorbs) {
+    const std::vector<float>* read = absorbs ? &factors_of(original.inputs[0]) : nullptr;
+    const std::string& output = original.outputs[0];
+    const std::vector<float>* written = widened_.contains(output) ? &factors_of(output) : nullptr;
+    if (read == nullptr && written == nullptr) return;
+    const Shape& weights = before_.types.at(original.inputs[1]).shape;
+    const auto by_row = [&](std::size_t index, std::size_t count) {
+      return written == nullptr ? 1 : 1 / (*written)[index * written->size() / count];
+    };
+    multiply(layer.inputs[1], [&](std::size_t index, std::size_t count) {
+      return by_row(index, count) *
+             (read == nullptr ? 1 : (*read)[channel_read(original, weights, count, index)]);
+    });
+    if (written != nullptr && layer.has_input(2)) multiply(layer.inputs[2], by_row);
+  }
+
+  void rewrite() {
+    const Node& original = before_.nodes[origin_];
+    const std::vector<std::size_t>& carried = trace_.carried[origin_];
+    Node node = original;
+    bool carries = false;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const std::string& value = original.inputs[i];
+      if (!widened_.contains(value)) continue;
+      const bool is_carried = std::ranges::count(carried, i) > 0;
+      carries |= is_carried;
+      node.inputs[i] = is_carried ? widened_.at(value) : restore(value);
+    }
+    for (std::string& value : node.outputs) {
+      if (widened_.contains(value)) value = widened_.at(value);
+    }
+    if (graph::is_product(node)) {
+      rewrite_layer(original, node, carries);
+    } else if (carries) {
+      respell(original, node);
+    }
+    add(std::move(node));
+  }
+
+  // Makes an operator that has constants of its own commute with the factors.
+  void respell(const Node& original, Node& node) {
+    const std::string& output = original.outputs[0];
+    if (graph::is_any(node, {"Add", "Sub", "Max", "Min"})) {
+      for (std::string& value : node.inputs) {
+        if (before_.constants.contains(value)) value = divided(value, output);
+      }
+    } else if (node.is("Clip")) {
+      const std::string positive =
+          add("Relu", {node.inputs[0]}, names_.fresh(output + "_positive"), output);
+      result_.values[positive] = result_.values.at(widened_.at(output));
+      node.op = "Min";
+      node.inputs = {positive, divided(node.inputs[2], output)};
+    } else if (node.is("HardSwish")) {
+      const std::string gate =
+          add("HardSigmoid", {restore(original.inputs[0])}, names_.fresh(output + "_gate"), output);
+      graph_.nodes.back().attributes = {{"alpha", 1.0f / 6}, {"beta", 0.5f}};
+      node.op = "Mul";
+      node.inputs.push_back(gate);
+    }
+  }
+
+  // remove_unused would also drop unused nodes, which `origins` lists.
+  void drop_replaced_constants() {
+    const Flow flow(graph_);
+    for (const auto& [name, tensor] : before_.constants) {
+      if (!flow.readers(name).empty() || flow.is_output(name)) continue;
+      graph_.constants.erase(name);
+      graph_.types.erase(name);
+    }
+  }
+
+  Graph& graph_;
+  const Graph before_;
+  const Flow flow_;
+  const ChannelTrace trace_;
+  graph::NameSet names_;
+  std::vector<float> factors_;                  // By class.
+  std::map<std::string, std::string> widened_;  // The new name of each value that has factors.
+  int origin_ = 0;
+  Equalization result_;
+};
+
+}  // namespace
+
+Equalization equalize_channels(Graph& graph, const ChannelFactors& factors) {
+  return Equalizer(graph).run(factors);
 }
 
 }  // namespace amble::compiler

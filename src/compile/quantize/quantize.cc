@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "base/element.h"
@@ -9,6 +10,7 @@
 #include "base/shape.h"
 #include "compile/prepare/implied_clamps.h"
 #include "compile/quantize/scales.h"
+#include "compile/quantize/wide_rounding.h"
 #include "graph/edit.h"
 
 namespace amble::compiler {
@@ -41,12 +43,38 @@ struct Weights {
   }
 };
 
+// Neighbouring pixels are alike, so a kernel's result errs by about the sum of its weights' errors.
+// This brings that sum within half a step, by rounding the other way the weights that lie nearest
+// to halfway.
+void balance_kernels(Weights& weights) {
+  const std::size_t taps = dense_strides(weights.shape)[1];
+  const std::size_t stride = weights.stride();
+  std::vector<double> errors(taps);
+  for (std::size_t first = 0; taps > 1 && first < weights.values.size(); first += taps) {
+    const double step = weights.scales.quantization.scales[weights.channel_of(first, stride)];
+    const std::span<double> kernel(&weights.values[first], taps);
+    for (std::size_t tap = 0; tap < taps; ++tap) {
+      const double code = std::nearbyint(kernel[tap] / step);
+      errors[tap] = code - kernel[tap] / step;
+      kernel[tap] = code * step;
+    }
+    const long excess = std::lround(std::accumulate(errors.begin(), errors.end(), 0.0));
+    const double change = excess > 0 ? -1 : 1;
+    for (long done = 0; done < std::abs(excess); ++done) {
+      const auto worst =
+          excess > 0 ? std::ranges::max_element(errors) : std::ranges::min_element(errors);
+      *worst += change;
+      kernel[worst - errors.begin()] += change * step;
+    }
+  }
+}
+
 class WeightQuantizer {
  public:
-  WeightQuantizer(Graph& graph, const Scales& scales, const GivenScales& given,
+  WeightQuantizer(Graph& graph, const Rounding& rounding, const GivenScales& given,
                   const Calibration& calibration, const QuantizationStyle& style)
       : graph_(graph),
-        scales_(scales),
+        rounding_(rounding),
         given_(given),
         calibration_(calibration),
         style_(style),
@@ -54,7 +82,8 @@ class WeightQuantizer {
 
   void run() {
     for (Node node : std::exchange(graph_.nodes, {})) {
-      const bool layer = graph::is_product(node);
+      const bool layer =
+          graph::is_product(node) && !rounding_.exact_layers.contains(node.outputs[0]);
       const Tensor* weights = layer ? graph_.constant(node.inputs[1]) : nullptr;
       if (weights != nullptr && weights->shape.size() > 1) quantize_layer(node, *weights);
       graph_.nodes.push_back(std::move(node));
@@ -70,15 +99,17 @@ class WeightQuantizer {
       fail(ErrorCode::bad_model, "{} has weights that are not finite; export the model again",
            node.label());
     }
-    const auto input = scales_.find(node.inputs[0]);
+    const auto input = rounding_.scales.find(node.inputs[0]);
     std::vector<double> bias =
-        input == scales_.end() ? std::vector<double>{} : bias_of(node, channels);
+        input == rounding_.scales.end() ? std::vector<double>{} : bias_of(node, channels);
     const bool kept = keep_given(node, axis, weights);
     if (!kept) weights.scales = choose(weights, axis, bias, bias.empty() ? 1 : input->second.step);
     const std::vector<double> exact = weights.values;
+    const bool adjustable = !kept && node.is("Conv");
+    if (adjustable && rounding_.balance_kernels) balance_kernels(weights);
     node.inputs[1] = emit(node.inputs[1], weights);
     if (bias.empty()) return;
-    if (!kept && node.is("Conv")) correct_bias(node, exact, weights, bias);
+    if (adjustable && rounding_.correct_biases) correct_bias(node, exact, weights, bias);
     Weights offsets{{channels}, bias, {ElementType::int32, weights.scales.quantization}};
     Quantization& product = offsets.scales.quantization;
     for (float& step : product.scales) step *= input->second.step;
@@ -169,15 +200,18 @@ class WeightQuantizer {
     const std::size_t depth = rounded.shape[1];
     const std::size_t filter = exact.size() / bias.size();
     const std::size_t groups = means.size() / depth;
-    for (std::size_t i = 0; i < exact.size(); ++i) {
-      const std::size_t output = i / filter;
-      const std::size_t input = output * groups / bias.size() * depth + i % filter * depth / filter;
-      bias[output] -= (rounded.values[i] - exact[i]) * means.at(input);
+    const std::size_t taps = filter / depth;
+    for (std::size_t first = 0; first < exact.size(); first += taps) {
+      const std::size_t output = first / filter;
+      const double mean = means.at(output * groups / bias.size() * depth + first % filter / taps);
+      for (std::size_t i = first; i < first + taps; ++i) {
+        bias[output] -= (rounded.values[i] - exact[i]) * mean;
+      }
     }
   }
 
   Graph& graph_;
-  const Scales& scales_;
+  const Rounding& rounding_;
   const GivenScales& given_;
   const Calibration& calibration_;
   const QuantizationStyle& style_;
@@ -186,14 +220,16 @@ class WeightQuantizer {
 
 }  // namespace
 
-void quantize_graph(Graph& graph, const Scales& scales, const GivenScales& given,
+void quantize_graph(Graph& graph, const Rounding& rounding, const GivenScales& given,
                     const Calibration& calibration, const QuantizationStyle& style) {
   // The target's style may have replaced a scale that clamped at 0 by one that does not.
   restore_clamps(graph, given.activations, [&](const Flow& flow, int node) {
-    return scales.at(flow.graph().nodes[node].outputs[0]).zero != 0 ? Clamp::relu : Clamp::none;
+    return rounding.scales.at(flow.graph().nodes[node].outputs[0]).zero != 0 ? Clamp::relu
+                                                                             : Clamp::none;
   });
-  WeightQuantizer(graph, scales, given, calibration, style).run();
-  insert_rounding(graph, scales);
+  WeightQuantizer(graph, rounding, given, calibration, style).run();
+  if (style.wide_type) insert_wide_rounding(graph, rounding.wide_scales, *style.wide_type);
+  insert_rounding(graph, rounding.scales);
   graph::remove_unused(graph);
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "compile/quantize/disjoint_sets.h"
 #include "compile/quantize/logits.h"
 
 namespace amble::compiler {
@@ -13,6 +14,15 @@ using graph::Node;
 
 // Past this, a Sigmoid is within 0.0004 of its limit, which is below any useful threshold.
 constexpr float widest_logit = 8;
+// Past this, a Sigmoid whose result has 8 bits gives its first or its last code.
+constexpr float widest_rounded_logit = 6.4f;
+// A class may be sure in other photos, though it never was in those of the calibration.
+constexpr float sure_logit = 4;
+// The factor of RangeMethod::roomy.
+constexpr float room = 1.3f;
+// The parts of a Concat share its scale, and so are not rounded a second time, if that makes no
+// step larger than this many times its own.
+constexpr float most_shared_growth = 1.3f;
 // Added to the highest logit seen, since other photos will give higher ones than the calibration
 // did.
 constexpr float logit_headroom = 1;
@@ -86,15 +96,32 @@ Range pixel_range(const Preprocessing& settings) {
   return range;
 }
 
+// The inputs for which a gate's result is not yet constant.
+std::optional<Range> gate_reach(const Node& node) {
+  if (node.is("Sigmoid")) return Range{-widest_rounded_logit, widest_rounded_logit};
+  const float alpha = node.attribute("alpha", 0.2f);
+  const float beta = node.attribute("beta", 0.5f);
+  if (!node.is("HardSigmoid") || alpha <= 0 || beta < 0 || beta > 1) return std::nullopt;
+  return Range{-beta / alpha, (1 - beta) / alpha};
+}
+
+// Values that have one scale, with the ranges of all of them.
+struct SharedRange {
+  Range range;
+  float narrowest = 0;  // The least width that one of them would have had alone.
+};
+
 class ScaleChooser {
  public:
   ScaleChooser(const SourceModel& source, const Partition& partition,
-               const Calibration& calibration, const QuantizationStyle& style)
+               const Calibration& calibration, const QuantizationStyle& style,
+               const std::vector<Treatment>& treatments)
       : source_(source),
         flow_(source.graph),
         partition_(partition),
         calibration_(calibration),
-        style_(style) {}
+        style_(style),
+        treatments_(treatments) {}
 
   Scales run() {
     std::vector<std::string> values;
@@ -110,8 +137,15 @@ class ScaleChooser {
     }
     logits_ = find_logits(flow_, leaving);
     for (const std::string& value : values) {
-      if (scales_.contains(value)) continue;
-      if (const std::optional<Scale> scale = choose(value)) scales_[value] = *scale;
+      if (!scales_.contains(value) && !members_.contains(value)) choose(value);
+    }
+    for (int index = 0; index < std::ssize(source_.graph.nodes); ++index) {
+      const Node& node = source_.graph.nodes[index];
+      if (!partition_.on_device(index) || !graph::is_any(node, {"Concat", "Pad"})) continue;
+      for (const std::string& part : node.inputs) share_if_alike(node.outputs[0], part);
+    }
+    for (const auto& [value, member] : members_) {
+      scales_[value] = scale_for(shared_[sets_.root(member)].range, style_);
     }
     if (!changed_.empty()) {
       warn(
@@ -123,28 +157,46 @@ class ScaleChooser {
   }
 
  private:
-  bool leaves(const std::string& value) const {
-    const auto elsewhere = [&](int reader) {
-      return partition_.stages[reader] != partition_.stages[flow_.writer(value)];
-    };
-    return flow_.is_output(value) || std::ranges::any_of(flow_.readers(value), elsewhere);
-  }
+  bool leaves(const std::string& value) const { return crosses_stages(flow_, partition_, value); }
 
-  std::optional<Scale> choose(const std::string& value) {
+  void choose(const std::string& value) {
     if (const auto given = source_.given.activations.find(value);
         given != source_.given.activations.end()) {
       const bool usable = usable_scale(given->second, style_);
       if (!usable) changed_.emplace(given->second.step, given->second.zero);
-      return usable ? given->second : scale_for(given->second.range(), style_);
+      scales_[value] = usable ? given->second : scale_for(given->second.range(), style_);
+      return;
     }
-    const Node* producer = flow_.producer(value);
     const bool computed = partition_.on_device(flow_.writer(value));
-    if (computed && graph::selects(*producer) && scales_.contains(producer->inputs[0])) {
-      return scales_.at(producer->inputs[0]);
+    if (computed && graph::selects(*flow_.producer(value))) {
+      const std::string& origin = flow_.producer(value)->inputs[0];
+      if (scales_.contains(origin)) scales_[value] = scales_.at(origin);
+      if (members_.contains(origin)) members_[value] = members_.at(origin);
+      if (scales_.contains(value) || members_.contains(value)) return;
     }
-    const std::optional<Range> range =
-        computed ? computed_range(clamped(value)) : entering_range(value);
-    return range ? std::optional(scale_for(*range, style_)) : std::nullopt;
+    const std::optional<Range> range = computed ? computed_range(value) : entering_range(value);
+    if (!range) return;
+    // A value takes the scale of a clamp that is all that reads it, and keeps it when that changes.
+    std::string last = computed ? clamped(value) : value;
+    if (source_.given.activations.contains(last)) last = value;
+    if (!members_.contains(last)) {
+      members_[last] = sets_.add();
+      shared_.push_back({*range, range->width()});
+    }
+    members_[value] = members_.at(last);
+  }
+
+  void share_if_alike(const std::string& whole, const std::string& part) {
+    if (!members_.contains(whole) || !members_.contains(part)) return;
+    if (flow_.writer(part) < 0 || leaves(part) || leaves(whole)) return;
+    SharedRange& own = shared_[sets_.root(members_.at(whole))];
+    const SharedRange& other = shared_[sets_.root(members_.at(part))];
+    const SharedRange both = {
+        {std::min(own.range.low, other.range.low), std::max(own.range.high, other.range.high)},
+        std::min(own.narrowest, other.narrowest)};
+    if (both.range.width() > most_shared_growth * both.narrowest) return;
+    own = both;
+    sets_.join(members_.at(whole), members_.at(part));
   }
 
   const Observed* observed(const std::string& value) const {
@@ -171,16 +223,27 @@ class ScaleChooser {
     return value;
   }
 
-  std::optional<Range> computed_range(const std::string& value) const {
+  std::optional<Range> computed_range(const std::string& computed) const {
+    const Node& producer = *flow_.producer(computed);
+    if (producer.is("Sigmoid") && flow_.in_swish(producer)) return std::nullopt;
+    if (gate_reach(producer) && calibration_.calls > 0) return Range{0, 1};
+    const std::string value = clamped(computed);
     const Observed* seen = observed(value);
     if (seen == nullptr) return std::nullopt;
-    const Node* reader = flow_.only_reader(value);
     const Range whole = seen->range();
-    if (logits_.contains(value) || (reader != nullptr && reader->is("Sigmoid"))) {
+    if (logits_.contains(value)) {
       return Range{std::max(whole.low, -widest_logit),
-                   std::min(whole.high + logit_headroom, widest_logit)};
+                   std::clamp(whole.high + logit_headroom, sure_logit, widest_logit)};
     }
-    if (leaves(value)) return whole;
+    const Node* reader = flow_.only_reader(value);
+    if (const std::optional<Range> reach = reader ? gate_reach(*reader) : std::nullopt) {
+      return Range{std::max(whole.low - logit_headroom, reach->low),
+                   std::min(whole.high + logit_headroom, reach->high)};
+    }
+    const RangeMethod method = treatments_[flow_.writer(computed)].ranges;
+    const bool bounded = graph::is_any(*flow_.producer(value), {"Clip", "Softmax", "Tanh"});
+    if (method == RangeMethod::roomy && !bounded) return Range{room * whole.low, room * whole.high};
+    if (method != RangeMethod::least_error || leaves(value)) return whole;
     const auto in_swish = [&](int index) { return flow_.in_swish(source_.graph.nodes[index]); };
     const bool activated = std::ranges::all_of(flow_.readers(value), in_swish);
     return best_range(*seen, activated ? swish : identity, style_);
@@ -191,8 +254,12 @@ class ScaleChooser {
   const Partition& partition_;
   const Calibration& calibration_;
   const QuantizationStyle& style_;
+  const std::vector<Treatment>& treatments_;
   std::set<std::string> logits_;
-  Scales scales_;
+  Scales scales_;                       // At first only those that follow from given ones.
+  std::map<std::string, int> members_;  // For every other value, its number in sets_.
+  DisjointSets sets_;
+  std::vector<SharedRange> shared_;  // By the root of a set.
   std::set<std::pair<float, int>> changed_;
 };
 
@@ -221,8 +288,9 @@ Scale scale_for(Range range, const QuantizationStyle& style) {
 }
 
 Scales choose_scales(const SourceModel& source, const Partition& partition,
-                     const Calibration& calibration, const QuantizationStyle& style) {
-  return ScaleChooser(source, partition, calibration, style).run();
+                     const Calibration& calibration, const QuantizationStyle& style,
+                     const std::vector<Treatment>& treatments) {
+  return ScaleChooser(source, partition, calibration, style, treatments).run();
 }
 
 }  // namespace amble::compiler

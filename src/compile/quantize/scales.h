@@ -2,6 +2,7 @@
 
 #include "compile/prepare/given_scales.h"
 #include "compile/quantize/calibrate.h"
+#include "compile/quantize/treatment.h"
 #include "compile/split/partition.h"
 
 namespace amble::compiler {
@@ -15,8 +16,10 @@ bool usable_scale(Scale scale, const QuantizationStyle& style);
 Scale scale_for(Range range, const QuantizationStyle& style);
 
 /// A scale for each value that a device reads or writes, except those inside a fused activation,
-/// and those of which neither the model nor the calibration tells.
+/// and those of which neither the model nor the calibration tells. `treatments` has an entry for
+/// each node.
 Scales choose_scales(const SourceModel& source, const Partition& partition,
-                     const Calibration& calibration, const QuantizationStyle& style);
+                     const Calibration& calibration, const QuantizationStyle& style,
+                     const std::vector<Treatment>& treatments);
 
 }  // namespace amble::compiler

@@ -96,7 +96,11 @@ class Partitioner {
         dense_postamble_(find_dense_postamble(flow, roles_)),
         mixtures_(find_mixtures(flow, options.ranges)),
         reasons_(refusals(target, flow)),
-        before_cut_(nodes_.size()) {}
+        before_cut_(nodes_.size()) {
+    for (const int index : options.too_sensitive) {
+      reasons_[index] = "rounding it to 8 bits changes the results too much";
+    }
+  }
 
   Partition run() {
     follow_cut();
@@ -308,6 +312,14 @@ class Partitioner {
 
 Partition partition(const Flow& flow, const Target& target, const PartitionOptions& options) {
   return Partitioner(flow, target, options).run();
+}
+
+bool crosses_stages(const Flow& flow, const Partition& partition, const std::string& value) {
+  const int writer = flow.writer(value);
+  const auto elsewhere = [&](int reader) {
+    return writer < 0 || partition.stages[reader] != partition.stages[writer];
+  };
+  return flow.is_output(value) || std::ranges::any_of(flow.readers(value), elsewhere);
 }
 
 }  // namespace amble::compiler

@@ -22,12 +22,16 @@ struct Partition {
 };
 
 struct PartitionOptions {
-  Ranges ranges;                 ///< May be empty, or cover only some values.
-  std::vector<std::string> cut;  ///< Values at which the device must stop.
-  bool reads_photos = false;     ///< Moving and scaling the first input is then free on the host.
+  Ranges ranges;                   ///< May be empty, or cover only some values.
+  std::vector<std::string> cut;    ///< Values at which the device must stop.
+  bool reads_photos = false;       ///< Moving and scaling the first input is then free on the host.
+  std::vector<int> too_sensitive;  ///< Nodes that stay on the host for the sake of accuracy.
 };
 
 /// Gives the device what it can run, and chooses the boundaries by cost.
 Partition partition(const Flow& flow, const Target& target, const PartitionOptions& options);
+
+/// Whether the value is an output of the graph, or is read in another stage than it is written in.
+bool crosses_stages(const Flow& flow, const Partition& partition, const std::string& value);
 
 }  // namespace amble::compiler

@@ -71,12 +71,18 @@ LayoutRule read_layout(const Json& json) {
 
 QuantizationStyle read_style(const Json& json) {
   constexpr std::array<std::string_view, 2> types = {"int8", "uint8"};
-  json.allow_keys({"type", "symmetric", "power_of_two", "per_channel_weights"});
+  json.allow_keys({"type", "symmetric", "power_of_two", "per_channel_weights", "wide_type"});
   QuantizationStyle style{.type = json["type"].choice<ElementType>(types)};
   if (const Json* flag = json.find("symmetric")) style.symmetric = flag->boolean();
   if (const Json* flag = json.find("power_of_two")) style.power_of_two = flag->boolean();
   if (const Json* flag = json.find("per_channel_weights")) {
     style.per_channel_weights = flag->boolean();
+  }
+  if (const Json* wide = json.find("wide_type")) {
+    constexpr std::array<std::string_view, 3> names = {"int16", "float16", "bfloat16"};
+    constexpr std::array wide_types = {ElementType::int16, ElementType::float16,
+                                       ElementType::bfloat16};
+    style.wide_type = wide_types[wide->choice<std::size_t>(names)];
   }
   return style;
 }

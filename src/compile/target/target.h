@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,8 @@ struct QuantizationStyle {
   bool symmetric = false;
   bool power_of_two = false;
   bool per_channel_weights = true;
+  /// A 16-bit type that any activation inside a stage may have.
+  std::optional<ElementType> wide_type;
 };
 
 /// What a device can run and how it stores tensors. docs/targets.md describes the file.

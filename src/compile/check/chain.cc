@@ -1,8 +1,8 @@
-#include "verify/chain.h"
+#include "compile/check/chain.h"
 
 #include <utility>
 
-namespace amble::verifier {
+namespace amble::compiler {
 
 void Chain::add(graph::Graph graph, const graph::SessionOptions& options) {
   Link link{.inputs = graph.inputs};
@@ -22,4 +22,4 @@ Values Chain::run(Values values) const {
   return values;
 }
 
-}  // namespace amble::verifier
+}  // namespace amble::compiler

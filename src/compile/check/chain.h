@@ -7,7 +7,7 @@
 
 #include "graph/session.h"
 
-namespace amble::verifier {
+namespace amble::compiler {
 
 using Values = std::map<std::string, Tensor>;
 
@@ -31,4 +31,4 @@ class Chain {
   std::vector<Link> links_;
 };
 
-}  // namespace amble::verifier
+}  // namespace amble::compiler
