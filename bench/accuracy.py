@@ -4,15 +4,11 @@
 """
 
 import argparse
-import contextlib
-import io
 import json
 import tempfile
 from pathlib import Path
 
 from models import FLAGS, SHARED, model_path, output_of, write_host_target
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
 
 DETECTORS = [
     "yolov8n",
@@ -28,33 +24,9 @@ VALIDATION = SHARED / "photos" / "val"
 
 
 def mean_average_precision(package: Path) -> float:
-    lines = output_of(
-        "run", package, VALIDATION / "images", "--conf", 0.001, "--iou", 0.7, "--json"
-    )
-    with contextlib.redirect_stdout(io.StringIO()):
-        truth = COCO(VALIDATION / "boxes.json")
-        ids = {image["file_name"]: image["id"] for image in truth.dataset["images"]}
-        found = []
-        for frame in map(json.loads, lines.splitlines()):
-            for detection in frame["detections"]:
-                x0, y0, x1, y1 = detection["box"]
-                found.append(
-                    {
-                        "image_id": ids[Path(frame["input"]).name],
-                        "category_id": detection["class"],
-                        "bbox": [x0, y0, x1 - x0, y1 - y0],
-                        "score": detection["score"],
-                    }
-                )
-        if not found:
-            return 0
-        evaluation = COCOeval(truth, truth.loadRes(found), "bbox")
-        if {detection["category_id"] for detection in found} == {0}:
-            evaluation.params.catIds = [0]  # A model that knows only people is judged on people.
-        evaluation.evaluate()
-        evaluation.accumulate()
-        evaluation.summarize()
-    return 100 * float(evaluation.stats[0])
+    photos, truth = VALIDATION / "images", VALIDATION / "boxes.json"
+    report = json.loads(output_of("eval", package, photos, "--truth", truth, "--json"))
+    return 100 * float(report["map"])
 
 
 def measure(model: str, folder: Path, *flags: object) -> float:

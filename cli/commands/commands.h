@@ -12,5 +12,6 @@ Command compile_command();
 Command bench_command();
 Command convert_command();
 Command verify_command();
+Command eval_command();
 
 }  // namespace amble::cli

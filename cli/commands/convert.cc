@@ -1,17 +1,15 @@
-#include <algorithm>
 #include <memory>
 
+#include "amble/convert_model.h"
 #include "amble/hybrid.h"
+#include "base/error.h"
 #include "base/file_kinds.h"
-#include "base/files.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/model_flags.h"
 #include "cli/flags/photo_flags.h"
 #include "cli/flags/split_flags.h"
 #include "cli/io/samples.h"
 #include "formats/model_files.h"
-#include "load/open_plan.h"
-#include "plan/program_file.h"
 
 namespace amble::cli {
 namespace {
@@ -65,27 +63,14 @@ void convert_to_parts(const ConvertArguments& arguments) {
 }
 
 void convert_to_onnx(const ConvertArguments& arguments) {
+  std::vector<fs::path> inputs = arguments.model_flags.files();
+  inputs.push_back(arguments.input);
+  require_replaceable(arguments.output, FileKind::onnx, inputs);
   const CompileOptions options = compile_options(arguments);
   const HybridModel model = formats::is_graph_path(arguments.input)
                                 ? HybridModel::partition(arguments.input, options)
                                 : HybridModel::from_package(arguments.input);
   model.save(arguments.output);
-}
-
-// An output of the same kind as one of the inputs must not take its place.
-void protect_inputs(const ConvertArguments& arguments, const LoadOptions& options) {
-  std::vector<fs::path> inputs = {arguments.input, options.source, options.tail};
-  std::error_code ignored;
-  if (fs::is_directory(arguments.input, ignored)) {
-    for (const std::string& name : formats::FileSet::folder(arguments.input).names()) {
-      // A package that lies in a build's folder is no part of the build.
-      if (kind_by_name(name) != FileKind::package) inputs.push_back(arguments.input / name);
-    }
-  }
-  FileKind kind = FileKind::manifest;
-  if (arguments.format == "amble") kind = FileKind::package;
-  if (arguments.format == "onnx") kind = FileKind::onnx;
-  require_replaceable(arguments.output, kind, inputs);
 }
 
 void convert(const ConvertArguments& arguments) {
@@ -103,21 +88,11 @@ void convert(const ConvertArguments& arguments) {
     throw UsageError("--qdq adds a quantized core to the parts, so it needs --to parts");
   }
   if (arguments.format == "parts") return convert_to_parts(arguments);
-  LoadOptions options = arguments.model_flags.options();
-  protect_inputs(arguments, options);
   if (arguments.format == "onnx") return convert_to_onnx(arguments);
-  options.photo = arguments.photo_flags.options();
-  options.sample = arguments.sample;
-  load::refuse_unused_tensors(arguments.input, options);
-  load::OpenPlan model = load::open_stages(arguments.input, options);
-  if (!arguments.program.empty()) plan::attach_program(model.plan, arguments.program);
-  if (arguments.format == "amble") {
-    write_file(arguments.output, load::package_bytes(std::move(model)));
-    return;
-  }
-  const auto vendor =
-      std::ranges::find(formats::vendors(), arguments.format, &formats::Vendor::format);
-  write_file(arguments.output, vendor->write(model.plan));
+  ConvertOptions options = {arguments.format, arguments.model_flags.options(), arguments.program};
+  options.load.photo = arguments.photo_flags.options();
+  options.load.sample = arguments.sample;
+  convert_model(arguments.input, arguments.output, options);
 }
 
 }  // namespace

@@ -67,9 +67,9 @@ ClassConf parse_class_conf(const std::string& entry) {
 void DecodeFlags::add_to(std::vector<Argument>& arguments) {
   arguments.insert(
       arguments.end(),
-      {{"--conf", &options_.conf, "Keep scores above this (default 0.25)", "C"},
-       {"--iou", &options_.iou, "Drop a box that overlaps a better one by more (default 0.45)",
-        "I"},
+      {{"--conf", &conf_, text("Keep scores above this (default {})", options_.conf), "C"},
+       {"--iou", &options_.iou,
+        text("Drop a box that overlaps a better one by more (default {})", options_.iou), "I"},
        {"--class-conf", &class_conf_, "The threshold of one class; may be repeated", "CLASS=C"},
        {"--classes", &classes_, "Keep only these classes, by name or number", "CLASS[,CLASS...]"},
        {"--multi-label", &options_.multi_label, "Report every passing class of a box"},
@@ -79,7 +79,7 @@ void DecodeFlags::add_to(std::vector<Argument>& arguments) {
 }
 
 void DecodeFlags::check() const {
-  if (!std::isfinite(options_.conf)) throw UsageError("--conf must be a finite number");
+  if (!std::isfinite(conf_)) throw UsageError("--conf must be a finite number");
   if (std::isnan(options_.iou) || options_.iou < 0 || options_.iou > 1) {
     throw UsageError("--iou must be from 0 to 1");
   }
@@ -89,6 +89,7 @@ void DecodeFlags::check() const {
 
 DecodeOptions DecodeFlags::options(const std::vector<std::string>& labels) const {
   DecodeOptions options = options_;
+  if (conf_given()) options.conf = conf_;
   for (const std::string& list : classes_) {
     for (const std::string& word : class_words(list, labels)) {
       const std::vector<int> classes = classes_of(word, labels);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,10 @@ namespace amble::cli {
 /// The flags for the options that may change on each call, which several commands share.
 class DecodeFlags {
  public:
+  DecodeFlags() = default;
+  /// For a command whose thresholds have other defaults.
+  DecodeFlags(float conf, float iou) : options_{.conf = conf, .iou = iou} {}
+
   /// Appends --conf, --iou and the rest. This object must outlive the parsing.
   void add_to(std::vector<Argument>& arguments);
 
@@ -20,8 +25,13 @@ class DecodeFlags {
   /// Classes may have been given by their names among `labels`.
   DecodeOptions options(const std::vector<std::string>& labels) const;
 
+  bool conf_given() const { return conf_ != no_conf; }
+
  private:
+  static constexpr float no_conf = std::numeric_limits<float>::lowest();
+
   DecodeOptions options_;
+  float conf_ = no_conf;
   std::vector<std::string> classes_;
   std::vector<std::string> class_conf_;
 };

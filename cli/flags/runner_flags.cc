@@ -1,5 +1,8 @@
 #include "cli/flags/runner_flags.h"
 
+#include <array>
+#include <utility>
+
 #include "base/error.h"
 #include "base/files.h"
 #include "cli/io/trial_photos.h"
@@ -14,7 +17,7 @@ namespace amble::cli {
 void RunnerFlags::add_to(std::vector<Argument>& arguments) {
   arguments.insert(
       arguments.end(),
-      {{"MODEL", &path_, "A package, a vendor's build, or an ONNX model to run as it is"},
+      {{"MODEL", &path_, "A package, a vendor's build, or an ONNX or TFLite model to run as it is"},
        {"--device", &device_,
         "emulator, litert[,delegate=LIBRARY], rknn, onnxruntime:PROVIDER, openvino:CPU|GPU|NPU, "
         "replay:FILE[,latency=MS] or a plug-in (default: the first that takes the model)",
@@ -51,10 +54,48 @@ bool RunnerFlags::runs_as_it_is(const LoadOptions& options) const {
   return formats::is_graph_path(path_) && options.tensors.empty();
 }
 
+bool RunnerFlags::is_source_model(const LoadOptions& options) const {
+  return runs_as_it_is(options) || (formats::is_tflite_path(path_) && options.tensors.empty());
+}
+
 Model RunnerFlags::load(const std::vector<Input>& inputs) const {
-  LoadOptions options = load_.options();
+  return open(load_.options(), inputs);
+}
+
+std::vector<Model> RunnerFlags::load_with(const std::filesystem::path& other,
+                                          const std::string& device,
+                                          const std::vector<Input>& inputs) const {
+  std::array<RunnerFlags, 2> pair = {*this, *this};
+  pair[1].path_ = other;
+  pair[1].device_ = device;
+  const LoadOptions given = load_.options();
+  const bool mixed = pair[0].is_source_model({}) != pair[1].is_source_model({});
+  std::vector<Model> models;
+  for (RunnerFlags& flags : pair) {
+    LoadOptions options = given;
+    if (mixed && flags.is_source_model({})) {
+      options = {.task = given.task,
+                 .tail = given.tail,
+                 .engine = given.engine,
+                 .labels = given.labels,
+                 .anchors = given.anchors};
+    } else if (mixed) {
+      flags.onnx_ = {};
+      // A package has what these flags said when it was compiled.
+      if (extension_of(flags.path_) == ".amble") {
+        options.task.reset();
+        options.tail.clear();
+        options.anchors.clear();
+      }
+    }
+    models.push_back(flags.open(std::move(options), inputs));
+  }
+  return models;
+}
+
+Model RunnerFlags::open(LoadOptions options, const std::vector<Input>& inputs) const {
   options.photo = photo_.options();
-  if (runs_as_it_is(options)) {
+  if (is_source_model(options)) {
     options.onnx = onnx_.options();
     options.onnx.photos = trial_photos(inputs);
   } else if (onnx_.given()) {

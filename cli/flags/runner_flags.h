@@ -13,7 +13,7 @@
 
 namespace amble::cli {
 
-/// MODEL and the flags that say how to run it, which `run` and `bench` share.
+/// MODEL and the flags that say how to run it, which `run`, `bench` and `eval` share.
 class RunnerFlags {
  public:
   /// This object must outlive the parsing.
@@ -23,6 +23,11 @@ class RunnerFlags {
   RunOptions run_options() const;
   /// An ONNX model faces its trial on `inputs`.
   Model load(const std::vector<Input>& inputs = {}) const;
+
+  /// Loads MODEL, and then `other` on `device`. Both get the flags, unless only one is a source
+  /// model. Each then goes without those that are meant for the other kind.
+  std::vector<Model> load_with(const std::filesystem::path& other, const std::string& device,
+                               const std::vector<Input>& inputs) const;
 
   /// The files that the model is read from, which no output may replace.
   std::vector<std::filesystem::path> files() const;
@@ -35,7 +40,9 @@ class RunnerFlags {
   std::string device() const;
 
  private:
+  Model open(LoadOptions options, const std::vector<Input>& inputs) const;
   bool runs_as_it_is(const LoadOptions& options) const;
+  bool is_source_model(const LoadOptions& options) const;
 
   std::filesystem::path path_;
   std::string device_;

@@ -1,13 +1,11 @@
 #include "cli/io/coco.h"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
-#include <sstream>
-#include <string_view>
 #include <utility>
 
 #include "base/error.h"
+#include "formats/coco_classes.h"
 
 namespace amble::cli {
 namespace {
@@ -16,50 +14,14 @@ using json::Json;
 
 constexpr int coco_classes = 80;
 
-// In the order of their ids, without the spaces within a name.
-constexpr const char* coco_names =
-    "person bicycle car motorcycle airplane bus train truck boat trafficlight firehydrant "
-    "stopsign parkingmeter bench bird cat dog horse sheep cow elephant bear zebra giraffe "
-    "backpack umbrella handbag tie suitcase frisbee skis snowboard sportsball kite baseballbat "
-    "baseballglove skateboard surfboard tennisracket bottle wineglass cup fork knife spoon bowl "
-    "banana apple sandwich orange broccoli carrot hotdog pizza donut cake chair couch "
-    "pottedplant bed diningtable toilet tv laptop mouse remote keyboard cellphone microwave oven "
-    "toaster sink refrigerator book clock vase scissors teddybear hairdrier toothbrush";
-
-// Many label files call these classes as the Pascal VOC data set does.
-constexpr auto other_spellings =
-    std::to_array<std::pair<std::string_view, std::string_view>>({{"motorbike", "motorcycle"},
-                                                                  {"aeroplane", "airplane"},
-                                                                  {"sofa", "couch"},
-                                                                  {"tvmonitor", "tv"},
-                                                                  {"hairdryer", "hairdrier"}});
-
-// COCO's ids start at 1, and leave out ten numbers.
-int coco_id(int place) {
-  int id = place + 1;
-  for (const int unused : {12, 26, 29, 30, 45, 66, 68, 69, 71, 83}) id += id >= unused ? 1 : 0;
-  return id;
-}
-
-std::string as_coco_name(const std::string& label) {
-  std::string name = lower_case(label);
-  std::erase_if(name, [](char c) { return c == ' ' || c == '_' || c == '-'; });
-  for (const auto& [other, usual] : other_spellings) {
-    if (name == other) name = usual;
-  }
-  return name;
-}
-
 // The id of each label if they are COCO's 80 names, in any order. Otherwise empty.
 std::vector<int> ids_by_name(const std::vector<std::string>& labels) {
   if (labels.size() != coco_classes) return {};
   std::vector<int> ids(coco_classes);
-  std::istringstream names(coco_names);
-  int place = 0;
-  for (std::string name; names >> name; ++place) {
-    const auto label = std::ranges::find(labels, name, as_coco_name);
+  for (const auto& [id, name] : formats::coco_categories()) {
+    const auto label = std::ranges::find(labels, name, formats::plain_class_name);
     if (label == labels.end()) return {};
-    ids[label - labels.begin()] = coco_id(place);
+    ids[label - labels.begin()] = id;
   }
   return ids;
 }
@@ -90,7 +52,7 @@ CocoFile::CocoFile(const std::filesystem::path& path, CategoryIds ids,
   if (ids != CategoryIds::classes) categories_ = ids_by_name(labels);
   if (ids == CategoryIds::coco && categories_.empty()) {
     categories_.reserve(coco_classes);
-    for (int place = 0; place < coco_classes; ++place) categories_.push_back(coco_id(place));
+    for (const auto& [id, name] : formats::coco_categories()) categories_.push_back(id);
   }
   file_.append("[");
 }

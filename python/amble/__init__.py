@@ -3,6 +3,7 @@
 from amble import mpk
 from amble._compile import CompileOptions, compile
 from amble._context import Context, RawModel, TensorInfo
+from amble._convert import convert_model, verify, write_parts
 from amble._core import (
     Layout,
     Preprocessing,
@@ -26,6 +27,7 @@ from amble._core import (
 from amble._decoder import DecodeOptions, Decoder
 from amble._device import Buffers, Device, LoadedProgram, Program, device_names, register_device
 from amble._errors import ArgumentError, Error
+from amble._evaluate import evaluate
 from amble._hybrid import DeviceModel, HybridModel, custom_op_library
 from amble._model import Model, load
 from amble._opener import LoadOptions
@@ -67,9 +69,11 @@ __all__ = [
     "check_device",
     "compile",
     "convert",
+    "convert_model",
     "custom_op_library",
     "depad",
     "device_names",
+    "evaluate",
     "load",
     "make_layout",
     "make_tiled_layout",
@@ -77,4 +81,6 @@ __all__ = [
     "pack",
     "register_device",
     "unpack",
+    "verify",
+    "write_parts",
 ]

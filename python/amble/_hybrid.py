@@ -11,7 +11,7 @@ import numpy as np
 from amble._compile import Calibration, CompileOptions, to_core_options
 from amble._core import DeviceModel as CoreDeviceModel
 from amble._core import HybridModel as CoreHybridModel
-from amble._core import TensorSpec, parse_onnx, partition
+from amble._core import TensorSpec, hybrid_from_package, parse_onnx, partition
 from amble._errors import Error
 from amble._opener import PathLike
 
@@ -145,6 +145,13 @@ class HybridModel:
         """Splits and quantizes a model as `compile` does. Its inputs and outputs stay its own."""
         hybrid = cls()
         hybrid._core = partition(model, to_core_options(calibrate, options))
+        return hybrid
+
+    @classmethod
+    def from_package(cls, package: PathLike) -> Self:
+        """The stages of a package that `compile` wrote, as `amble convert --to onnx` takes them."""
+        hybrid = cls()
+        hybrid._core = hybrid_from_package(package)
         return hybrid
 
     def add(self, model: "ModelProto | DeviceModel", inbound_names: Sequence[str] = ()) -> None:

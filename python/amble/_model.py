@@ -143,6 +143,11 @@ class Model:
         return Model(replace(self._recipe, engine="auto"))
 
     @property
+    def path(self) -> PathLike:
+        """As it was given to `load`."""
+        return self._recipe.path
+
+    @property
     def inputs(self) -> list[TensorSpec]:
         return list(self._core.inputs)
 

@@ -36,7 +36,7 @@ class ReadingOptions(TypedDict, total=False):
     format: PixelFormat  # Of the sample photos that are arrays.
 
 
-def _read_bgr(path: PathLike) -> Array:
+def read_bgr(path: PathLike) -> Array:
     import cv2  # Slow to load, and needed only here.
 
     # cv2.imread would take half a JPEG for a whole one, and cannot open every name.
@@ -79,7 +79,7 @@ def to_reading(
         if isinstance(sample, Mapping):
             return None, None, dict(sample)
         if isinstance(sample, str | os.PathLike):
-            return _read_bgr(sample), "bgr", {}
+            return read_bgr(sample), "bgr", {}
         return sample, array_format, {}
 
     onnx = _core.OnnxOptions(

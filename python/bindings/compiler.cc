@@ -4,11 +4,11 @@
 #include <nanobind/stl/tuple.h>
 
 #include "amble/compile.h"
+#include "amble/convert_model.h"
 #include "amble/hybrid.h"
+#include "amble/verify.h"
 #include "base/placement.h"
 #include "base/strings.h"
-#include "formats/labels.h"
-#include "formats/photo_files.h"
 #include "loading.h"
 #include "plan/names.h"
 
@@ -93,12 +93,6 @@ void set_reading(Opener& opener, const OnnxOptions& onnx, const PhotoOptions& ph
 
 // What `compile` and `load` have in common.
 void bind_reading(nb::module_& module) {
-  const nb::class_<Labels> opaque(module, "Labels");
-  module.def("read_labels", &read_labels);
-  module.def("labels_from_json", [](const std::string& json) {
-    return formats::labels_from_json(json::Json::parse(json, "labels"), "labels");
-  });
-  module.def("list_photos", &formats::list_photos);
   nb::class_<PhotoOptions>(module, "PhotoOptions")
       .def("__init__", make_photo_options, "fit"_a.none(), "color"_a.none(), "mean"_a.none(),
            "std"_a.none());
@@ -106,6 +100,49 @@ void bind_reading(nb::module_& module) {
       .def("__init__", make_onnx_options, "shapes"_a, "constants"_a, "count"_a, "get"_a, "trial"_a);
   module.def("set_reading", set_reading, "opener"_a, "onnx"_a, "photo"_a, "labels"_a.none(),
              "anchors"_a);
+}
+
+Verification verify_package(const Path& package, const Path& model, const OnnxOptions& samples,
+                            std::optional<double> tolerance,
+                            const std::optional<std::string>& kernel) {
+  VerifyOptions options;
+  if (tolerance) options.quantization_tolerance = *tolerance;
+  if (kernel) options.decoder = load_decoder(package, {.postamble = Postamble::from_spec(*kernel)});
+  return verify(package, model, samples.photos, options);
+}
+
+void bind_verify(nb::module_& module) {
+  nb::class_<Check>(module, "Check")
+      .def_ro("step", &Check::step)
+      .def_ro("measure", &Check::measure)
+      .def_ro("error", &Check::error)
+      .def_ro("tolerance", &Check::tolerance)
+      .def_prop_ro("passed", &Check::passed);
+  nb::class_<TensorNoise>(module, "TensorNoise")
+      .def_ro("name", &TensorNoise::name)
+      .def_ro("signal_to_noise", &TensorNoise::signal_to_noise);
+  nb::class_<Verification>(module, "Verification")
+      .def_ro("checks", &Verification::checks)
+      .def_ro("tensors", &Verification::tensors);
+  module.def("verify", verify_package, "package"_a, "model"_a, "samples"_a, "tolerance"_a.none(),
+             "kernel"_a.none(), NoGil());
+}
+
+void convert_opened(const Opener& opener, const Path& output, const std::string& format,
+                    const std::optional<Path>& program, const std::optional<Path>& frames) {
+  ConvertOptions options = {format, opener.options, program.value_or("")};
+  options.load.sample = frames.value_or("");
+  convert_model(opener.path, output, options);
+}
+
+void bind_model_writers(nb::module_& module) {
+  module.def("convert_model", convert_opened, "opener"_a, "output"_a, "format"_a,
+             "program"_a.none(), "frames"_a.none(), NoGil());
+  const auto parts = [](const Path& model, const Path& folder, CompileOptions options, bool qdq) {
+    options.qdq = qdq;
+    write_parts(model, folder, options);
+  };
+  module.def("write_parts", parts, NoGil());
 }
 
 nb::bytes to_bytes(const std::string& bytes) {
@@ -182,11 +219,15 @@ void bind_compiler(nb::module_& module) {
   bind_reading(module);
   nb::class_<CompileOptions>(module, "CompileOptions")
       .def("__init__", make_options, "onnx"_a, "photo"_a, "labels"_a.none(), "anchors"_a,
-           "task"_a.none(), "target"_a, "tail"_a.none(), "cut"_a);
+           "task"_a.none(), "target"_a, "tail"_a.none(), "cut"_a)
+      .def_rw("toolchain", &CompileOptions::toolchain);
   module.def("compile", &compile, NoGil());
+  bind_verify(module);
+  bind_model_writers(module);
   bind_sub_models(module);
   bind_hybrid(module);
   module.def("partition", &HybridModel::partition, NoGil());
+  module.def("hybrid_from_package", &HybridModel::from_package, NoGil());
 }
 
 }  // namespace amble::python

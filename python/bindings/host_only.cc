@@ -51,11 +51,11 @@ void bind_variant(nb::module_& module) {
     module.def(name, [what](const nb::args&, const nb::kwargs&) { fail_on_board(what); });
   };
   for (const char* name :
-       {"compile", "CompileOptions", "parse_onnx", "partition", "DeviceModel", "HybridModel"}) {
+       {"compile", "CompileOptions", "parse_onnx", "partition", "DeviceModel", "HybridModel",
+        "hybrid_from_package", "write_parts", "convert_model", "verify"}) {
     refuse(name, "compiler");
   }
-  for (const char* name : {"OnnxOptions", "PhotoOptions", "list_photos", "read_labels",
-                           "labels_from_json", "set_reading"}) {
+  for (const char* name : {"OnnxOptions", "PhotoOptions", "set_reading"}) {
     refuse(name, "way to change a package's labels, anchors or preprocessing");
   }
   refuse("register_kernel", "kernels written in Python");

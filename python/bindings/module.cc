@@ -127,5 +127,6 @@ NB_MODULE(_core, module) {
   bind_model(module);
   bind_variant(module);
   bind_files(module);
+  bind_data_sets(module);
   bind_mpk(module);
 }

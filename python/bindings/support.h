@@ -130,5 +130,6 @@ struct LabelledResults {
 void bind_tensors(nb::module_& module);
 void bind_host(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_data_sets(nb::module_& module);
 
 }  // namespace amble::python

@@ -85,6 +85,9 @@ def named_files(amble, shared, tmp_path_factory):
         shutil.copyfile(shared / "models" / name, folder / name)
     (folder / "photos").mkdir()
     shutil.copyfile(shared / "photos/free/astronaut.png", folder / "photos/astronaut.png")
+    shutil.copytree(folder / "photos", folder / "val/images")
+    (folder / "val/labels").mkdir()
+    (folder / "val/labels/astronaut.txt").write_text("0 0.37 0.51 0.68 0.97\n")
     (folder / "build").mkdir()
     for name in ("manifest.json", "postprocess_graph.onnx", "task.json"):
         shutil.copyfile(shared / "cases/yolov8n" / name, folder / "build" / name)
