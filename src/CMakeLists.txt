@@ -16,6 +16,7 @@ target_include_directories(amble_layer_base PUBLIC ${PROJECT_SOURCE_DIR}/include
 
 amble_layer(kernels amble_layer_base hwy::hwy)
 # Only the instruction sets that the tests can run are built: SSE2, SSE4, AVX2 and NEON.
+# kernels/with_avx512.inc adds one for a few files.
 target_compile_definitions(amble_layer_kernels PUBLIC
   "HWY_DISABLED_TARGETS=(~(HWY_SSE2|HWY_SSE4|HWY_AVX2|HWY_NEON_WITHOUT_AES|HWY_EMU128))")
 

@@ -4,28 +4,32 @@
 #include <cstring>
 
 #include "kernels/quantize.h"
+#include "kernels/with_avx512.inc"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/levels.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/pixel_ops-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace amble::kernels::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using U8 = hn::ScalableTag<std::uint8_t>;
 using F32 = hn::ScalableTag<float>;
 constexpr std::int64_t vector_bytes = hn::MaxLanes(U8());
-constexpr std::int64_t float_lanes = hn::MaxLanes(F32());
 
 // Calls `step` on each vector of levels. A shorter rest goes through a copy.
 template <int CodeSize, typename Step>
 HWY_INLINE void for_each_vector(const std::uint8_t* levels, std::int64_t count, std::uint8_t* codes,
                                 const Step& step) {
   std::int64_t i = 0;
-  for (; i + vector_bytes <= count; i += vector_bytes) step(levels + i, codes + i * CodeSize);
+  for (; i + vector_bytes <= count; i += vector_bytes) {
+    for (int line = 0; line < vector_bytes * CodeSize; line += 64)
+      prefetch_output(codes + i * CodeSize + line);
+    step(levels + i, codes + i * CodeSize);
+  }
   if (i == count) return;
   std::uint8_t in[vector_bytes] = {};
   std::uint8_t out[vector_bytes * CodeSize];
@@ -47,11 +51,11 @@ struct Affine {
   hn::Vec<F32> offsets;
 };
 
-void to_bits(const LevelMap& map, const std::uint8_t* levels, std::int64_t count,
-             std::uint8_t* codes) {
+HWY_NOINLINE void to_bits(ByteMask mask, const std::uint8_t* levels, std::int64_t count,
+                          std::uint8_t* codes) {
   const hn::ScalableTag<std::uint32_t> words;
-  const auto keep = hn::BitCast(U8(), hn::Set(words, hwy::BitCastScalar<std::uint32_t>(map.keep)));
-  const auto flip = hn::BitCast(U8(), hn::Set(words, hwy::BitCastScalar<std::uint32_t>(map.flip)));
+  const auto keep = hn::BitCast(U8(), hn::Set(words, hwy::BitCastScalar<std::uint32_t>(mask.keep)));
+  const auto flip = hn::BitCast(U8(), hn::Set(words, hwy::BitCastScalar<std::uint32_t>(mask.flip)));
   for_each_vector<1>(levels, count, codes, [&](const std::uint8_t* in, std::uint8_t* out) HWY_ATTR {
     hn::StoreU(hn::Xor(hn::And(hn::LoadU(U8(), in), keep), flip), U8(), out);
   });
@@ -59,8 +63,8 @@ void to_bits(const LevelMap& map, const std::uint8_t* levels, std::int64_t count
 
 // Widening and narrowing stay inside 128-bit blocks, where the one undoes the other's order.
 template <typename T>
-void to_bytes(const LevelMap& map, const std::uint8_t* levels, std::int64_t count,
-              std::uint8_t* codes) {
+HWY_NOINLINE void to_bytes(const LevelMap& map, const std::uint8_t* levels, std::int64_t count,
+                           std::uint8_t* codes) {
   const hn::ScalableTag<std::int16_t> shorts;
   const hn::ScalableTag<std::int32_t> ints;
   const Affine affine(map);
@@ -83,12 +87,17 @@ void to_floats(const LevelMap& map, const std::uint8_t* levels, std::int64_t cou
                std::uint8_t* codes) {
   const Affine affine(map);
   for_each_vector<4>(levels, count, codes, [&](const std::uint8_t* in, std::uint8_t* out) HWY_ATTR {
-    HWY_UNROLL(4)
-    for (std::int64_t i = 0; i < vector_bytes; i += float_lanes) {
-      const auto bytes = hn::LoadU(hn::Rebind<std::uint8_t, F32>(), in + i);
-      const auto values = affine(hn::PromoteTo(hn::RebindToSigned<F32>(), bytes));
-      hn::StoreU(hn::BitCast(U8(), values), U8(), out + 4 * i);
-    }
+    // All loads come before the stores, so that an in-order core can overlap the four conversions.
+    const hn::ScalableTag<std::int32_t> ints;
+    const auto low = hn::PromoteLowerTo(I16(), hn::LoadU(U8(), in));
+    const auto high = hn::PromoteUpperTo(I16(), hn::LoadU(U8(), in));
+    const auto store = [&](auto whole, int quarter) HWY_ATTR {
+      hn::StoreU(hn::BitCast(U8(), affine(whole)), U8(), out + quarter * vector_bytes);
+    };
+    store(hn::PromoteLowerTo(ints, low), 0);
+    store(hn::PromoteUpperTo(ints, low), 1);
+    store(hn::PromoteLowerTo(ints, high), 2);
+    store(hn::PromoteUpperTo(ints, high), 3);
   });
 }
 
@@ -97,7 +106,7 @@ void through_floats(const LevelMap& map, const std::uint8_t* levels, std::int64_
   constexpr std::int64_t piece = 1024;
   const float one = 1;
   const std::int32_t zero = 0;
-  alignas(32) std::uint8_t floats[piece * 4];
+  alignas(64) std::uint8_t floats[piece * 4];
   for (std::int64_t i = 0; i < count; i += piece) {
     const std::int64_t length = std::min(piece, count - i);
     to_floats(map, levels + i, length, floats);
@@ -109,8 +118,8 @@ void through_floats(const LevelMap& map, const std::uint8_t* levels, std::int64_
 void encode_levels(const LevelMap& map, const std::uint8_t* levels, std::int64_t count,
                    std::byte* codes) {
   auto* out = reinterpret_cast<std::uint8_t*>(codes);
-  if (map.bitwise) {
-    to_bits(map, levels, count, out);
+  if (map.mask) {
+    to_bits(*map.mask, levels, count, out);
   } else if (map.type == ElementType::int8) {
     to_bytes<std::int8_t>(map, levels, count, out);
   } else if (map.type == ElementType::uint8) {
@@ -173,14 +182,15 @@ LevelMap with_shortcut(LevelMap map) {
   std::array<std::uint8_t, 256 * 4> codes = {};
   for (std::size_t i = 0; i < levels.size(); ++i) levels[i] = i / 4;
   encode_levels(map, levels.data(), levels.size(), reinterpret_cast<std::byte*>(codes.data()));
+  ByteMask mask;
   for (int lane = 0; lane < 4; ++lane) {
-    map.flip[lane] = codes[lane];
-    map.keep[lane] = codes[lane] ^ codes[255 * 4 + lane];
+    mask.flip[lane] = codes[lane];
+    mask.keep[lane] = codes[lane] ^ codes[255 * 4 + lane];
   }
-  map.bitwise = true;
   for (std::size_t i = 0; i < levels.size(); ++i) {
-    map.bitwise = map.bitwise && codes[i] == ((levels[i] & map.keep[i % 4]) ^ map.flip[i % 4]);
+    if (codes[i] != ((levels[i] & mask.keep[i % 4]) ^ mask.flip[i % 4])) return map;
   }
+  map.mask = mask;
   return map;
 }
 

@@ -3,8 +3,10 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "amble/tensor.h"
+#include "kernels/resample.h"
 
 // Pixel levels, 0 to 255, to a tensor's codes.
 namespace amble::kernels {
@@ -14,13 +16,10 @@ struct LevelMap {
   ElementType type = ElementType::float32;
   std::array<float, 4> gains = {};
   std::array<float, 4> offsets = {};
-  /// Set by with_shortcut where every code is (level & keep) ^ flip.
-  bool bitwise = false;
-  std::array<std::uint8_t, 4> keep = {};
-  std::array<std::uint8_t, 4> flip = {};
+  std::optional<ByteMask> mask;  ///< Set by with_shortcut.
 };
 
-/// The same map, marked as bitwise if that gives the same codes for all 256 levels.
+/// The same map, with a mask if one gives the same codes for all 256 levels.
 LevelMap with_shortcut(LevelMap map);
 
 /// For the types up to float32. Integer codes round ties to even and saturate.

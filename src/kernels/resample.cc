@@ -1,157 +1,224 @@
 #include "kernels/resample.h"
 
-#include <hwy/cache_control.h>
-
 #include <algorithm>
+#include <cstring>
+
+#include "kernels/with_avx512.inc"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/resample.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/pixel_ops-inl.h"
+#include "kernels/resample_plan-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace amble::kernels::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using U8 = hn::ScalableTag<std::uint8_t>;
-using I8 = hn::ScalableTag<std::int8_t>;
-using I16 = hn::ScalableTag<std::int16_t>;
-using I32 = hn::ScalableTag<std::int32_t>;
+using Bytes = hn::Vec<U8>;
+using Fine = hn::Vec<I16>;
 
-// A vector of consecutive pixels' windows.
+HWY_INLINE Fine weigh(Bytes pairs, Bytes weights) {
+#if HWY_ARCH_ARM_A64 && HWY_TARGET_IS_NEON
+  const uint16x8_t firsts = vmull_u8(vget_low_u8(pairs.raw), vget_low_u8(weights.raw));
+  const Fine sum(vreinterpretq_s16_u16(vmlal_high_u8(firsts, pairs.raw, weights.raw)));
+  return hn::Xor(sum, hn::Set(I16(), -32768));
+#else
+  // The multiply takes one signed and one unsigned byte, and signed levels leave all eight bits to
+  // the weights.
+  const auto centred = hn::BitCast(I8(), hn::Xor(pairs, hn::Set(U8(), 0x80)));
+  return hn::SatWidenMulPairwiseAdd(I16(), weights, centred);
+#endif
+}
+
+// One window for each block. A block's starts lie `windows` entries after the one before.
 template <typename D>
-HWY_INLINE hn::Vec<D> load_windows(D d, const std::uint8_t* row, const std::int32_t* windows) {
-  if constexpr (hn::MaxLanes(d) == resample_window) {
-    return hn::LoadU(d, row + *windows);
+HWY_INLINE hn::Vec<D> load_windows(D d, const std::uint8_t* row, const std::int32_t* starts,
+                                   int windows) {
+  if constexpr (hn::MaxLanes(d) == window_bytes) {
+    return hn::LoadU(d, row + *starts);
   } else {
     const hn::Half<D> half;
-    const std::int32_t* rest = windows + hn::MaxLanes(half) / resample_window;
-    return hn::Combine(d, load_windows(half, row, rest), load_windows(half, row, windows));
+    const std::int32_t* rest = starts + hn::MaxLanes(half) / window_bytes * windows;
+    return hn::Combine(d, load_windows(half, row, rest, windows),
+                       load_windows(half, row, starts, windows));
   }
 }
 
-// Gives (value - 128) * 256. The multiply takes one signed and one unsigned byte, and signed pixels
-// leave all eight bits to the weights.
-HWY_INLINE hn::Vec<I16> across(const ResampleTables& tables, int pixel, const std::uint8_t* row) {
+// `Windows` is the number of windows, or 0 for a number that is known only at run time.
+template <int Windows>
+HWY_INLINE Bytes gather(const std::uint8_t* row, const std::int32_t* starts,
+                        const std::uint8_t* picks, int windows) {
   const U8 d;
-  const auto windows = load_windows(d, row, tables.windows + pixel);
-  const auto pairs = hn::TableLookupBytes(windows, hn::LoadU(d, tables.picks + pixel * 8));
-  const auto centred = hn::BitCast(I8(), hn::Xor(pairs, hn::Set(d, 0x80)));
-  return hn::SatWidenMulPairwiseAdd(I16(), hn::LoadU(d, tables.weights + pixel * 8), centred);
+#if HWY_ARCH_ARM_A64 && HWY_TARGET_IS_NEON
+  const auto at = [&](int i) HWY_ATTR { return vld1q_u8(row + starts[i]); };
+  const uint8x16_t all = vld1q_u8(picks);
+  if constexpr (Windows == 2) return Bytes(vqtbl2q_u8({{at(0), at(1)}}, all));
+  if constexpr (Windows == 3) return Bytes(vqtbl3q_u8({{at(0), at(1), at(2)}}, all));
+  if constexpr (Windows == 4) return Bytes(vqtbl4q_u8({{at(0), at(1), at(2), at(3)}}, all));
+#endif
+  Bytes bytes = hn::Zero(d);
+  HWY_UNROLL(4)
+  for (int i = 0; i < windows; ++i) {
+    const Bytes window = load_windows(d, row, starts + i, windows);
+    const std::uint8_t* own = picks + i * vector_bytes;
+#if HWY_TARGET == HWY_AVX3_DL
+    const Bytes found = hn::TableLookupLanes(window, hn::IndicesFromVec(d, hn::Load(d, picks)));
+    bytes = i == 0 ? found : hn::IfThenElse(hn::LoadMaskBits(d, own), found, bytes);
+#else
+    bytes = hn::Or(bytes, hn::TableLookupBytesOr0(window, hn::Load(d, own)));
+#endif
+  }
+  return bytes;
 }
 
-template <bool Blends>
-void resample(ResampleTables tables, RowPair rows, RowPair next, std::uint8_t* quads) {
-  constexpr int step = hn::MaxLanes(U8()) / resample_window;
-  const auto upper_share = hn::Set(I16(), static_cast<std::int16_t>(32768 - rows.lower_weight));
-  const auto lower_share = hn::Set(I16(), static_cast<std::int16_t>(rows.lower_weight));
-  const auto levels = [&](int pixel) HWY_ATTR {
-    auto sum = across(tables, pixel, rows.upper);
+// A vector's worth of levels, as fine samples.
+struct FinePair {
+  Fine low;
+  Fine high;
+};
+
+HWY_INLINE FinePair widen(Bytes levels) {
+  const auto centred = hn::BitCast(I8(), hn::Xor(levels, hn::Set(U8(), 0x80)));
+  return {hn::ShiftLeft<8>(hn::PromoteLowerTo(I16(), centred)),
+          hn::ShiftLeft<8>(hn::PromoteUpperTo(I16(), centred))};
+}
+
+template <int Windows, bool Weighs>
+HWY_INLINE FinePair across(const std::uint8_t* row, const std::int32_t* starts,
+                           const std::uint8_t* table, int windows) {
+  const Bytes first = gather<Windows>(row, starts, table, windows);
+  if constexpr (!Weighs) return widen(first);
+  const std::uint8_t* later = table + table_bytes(windows, true);
+  const Bytes second = gather<Windows>(row, starts + blocks * windows, later, windows);
+  return {weigh(first, hn::Load(U8(), table + picks_bytes(windows))),
+          weigh(second, hn::Load(U8(), later + picks_bytes(windows)))};
+}
+
+// Calls `sink` with a sample's number and a vector's worth of samples from there on. They are plain
+// levels if nothing is weighed or blended.
+template <int Windows, bool Weighs, bool Blends, typename Store>
+HWY_NOINLINE void resample(const ResamplePlan& plan, const RowPair& rows, const RowPair& next,
+                           const Store& sink) {
+  // Copies, since a store of bytes might change the originals as far as the compiler knows.
+  const std::uint8_t* upper = rows.upper;
+  const std::uint8_t* lower = rows.lower;
+  const std::uint8_t* next_upper = next.upper;
+  const std::uint8_t* next_lower = next.lower;
+  const Store store = sink;
+  const int samples = plan.samples;
+  const int windows = Windows > 0 ? Windows : plan.windows;
+  const std::int32_t* starts = plan.starts.data();
+  const auto* table = reinterpret_cast<const std::uint8_t*>(plan.tables.data());
+  const Fine upper_share = hn::Set(I16(), static_cast<std::int16_t>(32768 - rows.lower_weight));
+  const Fine lower_share = hn::Set(I16(), static_cast<std::int16_t>(rows.lower_weight));
+  const auto blend = [&](Fine above, Fine below) HWY_ATTR {
+    return hn::SaturatedAdd(hn::MulFixedPoint15(above, upper_share),
+                            hn::MulFixedPoint15(below, lower_share));
+  };
+  constexpr int vectors = Weighs ? 2 : 1;
+  for (int sample = 0; sample < samples; sample += vector_bytes) {
+    HWY_UNROLL(8)
+    for (int i = 0; i < vectors * blocks * windows; i += 64 / window_bytes) {
+      __builtin_prefetch(next_upper + starts[i]);
+      if constexpr (Blends) __builtin_prefetch(next_lower + starts[i]);
+    }
     if constexpr (Blends) {
-      sum = hn::SaturatedAdd(hn::MulFixedPoint15(sum, upper_share),
-                             hn::MulFixedPoint15(across(tables, pixel, rows.lower), lower_share));
+      const FinePair above = across<Windows, Weighs>(upper, starts, table, windows);
+      const FinePair below = across<Windows, Weighs>(lower, starts, table, windows);
+      store(sample, FinePair{blend(above.low, below.low), blend(above.high, below.high)});
+    } else if constexpr (Weighs) {
+      store(sample, across<Windows, true>(upper, starts, table, windows));
+    } else {
+      store(sample, gather<Windows>(upper, starts, table, windows));
     }
-    return hn::MulFixedPoint15(sum, hn::Set(I16(), 128));  // A rounded division by 256.
-  };
-  for (int pixel = 0; pixel < tables.pixels; pixel += 2 * step) {
-    hwy::Prefetch(next.upper + tables.windows[pixel]);
-    if constexpr (Blends) hwy::Prefetch(next.lower + tables.windows[pixel]);
-    const auto centred = hn::OrderedDemote2To(I8(), levels(pixel), levels(pixel + step));
-    hn::StoreU(hn::Xor(hn::BitCast(U8(), centred), hn::Set(U8(), 0x80)), U8(), quads + pixel * 4);
+    starts += vectors * blocks * windows;
+    table += vectors * table_bytes(windows, Weighs);
   }
 }
 
-void resample_row(const ResampleTables& tables, const RowPair& rows, const RowPair& next,
-                  std::uint8_t* quads) {
-  if (rows.lower_weight == 0) {
-    resample<false>(tables, rows, next, quads);
-  } else {
-    resample<true>(tables, rows, next, quads);
+template <int Windows, typename Store>
+void resample_with(const ResamplePlan& plan, const RowPair& rows, const RowPair& next,
+                   const Store& store) {
+  const auto one_row =
+      plan.weighs ? resample<Windows, true, false, Store> : resample<Windows, false, false, Store>;
+  const auto two_rows =
+      plan.weighs ? resample<Windows, true, true, Store> : resample<Windows, false, true, Store>;
+  (rows.lower_weight == 0 ? one_row : two_rows)(plan, rows, next, store);
+}
+
+template <typename Store>
+void resample_any(const ResamplePlan& plan, const RowPair& rows, const RowPair& next,
+                  const Store& store) {
+  // The sets that have no look-up of their own are slow anyway, and their loops are long to build.
+  if constexpr (HWY_TARGET != HWY_SSE2 && HWY_TARGET != HWY_EMU128) {
+    if (plan.windows == 1) return resample_with<1>(plan, rows, next, store);
+    if (plan.windows == 2) return resample_with<2>(plan, rows, next, store);
+    if (plan.windows == 3) return resample_with<3>(plan, rows, next, store);
+    if (plan.windows == 4) return resample_with<4>(plan, rows, next, store);
   }
+  resample_with<0>(plan, rows, next, store);
 }
 
-using Ints = hn::Vec<I32>;
-
-// Colour arithmetic is in fixed point with this many bits of fraction.
-constexpr int fraction_bits = 20;
-
-HWY_INLINE Ints times(Ints value, double factor) {
-  return hn::Mul(value, hn::Set(I32(), static_cast<std::int32_t>(factor * (1 << fraction_bits))));
+// Rows that are shorter than a window go through copies.
+template <typename Store>
+void resample_rows(const ResamplePlan& plan, const RowPair& rows, const RowPair& next,
+                   const Store& store) {
+  if (plan.row_bytes >= window_bytes) return resample_any(plan, rows, next, store);
+  std::uint8_t copies[2][window_bytes] = {};
+  std::memcpy(copies[0], rows.upper, plan.row_bytes);
+  std::memcpy(copies[1], rows.lower, plan.row_bytes);
+  resample_any(plan, {copies[0], copies[1], rows.lower_weight}, next, store);
 }
 
-HWY_INLINE Ints to_level(Ints fixed) {
-  const Ints rounded = hn::Add(fixed, hn::Set(I32(), 1 << (fraction_bits - 1)));
-  return hn::Clamp(hn::ShiftRight<fraction_bits>(rounded), hn::Zero(I32()), hn::Set(I32(), 255));
-}
-
-template <int Byte>
-HWY_INLINE Ints byte_of(Ints words) {
-  return hn::And(hn::ShiftRight<8 * Byte>(words), hn::Set(I32(), 255));
-}
-
-// A word of `T` for each lane.
-template <typename T>
-HWY_INLINE Ints load_words(const std::uint8_t* bytes) {
-  const hn::Rebind<T, I32> d;
-  const auto words = hn::BitCast(d, hn::LoadU(hn::Repartition<std::uint8_t, decltype(d)>(), bytes));
-  if constexpr (sizeof(T) == 4) {
-    return words;
-  } else {
-    return hn::PromoteTo(I32(), words);
+struct StoreFine {
+  HWY_INLINE void operator()(int sample, FinePair pair) const {
+    hn::StoreU(pair.low, I16(), samples + sample);
+    hn::StoreU(pair.high, I16(), samples + sample + vector_samples);
   }
+  HWY_INLINE void operator()(int sample, Bytes plain) const { (*this)(sample, widen(plain)); }
+
+  std::int16_t* samples;
+};
+
+// The last levels, if they are fewer than a vector, go to `rest`.
+struct StoreLevels {
+  // Fine samples are centred on 0, which a flip of their top bit undoes.
+  HWY_INLINE void operator()(int sample, FinePair pair) const {
+    store(sample, narrow<8>(pair.low, pair.high), flip ^ (keep & 0x80808080));
+  }
+  HWY_INLINE void operator()(int sample, Bytes plain) const { store(sample, plain, flip); }
+
+  HWY_INLINE void store(int sample, Bytes bytes, std::uint32_t flipped) const {
+    const hn::Repartition<std::uint32_t, U8> words;
+    prefetch_output(levels + sample);
+    const Bytes kept = hn::And(bytes, hn::BitCast(U8(), hn::Set(words, keep)));
+    hn::StoreU(hn::Xor(kept, hn::BitCast(U8(), hn::Set(words, flipped))), U8(),
+               sample < whole ? levels + sample : rest);
+  }
+
+  std::uint32_t keep;
+  std::uint32_t flip;
+  int whole;
+  std::uint8_t* levels;
+  std::uint8_t* rest;
+};
+
+void resample_fine(const ResamplePlan& plan, const RowPair& rows, const RowPair& next,
+                   std::int16_t* samples) {
+  resample_rows(plan, rows, next, StoreFine{samples});
 }
 
-// Each lane holds the two pixels that share a u and a v.
-HWY_INLINE void store_pairs(Ints even, Ints odd, Ints u, Ints v, std::uint8_t* quads) {
-  const I32 d;
-  u = hn::Sub(u, hn::Set(d, 128));
-  v = hn::Sub(v, hn::Set(d, 128));
-  const Ints red = times(v, 1.596);
-  const Ints green = hn::Add(times(v, -0.813), times(u, -0.391));
-  const Ints blue = times(u, 2.018);
-  const auto quad = [&](Ints y) HWY_ATTR {
-    const Ints luma = times(hn::Max(hn::Sub(y, hn::Set(d, 16)), hn::Zero(d)), 1.164);
-    return hn::Or3(to_level(hn::Add(luma, red)), hn::ShiftLeft<8>(to_level(hn::Add(luma, green))),
-                   hn::ShiftLeft<16>(to_level(hn::Add(luma, blue))));
-  };
-  hn::StoreInterleaved2(quad(even), quad(odd), d, reinterpret_cast<std::int32_t*>(quads));
-}
-
-void yuv_to_quads(const YuvRow& row, int pixels, std::uint8_t* quads) {
-  constexpr int step = 2 * hn::MaxLanes(I32());
-  int x = 0;
-  for (; x + step <= pixels; x += step) {
-    if (row.y_step == 2) {
-      const Ints all = load_words<std::int32_t>(row.y + 2 * x);
-      store_pairs(byte_of<0>(all), byte_of<2>(all), byte_of<1>(all), byte_of<3>(all),
-                  quads + 4 * x);
-      continue;
-    }
-    const bool woven = row.uv_step == 2;
-    const Ints y = load_words<std::uint16_t>(row.y + x);
-    const Ints u =
-        woven ? load_words<std::uint16_t>(row.u + x) : load_words<std::uint8_t>(row.u + x / 2);
-    const Ints v = woven ? byte_of<1>(u) : load_words<std::uint8_t>(row.v + x / 2);
-    store_pairs(byte_of<0>(y), byte_of<1>(y), byte_of<0>(u), v, quads + 4 * x);
-  }
-  for (; x < pixels; ++x) {
-    alignas(32) std::uint8_t copies[4 * step];
-    const Ints y = hn::Set(I32(), row.y[x * row.y_step]);
-    store_pairs(y, y, hn::Set(I32(), row.u[x / 2 * row.uv_step]),
-                hn::Set(I32(), row.v[x / 2 * row.uv_step]), copies);
-    std::copy_n(copies, 4, quads + 4 * x);
-  }
-}
-
-void quads_to_grey(std::uint8_t* quads, int pixels) {
-  for (int x = 0; x < pixels; x += hn::MaxLanes(I32())) {
-    const Ints quad = load_words<std::int32_t>(quads + 4 * x);
-    const Ints sum = hn::Add(times(byte_of<0>(quad), 0.299), times(byte_of<1>(quad), 0.587));
-    const Ints grey = to_level(hn::Add(sum, times(byte_of<2>(quad), 0.114)));
-    const Ints pair = hn::Or(grey, hn::ShiftLeft<8>(grey));
-    hn::StoreU(hn::BitCast(U8(), hn::Or(pair, hn::ShiftLeft<16>(pair))), U8(), quads + 4 * x);
-  }
+void resample_levels(const ResamplePlan& plan, const RowPair& rows, const RowPair& next,
+                     const ByteMask& mask, std::uint8_t* levels) {
+  const auto keep = hwy::BitCastScalar<std::uint32_t>(mask.keep);
+  const auto flip = hwy::BitCastScalar<std::uint32_t>(mask.flip);
+  const int whole = plan.samples / vector_bytes * vector_bytes;
+  std::uint8_t rest[vector_bytes];
+  resample_rows(plan, rows, next, StoreLevels{keep, flip, whole, levels, rest});
+  std::memcpy(levels + whole, rest, plan.samples - whole);
 }
 
 }  // namespace
@@ -161,21 +228,22 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace amble::kernels {
 
-HWY_EXPORT(resample_row);
-HWY_EXPORT(yuv_to_quads);
-HWY_EXPORT(quads_to_grey);
+HWY_EXPORT(plan_resampling);
+HWY_EXPORT(resample_levels);
+HWY_EXPORT(resample_fine);
 
-void resample_row(const ResampleTables& tables, const RowPair& rows, const RowPair& next,
-                  std::uint8_t* quads) {
-  HWY_DYNAMIC_DISPATCH(resample_row)(tables, rows, next, quads);
+void plan_resampling(std::span<const SampleTap> taps, int row_bytes, ResamplePlan& plan) {
+  HWY_DYNAMIC_DISPATCH(plan_resampling)(taps, row_bytes, plan);
 }
 
-void yuv_to_quads(const YuvRow& row, int pixels, std::uint8_t* quads) {
-  HWY_DYNAMIC_DISPATCH(yuv_to_quads)(row, pixels, quads);
+void resample_levels(const ResamplePlan& plan, const RowPair& rows, const RowPair& next,
+                     const ByteMask& mask, std::uint8_t* levels) {
+  HWY_DYNAMIC_DISPATCH(resample_levels)(plan, rows, next, mask, levels);
 }
 
-void quads_to_grey(std::uint8_t* quads, int pixels) {
-  HWY_DYNAMIC_DISPATCH(quads_to_grey)(quads, pixels);
+void resample_fine(const ResamplePlan& plan, const RowPair& rows, const RowPair& next,
+                   std::int16_t* samples) {
+  HWY_DYNAMIC_DISPATCH(resample_fine)(plan, rows, next, samples);
 }
 
 }  // namespace amble::kernels

@@ -1,23 +1,19 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <span>
+#include <vector>
 
-// Kernels that make rows of quads: pixels of four bytes, whose lanes the caller chooses.
+// Bilinear resizing of rows of bytes. A sample is one byte's worth: a colour of a pixel, or its Y,
+// U or V. Each has its own taps, so the caller is free to reorder, repeat or mirror samples.
 namespace amble::kernels {
 
-/// The tables hold, and resample_row writes, a multiple of this many pixels.
-inline constexpr int resample_group = 8;
-
-/// Both source pixels of an output pixel lie in one window of this many bytes.
-inline constexpr int resample_window = 8;
-
-/// The horizontal step of a resize. For each lane of each output pixel there are two picks and two
-/// weights, which add up to 256. A pick is a place in the pixel's window, plus 8 for an odd pixel.
-struct ResampleTables {
-  const std::int32_t* windows = nullptr;  ///< Where each pixel's window starts in a row.
-  const std::uint8_t* picks = nullptr;
-  const std::uint8_t* weights = nullptr;
-  int pixels = 0;
+/// A resized sample is row[first] * (256 - weight) + row[second] * weight, over 256.
+struct SampleTap {
+  std::int32_t first = 0;
+  std::int32_t second = 0;
+  std::int32_t weight = 0;  ///< 0 to 255.
 };
 
 /// The two source rows that an output row lies between.
@@ -27,26 +23,41 @@ struct RowPair {
   int lower_weight = 0;  ///< 0 to 32767, in 32768ths.
 };
 
-/// Resamples two rows and blends them. Meanwhile it asks the cache for `next`, since the processor
-/// does not foresee a jump over rows.
-void resample_row(const ResampleTables& tables, const RowPair& rows, const RowPair& next,
-                  std::uint8_t* quads);
-
-/// One row of a YUV frame. Pixel x has y[x * y_step], u[x / 2 * uv_step] and v[x / 2 * uv_step].
-/// The steps are those of I420 (1, 1), NV12 (1, 2) or YUYV (2, 4).
-struct YuvRow {
-  const std::uint8_t* y = nullptr;
-  const std::uint8_t* u = nullptr;
-  const std::uint8_t* v = nullptr;
-  int y_step = 1;
-  int uv_step = 1;
+/// Turns level i of a run into (level & keep[i % 4]) ^ flip[i % 4].
+struct ByteMask {
+  std::array<std::uint8_t, 4> keep = {255, 255, 255, 255};
+  std::array<std::uint8_t, 4> flip = {};
 };
 
-/// Converts BT.601 with limited range to quads of red, green, blue and 0.
-void yuv_to_quads(const YuvRow& row, int pixels, std::uint8_t* quads);
+/// Kernels that work on whole vectors need room for a multiple of this many samples.
+inline constexpr int sample_group = 64;
 
-/// Puts the BT.601 brightness of each quad of red, green and blue into all of its lanes. `pixels`
-/// is a multiple of resample_group.
-void quads_to_grey(std::uint8_t* quads, int pixels);
+/// Bytes that start on a cache line.
+struct alignas(64) CacheLine {
+  std::array<std::uint8_t, 64> bytes;
+};
+
+/// The taps of a row, arranged for this processor's table look-ups. Each vector of samples takes
+/// its bytes from a few *windows*, which are loads that lie wholly inside the source row.
+struct ResamplePlan {
+  int samples = 0;
+  int row_bytes = 0;
+  bool weighs = true;                ///< If false, each sample is one byte of the row.
+  int windows = 0;                   ///< For each block of a vector that one look-up can reach.
+  std::vector<std::int32_t> starts;  ///< [vector][block][window]
+  std::vector<CacheLine> tables;     ///< For each vector, its picks and then its weights.
+};
+
+/// Reuses the memory of `plan`. The taps lie inside a row of `row_bytes` bytes.
+void plan_resampling(std::span<const SampleTap> taps, int row_bytes, ResamplePlan& plan);
+
+/// Resamples two rows, blends them, and writes exactly `plan.samples` levels. Meanwhile it asks the
+/// cache for `next`, since the processor does not foresee a jump over rows.
+void resample_levels(const ResamplePlan& plan, const RowPair& rows, const RowPair& next,
+                     const ByteMask& mask, std::uint8_t* levels);
+
+/// The same without rounding: a *fine* sample is (level - 128) * 256. It writes whole groups.
+void resample_fine(const ResamplePlan& plan, const RowPair& rows, const RowPair& next,
+                   std::int16_t* samples);
 
 }  // namespace amble::kernels

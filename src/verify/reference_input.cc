@@ -40,6 +40,9 @@ std::vector<double> reference_input(const Image& image, const Preprocessing& set
   if (format != PixelFormat::rgb && format != PixelFormat::bgr && format != PixelFormat::grey) {
     fail(ErrorCode::unsupported, "verify takes photos as RGB, BGR or grey; convert them first");
   }
+  if (image.view != View{}) {
+    fail(ErrorCode::unsupported, "verify takes whole photos, with no area or turn; cut them first");
+  }
   const Placement placement = place(image.size, settings.size, settings.fit);
   const auto level = [&](int x, int y, int channel) -> double {
     if (x < 0 || y < 0 || x >= placement.scaled.width || y >= placement.scaled.height) {

@@ -10,6 +10,7 @@
 #include "host/random_layouts.h"
 #include "support/errors.h"
 #include "support/instruction_sets.h"
+#include "support/shown_pixels.h"
 
 namespace amble {
 namespace {
@@ -23,10 +24,10 @@ using Rgb = std::array<double, 3>;
 struct RandomFrame {
   RandomFrame(std::mt19937& random, PixelFormat format, Size size) : image{format, size} {
     const int pairs = (size.width + 1) / 2;
-    const std::array first = {0, 3, 3, 1, 4, 4, 1, 1};
+    const std::array first = {0, 3, 3, 1, 4, 4, 1, 1, 0, 1};
     std::vector<int> widths = {
         format == PixelFormat::yuyv ? 4 * pairs : first.at(static_cast<int>(format)) * size.width};
-    if (format == PixelFormat::nv12) widths.push_back(2 * pairs);
+    if (format == PixelFormat::nv12 || format == PixelFormat::nv21) widths.push_back(2 * pairs);
     if (format == PixelFormat::i420) widths.insert(widths.end(), 2, pairs);
     for (std::size_t i = 0; i < widths.size(); ++i) {
       const int rows = i == 0 ? size.height : (size.height + 1) / 2;
@@ -41,12 +42,15 @@ struct RandomFrame {
     return planes[plane].at(y * image.strides[plane] + x);
   }
 
-  static Rgb from_yuv(double y, double u, double v) {
-    const double luma = 1.164 * std::max(y - 16, 0.0);
-    Rgb rgb = {luma + 1.596 * (v - 128), luma - 0.813 * (v - 128) - 0.391 * (u - 128),
-               luma + 2.018 * (u - 128)};
-    for (double& level : rgb) level = std::clamp(level, 0.0, 255.0);
-    return rgb;
+  // The equations of ITU-R BT.601 and BT.709. A colour outside the gamut is not clamped.
+  Rgb from_yuv(double y, double u, double v) const {
+    const bool hd = image.matrix == YuvMatrix::bt709;
+    const double luma = image.full_range ? y : (y - 16) * 255 / 219;
+    const double scale = image.full_range ? 1 : 255.0 / 224;
+    const double red = luma + (hd ? 1.5748 : 1.402) * (v - 128) * scale;
+    const double blue = luma + (hd ? 1.8556 : 1.772) * (u - 128) * scale;
+    const Rgb shares = hd ? Rgb{0.2126, 0.7152, 0.0722} : Rgb{0.299, 0.587, 0.114};
+    return {red, (luma - shares[0] * red - shares[2] * blue) / shares[1], blue};
   }
 
   Rgb pixel(int y, int x) const {
@@ -66,6 +70,8 @@ struct RandomFrame {
         return packed(4, 2, 1, 0);
       case PixelFormat::nv12:
         return from_yuv(byte(0, y, x), byte(1, y / 2, 2 * pair), byte(1, y / 2, 2 * pair + 1));
+      case PixelFormat::nv21:
+        return from_yuv(byte(0, y, x), byte(1, y / 2, 2 * pair + 1), byte(1, y / 2, 2 * pair));
       case PixelFormat::i420:
         return from_yuv(byte(0, y, x), byte(1, y / 2, pair), byte(2, y / 2, pair));
       case PixelFormat::yuyv:
@@ -79,28 +85,37 @@ struct RandomFrame {
   std::array<std::vector<std::uint8_t>, 3> planes;
 };
 
-// The level of the fitted frame, by exact bilinear interpolation.
-double fitted_level(const RandomFrame& frame, const Preprocessing& settings, int color, int y,
-                    int x) {
-  const Size source = frame.image.size;
+// The colour of a pixel of the fitted frame, by exact bilinear interpolation.
+Rgb fitted_pixel(const RandomFrame& frame, const test::ShownPixels& shown,
+                 const Preprocessing& settings, int y, int x) {
+  const Size source = shown.size;
   const auto [scaled, left, top] = place(source, settings.size, settings.fit);
+  const double fill = settings.fill;
   if (x < left || x >= left + scaled.width || y < top || y >= top + scaled.height) {
-    return settings.fill;
+    return {fill, fill, fill};
   }
   const double sx = (x - left + 0.5) * source.width / scaled.width - 0.5;
   const double sy = (y - top + 0.5) * source.height / scaled.height - 0.5;
-  double sum = 0;
+  Rgb sum = {};
   for (const double row : {std::floor(sy), std::floor(sy) + 1}) {
     for (const double column : {std::floor(sx), std::floor(sx) + 1}) {
-      const Rgb rgb = frame.pixel(std::clamp(static_cast<int>(row), 0, source.height - 1),
-                                  std::clamp(static_cast<int>(column), 0, source.width - 1));
-      const std::array levels = {rgb[color], rgb[2 - color],
-                                 0.299 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2]};
-      sum += levels[static_cast<int>(settings.color)] * (1 - std::abs(sy - row)) *
-             (1 - std::abs(sx - column));
+      const auto [frame_x, frame_y] =
+          shown.at(std::clamp(static_cast<int>(column), 0, source.width - 1),
+                   std::clamp(static_cast<int>(row), 0, source.height - 1));
+      const Rgb rgb = frame.pixel(frame_y, frame_x);
+      const double weight = (1 - std::abs(sy - row)) * (1 - std::abs(sx - column));
+      for (int color = 0; color < 3; ++color) sum[color] += rgb[color] * weight;
     }
   }
+  for (double& level : sum) level = std::clamp(level, 0.0, 255.0);
   return sum;
+}
+
+View any_view(std::mt19937& random, Size frame) {
+  const int x = draw(random, 0, frame.width / 2);
+  const int y = draw(random, 0, frame.height / 2);
+  const Rect area = {x, y, draw(random, 1, frame.width - x), draw(random, 1, frame.height - y)};
+  return {draw(random, 0, 1) ? area : Rect{}, draw(random, 0, 1) * draw(random, 1, 3) * 90};
 }
 
 // The raw levels that the Preprocessor gives, as dense NCHW.
@@ -121,22 +136,38 @@ Preprocessing any_settings(std::mt19937& random) {
           .fill = static_cast<std::uint8_t>(random())};
 }
 
-TEST(Preprocessor, ResizesEveryFormatAsExactArithmeticDoes) {
+TEST(Preprocessor, ResizesEveryFormatAndViewAsExactArithmeticDoes) {
   std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed)
-  for (int trial = 0; trial < 160; ++trial) {
-    const Preprocessing settings = any_settings(random);
-    const int most = trial % 5 == 0 ? 4 : 120;
-    const auto format = static_cast<PixelFormat>(1 + trial % 8);
-    const RandomFrame frame(random, format, {draw(random, 1, most), draw(random, 1, most / 2)});
-    // Each conversion of colours rounds once more.
-    const double tolerance =
-        1.01 + 0.5 * (format >= PixelFormat::nv12) + 0.5 * (settings.color == ColorOrder::grey);
+  for (int trial = 0; trial < 252; ++trial) {
+    Preprocessing settings = any_settings(random);
+    // Most rows are shorter than the widest vector, so some are long, and some shrink a lot.
+    Size size = {draw(random, 1, 120), draw(random, 1, 60)};
+    if (trial % 5 == 0) size = {draw(random, 1, 4), draw(random, 1, 2)};
+    if (trial % 7 == 0) {
+      settings = {.size = {draw(random, 60, 140), 3}, .fit = Fit::stretch, .color = settings.color};
+      size = {draw(random, 60, trial % 2 ? 600 : 2500), 4};
+    }
+    const auto format = static_cast<PixelFormat>(1 + trial % 9);
+    RandomFrame frame(random, format, size);
+    frame.image.matrix = static_cast<YuvMatrix>(draw(random, 0, 1));
+    frame.image.full_range = draw(random, 0, 1) == 1;
+    frame.image.view = any_view(random, size);
+    const test::ShownPixels shown(size, frame.image.view);
+
+    // A weight in 256ths is off by up to a 512th of the step between two pixels, and outside the
+    // gamut that step can be 840 levels. Grey rounds once more.
+    const bool grey = settings.color == ColorOrder::grey;
+    const double tolerance = (format >= PixelFormat::nv12 ? 2.2 : 1.01) + (grey ? 0.5 : 0);
     const std::vector<std::uint8_t> first = levels_of(frame.image, settings);
     const auto [width, height] = settings.size;
-    for (int i = 0; i < std::ssize(first); ++i) {
-      const double exact =
-          fitted_level(frame, settings, i / width / height, i / width % height, i % width);
-      ASSERT_NEAR(first[i], exact, tolerance) << "trial " << trial << " at " << i;
+    for (int i = 0; i < width * height; ++i) {
+      Rgb exact = fitted_pixel(frame, shown, settings, i / width, i % width);
+      if (settings.color == ColorOrder::bgr) std::swap(exact[0], exact[2]);
+      if (grey) exact[0] = 0.299 * exact[0] + 0.587 * exact[1] + 0.114 * exact[2];
+      for (int color = 0; color < (grey ? 1 : 3); ++color) {
+        ASSERT_NEAR(first[color * width * height + i], exact[color], tolerance)
+            << "trial " << trial << " at " << i;
+      }
     }
     test::for_each_instruction_set([&] { EXPECT_EQ(levels_of(frame.image, settings), first); });
   }
@@ -170,6 +201,7 @@ TEST(Preprocessor, WritesTheBytesThatPackDoesForAnyTypeAndLayout) {
   for (int trial = 0; trial < 240; ++trial) {
     Preprocessing settings = any_settings(random);
     const int colors = settings.color == ColorOrder::grey ? 1 : 3;
+    if (trial % 13 == 0) settings.size = {134, 4};
     if (trial % 7 == 0) add_focus(settings, colors);
     const Shape shape = {draw(random, 1, 2), colors * settings.step * settings.step,
                          settings.size.height / settings.step, settings.size.width / settings.step};
@@ -187,7 +219,9 @@ TEST(Preprocessor, WritesTheBytesThatPackDoesForAnyTypeAndLayout) {
         tensor.quantization.zero_points.push_back(10 - 4 * c);
       }
     }
-    const RandomFrame frame(random, PixelFormat::bgr, {draw(random, 1, 50), draw(random, 1, 12)});
+    RandomFrame frame(random, trial % 11 < 4 ? PixelFormat::nv12 : PixelFormat::bgr,
+                      {draw(random, 1, 50), draw(random, 1, 12)});
+    frame.image.view = any_view(random, frame.image.size);
     std::vector<std::byte> expected(buffer_size(tensor));
     pack(tensor, normalised(levels_of(frame.image, settings), settings, shape), expected);
     settings.channels_last = trial % 5 == 0;
@@ -203,14 +237,16 @@ TEST(Preprocessor, WritesTheBytesThatPackDoesForAnyTypeAndLayout) {
   }
 }
 
-TEST(Preprocessor, ACopyFollowsChangesOfSizeAndFormat) {
+TEST(Preprocessor, ACopyFollowsChangesOfSizeFormatAndView) {
   std::mt19937 random(4);  // NOLINT(bugprone-random-generator-seed)
   const Preprocessing settings = {.size = {24, 16}, .std = {1, 1, 1}};
   Preprocessor preprocessor(settings, {"x", ElementType::uint8, {1, 3, 16, 24}});
   std::vector<std::uint8_t> levels(std::size_t{3} * 16 * 24);
-  for (int trial = 0; trial < 40; ++trial) {
-    const RandomFrame frame(random, static_cast<PixelFormat>(draw(random, 1, 8)),
-                            {draw(random, 0, 1) ? 2 : 31, 9});
+  for (int trial = 0; trial < 72; ++trial) {
+    RandomFrame frame(random, static_cast<PixelFormat>(1 + trial / 8 % 9),
+                      {trial / 4 % 2 ? 2 : 31, 9});
+    frame.image.view = any_view(random, frame.image.size);
+    frame.image.full_range = trial % 2 == 0;
     preprocessor = Preprocessor(preprocessor);
     preprocessor.run(frame.image, std::as_writable_bytes(std::span(levels)));
     EXPECT_EQ(levels, levels_of(frame.image, settings));
@@ -240,6 +276,7 @@ TEST(Preprocessor, RedLandsInOneChannelFromEveryFormat) {
   EXPECT_THAT(from(PixelFormat::rgb, {254, 0, 0}), red);
   EXPECT_THAT(from(PixelFormat::bgr, {0, 0, 254}), red);
   EXPECT_THAT(from(PixelFormat::nv12, {81, 81, 81, 81, 90, 240}), red);
+  EXPECT_THAT(from(PixelFormat::nv21, {81, 81, 81, 81, 240, 90}), red);
   EXPECT_THAT(from(PixelFormat::i420, {81, 81, 0, 0, 81, 81, 0, 0, 90, 0, 240}, 4), red);
   EXPECT_THAT(from(PixelFormat::yuyv, {81, 90, 81, 240, 81, 90, 81, 240}), red);
   EXPECT_ERROR(from(PixelFormat::unstated, {254, 0, 0}), "no stated pixel format");

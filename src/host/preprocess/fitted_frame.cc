@@ -1,135 +1,135 @@
 #include "host/preprocess/fitted_frame.h"
 
 #include <algorithm>
-#include <cmath>
+#include <utility>
 
-#include "base/error.h"
+#include "base/placement.h"
 #include "base/shape.h"
 #include "host/preprocess/image.h"
+#include "kernels/copy_matrix.h"
 
 namespace amble::host {
 namespace {
 
-// A resized index lies `weight` parts of the way from `first` to the frame index after it.
-struct Between {
-  int first = 0;
-  int weight = 0;
-};
+constexpr int turned_rows_at_once = 16;
 
-// Half-pixel centres. The weight is below `parts`, and is 0 at the last frame index.
-Between locate(int index, int frame, int scaled, int parts) {
-  const double position = std::clamp((index + 0.5) * frame / scaled - 0.5, 0.0, frame - 1.0);
-  const std::int64_t fixed = std::llrint(position * parts);
-  return {static_cast<int>(fixed / parts), static_cast<int>(fixed % parts)};
-}
-
-// Where a colour of the network lies in a pixel of the frame. A grey network starts from RGB.
-int byte_of_color(PixelFormat format, ColorOrder order, int color) {
-  if (format == PixelFormat::grey) return 0;
-  const bool source_is_bgr = format == PixelFormat::bgr || format == PixelFormat::bgra;
-  return source_is_bgr == (order == ColorOrder::bgr) ? color : 2 - color;
-}
-
-kernels::YuvRow yuv_row(const Image& image, int y) {
-  const std::uint8_t* luma = image.planes[0] + y * image.strides[0];
-  if (image.format == PixelFormat::yuyv) return {luma, luma + 1, luma + 3, 2, 4};
-  const std::uint8_t* u = image.planes[1] + y / 2 * image.strides[1];
-  if (image.format == PixelFormat::nv12) return {luma, u, u + 1, 1, 2};
-  return {luma, u, image.planes[2] + y / 2 * image.strides[2], 1, 1};
+// The cache lines for a plane's row, in which whole groups of samples may start at any pixel.
+std::size_t lines_for(int pixels) {
+  return divide_up(pixels + kernels::sample_group, sizeof(kernels::CacheLine));
 }
 
 }  // namespace
 
-FittedFrame::FittedFrame(const Preprocessing& settings, std::array<int, 4> lane_colors)
+FittedFrame::FittedFrame(const Preprocessing& settings, const std::optional<PixelLanes>& lanes)
     : size_(settings.size),
       fit_(settings.fit),
       color_(settings.color),
       fill_(settings.fill),
-      lane_colors_(color_ == ColorOrder::grey ? std::array{0, 1, 2, 0} : lane_colors),
-      bar_(std::size_t{4} * (size_.width + kernels::resample_group), fill_) {}
+      lanes_(lanes),
+      bar_(size_.width, fill_) {
+  if (!lanes_) return;
+  bar_pixels_.resize(bar_.size() * lanes_->count);
+  kernels::weave_planes({bar_.data(), bar_.data(), bar_.data()}, size_.width, lanes_->count,
+                        lanes_->mask, bar_pixels_.data());
+}
 
 void FittedFrame::set(const Image& image) {
-  const Placement placement = place(image.size, size_, fit_);
   const Image whole = resolved(image);
-  if (image.format == PixelFormat::nv21 || image.view != View{} || image.full_range ||
-      image.matrix != YuvMatrix::bt601) {
-    fail(ErrorCode::unsupported,
-         "the frame must be whole, upright, and not NV21, BT.709 or full range");
-  }
-  if (whole.size != image_.size || whole.format != image_.format) {
+  if (whole.size != image_.size || whole.format != image_.format || whole.view != image_.view) {
     image_ = {};
-    placement_ = placement;
     plan(whole);
   }
   image_ = whole;
-  for (FrameRow& copy : copies_) copy.y = -1;
+  resized_.set(whole);
+  strip_top_ = strip_end_ = 0;
+  for (int row = 0; is_sideways() && row < shown_.width; ++row) {
+    resized_.write_planes(row, {sideways_row(0, row), sideways_row(1, row), sideways_row(2, row)});
+  }
 }
 
 void FittedFrame::plan(const Image& image) {
-  const int width = image.size.width;
-  const int pixel_bytes = is_yuv(image.format) ? 4 : row_bytes(image.format, 1, 0);
-  const int readable = std::max(width * pixel_bytes, kernels::resample_window);
-  const bool copied = is_yuv(image.format) || width * pixel_bytes < kernels::resample_window;
-  for (FrameRow& copy : copies_) copy.bytes.resize(copied ? readable : 0);
-  row_ = bar_;
-  left_ = std::max(placement_.left, 0);
-  right_ = std::min(placement_.left + placement_.scaled.width, size_.width);
+  const auto [scaled, left, top] = place(size_of(image.view), size_, fit_);
+  shown_ = {std::max(left, 0), std::max(top, 0), std::min(scaled.width, size_.width),
+            std::min(scaled.height, size_.height)};
+  ResizedAxis across = {.scaled = scaled.width, .first = shown_.x - left, .count = shown_.width};
+  ResizedAxis down = {.scaled = scaled.height, .first = shown_.y - top, .count = shown_.height};
+  // A quarter turn is a transpose of the frame with one axis mirrored.
+  const auto [area, turn] = image.view;
+  const bool sideways = turn % 180 != 0;
+  if (sideways) std::swap(across, down);
+  across.start = area.x;
+  across.length = area.width;
+  across.mirrored = turn == 180 || turn == 270;
+  down.start = area.y;
+  down.length = area.height;
+  down.mirrored = turn == 90 || turn == 180;
 
-  windows_.resize(round_up(right_ - left_, kernels::resample_group));
-  picks_.resize(windows_.size() * 8);
-  weights_.resize(picks_.size());
-  for (int i = 0; i < std::ssize(windows_); ++i) {
-    const Between x = locate(left_ + i - placement_.left, width, placement_.scaled.width, 256);
-    windows_[i] = std::min(x.first * pixel_bytes, readable - kernels::resample_window);
-    const int pixel = x.first * pixel_bytes - windows_[i] + i % 2 * kernels::resample_window;
-    // A byte cannot hold the weight 256, so such a pixel is taken twice, at half weight.
-    const int next = x.weight == 0 ? 0 : pixel_bytes;
-    const int weight = x.weight == 0 ? 128 : x.weight;
-    for (int lane = 0; lane < 4; ++lane) {
-      const int entry = 8 * i + 2 * lane;
-      picks_[entry] = pixel + byte_of_color(image.format, color_, lane_colors_[lane]);
-      picks_[entry + 1] = picks_[entry] + next;
-      weights_[entry] = 256 - weight;
-      weights_[entry + 1] = weight;
-    }
+  writes_in_place_ =
+      lanes_ && !sideways && ResizedFrame::writes_pixels(image.format, color_, *lanes_);
+  resized_.plan(image, color_, writes_in_place_ ? *lanes_ : PixelLanes(), across, down);
+  kernels::CacheLine bar;
+  bar.bytes.fill(fill_);
+  strip_.assign(3 * lines_for(size_.width) * (sideways ? turned_rows_at_once : 1), bar);
+  sideways_.resize(sideways ? 3 * lines_for(shown_.height) * shown_.width : 0);
+}
+
+std::uint8_t* FittedFrame::strip_row(int color, int row) {
+  return reinterpret_cast<std::uint8_t*>(&strip_[(3 * row + color) * lines_for(size_.width)]);
+}
+
+std::uint8_t* FittedFrame::sideways_row(int color, int row) {
+  const std::size_t index = static_cast<std::size_t>(color) * shown_.width + row;
+  return reinterpret_cast<std::uint8_t*>(&sideways_[index * lines_for(shown_.height)]);
+}
+
+// The last strip overlaps the one before it, as whole strips transpose fastest.
+void FittedFrame::turn_strip(int top) {
+  const int rows = std::min(turned_rows_at_once, shown_.height);
+  strip_top_ = std::min(top, shown_.y + shown_.height - rows);
+  strip_end_ = strip_top_ + rows;
+  constexpr std::int64_t line = sizeof(kernels::CacheLine);
+  const auto column_stride = static_cast<std::int64_t>(lines_for(shown_.height)) * line;
+  const auto row_stride = static_cast<std::int64_t>(lines_for(size_.width)) * 3 * line;
+  for (int color = 0; color < (color_ == ColorOrder::grey ? 1 : 3); ++color) {
+    const std::uint8_t* from = sideways_row(color, 0) + (strip_top_ - shown_.y);
+    std::uint8_t* to = strip_row(color, 0) + shown_.x;
+    kernels::copy_matrix(1, rows, shown_.width,
+                         {reinterpret_cast<const std::byte*>(from), 1, column_stride},
+                         {reinterpret_cast<std::byte*>(to), row_stride, 1});
   }
 }
 
-const std::uint8_t* FittedFrame::frame_row(int y) {
-  const std::uint8_t* in_place = image_.planes[0] + y * image_.strides[0];
-  FrameRow& copy = copies_[y % 2];
-  if (copy.bytes.empty()) return in_place;
-  if (copy.y == y) return copy.bytes.data();
-  copy.y = y;
-  if (is_yuv(image_.format)) {
-    kernels::yuv_to_quads(yuv_row(image_, y), image_.size.width, copy.bytes.data());
+kernels::Planes FittedFrame::planes(int y) {
+  if (is_bar(y)) return {bar_.data(), bar_.data(), bar_.data()};
+  if (is_sideways() && (y < strip_top_ || y >= strip_end_)) turn_strip(y);
+  const int row = is_sideways() ? y - strip_top_ : 0;
+  const kernels::MutablePlanes rows = {strip_row(0, row), strip_row(1, row), strip_row(2, row)};
+  if (!is_sideways()) {
+    resized_.write_planes(y - shown_.y,
+                          {rows[0] + shown_.x, rows[1] + shown_.x, rows[2] + shown_.x});
+    // The last group of samples has run into the bar on the right.
+    const int right = shown_.x + shown_.width;
+    for (std::uint8_t* plane : rows) std::fill(plane + right, plane + size_.width, fill_);
+  }
+  if (color_ == ColorOrder::grey) return {rows[0], rows[0], rows[0]};
+  return {rows[0], rows[1], rows[2]};
+}
+
+void FittedFrame::write_pixels(int y, std::uint8_t* pixels) {
+  const PixelLanes& lanes = *lanes_;
+  if (is_bar(y)) {
+    std::ranges::copy(bar_pixels_, pixels);
+  } else if (writes_in_place_) {
+    const int left = shown_.x * lanes.count;
+    const int right = left + shown_.width * lanes.count;
+    std::copy_n(bar_pixels_.begin(), left, pixels);
+    resized_.write_pixels(y - shown_.y, pixels + left);
+    std::copy(bar_pixels_.begin() + right, bar_pixels_.end(), pixels + right);
   } else {
-    std::copy_n(in_place, row_bytes(image_.format, image_.size.width, 0), copy.bytes.begin());
+    const kernels::Planes rows = planes(y);
+    kernels::weave_planes({rows[lanes.colors[0]], rows[lanes.colors[1]], rows[lanes.colors[2]]},
+                          size_.width, lanes.count, lanes.mask, pixels);
   }
-  return copy.bytes.data();
-}
-
-kernels::RowPair FittedFrame::frame_rows(int y) {
-  const Between at =
-      locate(y - placement_.top, image_.size.height, placement_.scaled.height, 32768);
-  const std::uint8_t* upper = frame_row(at.first);
-  return {upper, at.weight == 0 ? upper : frame_row(at.first + 1), at.weight};
-}
-
-const std::uint8_t* FittedFrame::row(int y) {
-  if (is_bar(y)) return bar_.data();
-  const kernels::RowPair rows = frame_rows(y);
-  const bool in_place = copies_[0].bytes.empty();
-  const kernels::RowPair next = in_place ? frame_rows(y + 1) : rows;
-  const int pixels = static_cast<int>(windows_.size());
-  std::uint8_t* quads = &row_[std::size_t{4} * left_];
-  kernels::resample_row({windows_.data(), picks_.data(), weights_.data(), pixels}, rows, next,
-                        quads);
-  if (color_ == ColorOrder::grey && image_.format != PixelFormat::grey) {
-    kernels::quads_to_grey(quads, pixels);
-  }
-  std::fill(quads + 4 * (right_ - left_), quads + 4 * pixels, fill_);
-  return row_.data();
 }
 
 }  // namespace amble::host

@@ -15,7 +15,7 @@ constexpr std::int64_t strip_rows = 8;
 
 bool keeps_pixels_together(const InputSample& sample) {
   const TensorSpec& tensor = sample.tensor;
-  if (sample.step != 1 || tensor.shape[1] > 4 || tensor.layout.regions.size() != 1) return false;
+  if (sample.step != 1 || tensor.shape[1] > 3 || tensor.layout.regions.size() != 1) return false;
   const Region& region = tensor.layout.regions[0];
   const RegionAxis& c = region.axes[1];
   const RegionAxis& h = region.axes[2];
@@ -23,7 +23,9 @@ bool keeps_pixels_together(const InputSample& sample) {
   const std::int64_t size = element_size(tensor.type);
   const bool one_block = c.block == 0 || c.phase % c.block + c.extent <= c.block;
   const bool channels_adjoin = c.extent == 1 || (one_block && c.stride == size);
-  const bool pixels_follow = w.block == 0 && w.stride >= c.extent * size && w.stride % size == 0;
+  const bool pixels_follow = w.block == 0 &&
+                             w.stride >= std::max<std::int64_t>(c.extent, 2) * size &&
+                             w.stride % size == 0;
   const bool rows_follow = h.block == 0 && h.stride >= w.extent * w.stride;
   const bool may_write_gaps = tensor.buffer.empty() || w.stride == c.extent * size;
   const std::int64_t end = address_of(tensor.layout, {0, 0, h.extent - 1, 0}) + w.extent * w.stride;
@@ -54,27 +56,44 @@ bool has_plain_rows(const TensorSpec& tensor) {
 std::optional<PixelWriter> PixelWriter::make(const InputSample& sample) {
   if (!keeps_pixels_together(sample)) return std::nullopt;
   const TensorSpec& tensor = sample.tensor;
+  const std::vector<ChannelSource>& channels = sample.channels;
+  const std::int64_t width = tensor.shape[3];
+  const std::int64_t size = element_size(tensor.type);
+  const std::int64_t stride = tensor.layout.regions[0].axes[3].stride;
+  // A map repeats after four levels, so three lanes serve only if they are all alike.
+  const auto is_like_first = [&](const ChannelSource& channel) {
+    return channel.scale == channels[0].scale && channel.bias == channels[0].bias;
+  };
+  const bool is_dense =
+      channels.size() == 3 && stride == 3 * size && std::ranges::all_of(channels, is_like_first);
+
   PixelWriter writer;
+  writer.lanes_.count = is_dense ? 3 : 4;
   kernels::LevelMap map = {.type = tensor.type};
   const std::vector<std::int32_t>& zero_points = tensor.quantization.zero_points;
   map.offsets.fill(zero_points.empty() ? 0 : static_cast<float>(zero_points[0]));
-  for (std::size_t lane = 0; lane < sample.channels.size(); ++lane) {
-    writer.lane_colors_[lane] = sample.channels[lane].color;
-    map.gains[lane] = sample.channels[lane].scale;
-    map.offsets[lane] = sample.channels[lane].bias;
+  for (std::size_t lane = 0; lane < (is_dense ? 4 : channels.size()); ++lane) {
+    const ChannelSource& channel = channels[lane % 3];
+    writer.lanes_.colors[lane % 3] = channel.color;
+    map.gains[lane] = channel.scale;
+    map.offsets[lane] = channel.bias;
   }
   writer.map_ = kernels::with_shortcut(map);
-  writer.codes_.resize(4 * tensor.shape[3] * element_size(tensor.type));
-  FittedFrame bars({.size = {static_cast<int>(tensor.shape[3]), 1}, .fill = sample.fill}, {});
-  writer.bar_.resize(tensor.shape[3] * tensor.layout.regions[0].axes[3].stride);
-  writer.write_row(tensor, bars.row(0), writer.bar_);
+  writer.lanes_.mask = writer.map_.mask.value_or(kernels::ByteMask());
+  writer.levels_.resize(writer.lanes_.count * width);
+  writer.codes_.resize(writer.levels_.size() * size);
+  FittedFrame bars({.size = {static_cast<int>(width), 1}, .fill = sample.fill}, writer.lanes_);
+  writer.bar_.resize(width * stride);
+  writer.write_row(tensor, bars, 0, writer.bar_);
   return writer;
 }
 
-void PixelWriter::write_row(const TensorSpec& tensor, const std::uint8_t* quads, MutableBytes row) {
+void PixelWriter::write_row(const TensorSpec& tensor, FittedFrame& frame, int y, MutableBytes row) {
   const std::int64_t width = tensor.shape[3];
   const bool fits = row.size() == codes_.size();
-  kernels::encode_levels(map_, quads, 4 * width, fits ? row.data() : codes_.data());
+  std::byte* codes = fits ? row.data() : codes_.data();
+  frame.write_pixels(y, map_.mask ? reinterpret_cast<std::uint8_t*>(codes) : levels_.data());
+  if (!map_.mask) kernels::encode_levels(map_, levels_.data(), std::ssize(levels_), codes);
   if (fits) return;
   if (row.size() > codes_.size()) fill_with_zero_code(tensor, row);
   kernels::space_pixels(codes_.data(), width, element_size(tensor.type), std::ssize(row) / width,
@@ -96,7 +115,7 @@ void PixelWriter::write(const InputSample& sample, FittedFrame& frame, std::byte
     if (frame.is_bar(y)) {
       std::ranges::copy(bar_, row.begin());
     } else {
-      write_row(tensor, frame.row(y), row);
+      write_row(tensor, frame, y, row);
     }
     done = row.data() + row.size();
   }
@@ -119,27 +138,24 @@ StripWriter::StripWriter(const InputSample& sample) {
     map.offsets.fill(channel.bias);
     maps_.push_back(kernels::with_shortcut(map));
   }
-  colors_.resize(4 * shape[3] * sample.step);
-  phases_.resize(colors_.size());
+  phases_.resize(3 * shape[3] * sample.step);
   codes_.resize(buffer_size(dense));
 }
 
-void StripWriter::encode_row(const InputSample& sample, const std::uint8_t* quads, int dy,
+void StripWriter::encode_row(const InputSample& sample, kernels::Planes planes, int dy,
                              std::byte* codes, std::int64_t channel_stride) {
   const std::int64_t width = sample.tensor.shape[3];
-  const std::int64_t pixels = width * sample.step;
-  kernels::copy_matrix(1, 4, pixels, {reinterpret_cast<const std::byte*>(quads), 1, 4},
-                       {colors_.data(), pixels, 1});
-  if (sample.step > 1) {
-    kernels::copy_matrix(1, sample.step, 3 * width, {colors_.data(), 1, sample.step},
-                         {phases_.data(), 3 * width, 1});
+  for (int color = 0; sample.step > 1 && color < 3; ++color) {
+    std::uint8_t* phases = &phases_[width * sample.step * color];
+    kernels::copy_matrix(1, sample.step, width,
+                         {reinterpret_cast<const std::byte*>(planes[color]), 1, sample.step},
+                         {reinterpret_cast<std::byte*>(phases), width, 1});
+    planes[color] = phases;
   }
-  const auto* levels =
-      reinterpret_cast<const std::uint8_t*>(sample.step > 1 ? phases_.data() : colors_.data());
   for (std::size_t c = 0; c < sample.channels.size(); ++c) {
     const ChannelSource& channel = sample.channels[c];
     if (channel.dy != dy) continue;
-    kernels::encode_levels(maps_[c], levels + (3 * channel.dx + channel.color) * width, width,
+    kernels::encode_levels(maps_[c], planes[channel.color] + channel.dx * width, width,
                            codes + c * channel_stride);
   }
 }
@@ -151,7 +167,7 @@ void StripWriter::encode_strip(const InputSample& sample, FittedFrame& frame, in
   std::byte* first = bytes + first_address(strip);
   for (int i = 0; i < strip.shape[2] * sample.step; ++i) {
     std::byte* codes = first + i / sample.step * region.axes[2].stride;
-    encode_row(sample, frame.row(top + i), i % sample.step, codes, region.axes[1].stride);
+    encode_row(sample, frame.planes(top + i), i % sample.step, codes, region.axes[1].stride);
   }
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -21,21 +20,22 @@ struct InputSample {
   std::uint8_t fill = 0;
 };
 
-/// Writes a layout that keeps up to four channels of each pixel together, whole pixels at a time.
+/// Writes a layout that keeps up to three channels of each pixel together, whole pixels at a time.
 class PixelWriter {
  public:
   /// Nothing if the layout is of another kind.
   static std::optional<PixelWriter> make(const InputSample& sample);
 
   /// What the frame's lanes must hold.
-  std::array<int, 4> lane_colors() const { return lane_colors_; }
+  const PixelLanes& lanes() const { return lanes_; }
   void write(const InputSample& sample, FittedFrame& frame, std::byte* bytes);
 
  private:
-  void write_row(const TensorSpec& tensor, const std::uint8_t* quads, MutableBytes row);
+  void write_row(const TensorSpec& tensor, FittedFrame& frame, int y, MutableBytes row);
 
-  std::array<int, 4> lane_colors_ = {};
-  kernels::LevelMap map_;
+  PixelLanes lanes_;
+  kernels::LevelMap map_;  // Unused if it has a mask, which the lanes then apply.
+  std::vector<std::uint8_t> levels_;
   std::vector<std::byte> codes_;
   std::vector<std::byte> bar_;  // A row of the letterbox's bars, once one has been made.
 };
@@ -47,7 +47,6 @@ class StripWriter {
   StripWriter() = default;
   explicit StripWriter(const InputSample& sample);
 
-  static std::array<int, 4> lane_colors() { return {0, 1, 2, 0}; }
   void write(const InputSample& sample, FittedFrame& frame, std::byte* bytes);
 
  private:
@@ -56,16 +55,15 @@ class StripWriter {
     TensorSpec to;
   };
 
-  void encode_row(const InputSample& sample, const std::uint8_t* quads, int dy, std::byte* codes,
+  void encode_row(const InputSample& sample, kernels::Planes planes, int dy, std::byte* codes,
                   std::int64_t channel_stride);
   void encode_strip(const InputSample& sample, FittedFrame& frame, int top, const TensorSpec& strip,
                     std::byte* bytes);
 
   std::vector<Strip> strips_;
   std::vector<kernels::LevelMap> maps_;
-  std::vector<std::byte> colors_;  // One row: [lane][x]
-  std::vector<std::byte> phases_;  // The same as [x % step][lane][x / step]
-  std::vector<std::byte> codes_;   // [channel][row][x]
+  std::vector<std::uint8_t> phases_;  // One row, as [colour][x % step][x / step].
+  std::vector<std::byte> codes_;      // [channel][row][x]
 };
 
 }  // namespace amble::host

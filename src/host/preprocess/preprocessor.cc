@@ -142,7 +142,7 @@ class AMBLE_HIDDEN Preprocessor::Impl {
         sample(input_sample(host::suited_to_input(settings, tensor), tensor)),
         pixels(host::PixelWriter::make(sample)),
         strips(pixels ? StripWriter() : StripWriter(sample)),
-        frame(settings, pixels ? pixels->lane_colors() : StripWriter::lane_colors()) {}
+        frame(settings, pixels ? std::optional(pixels->lanes()) : std::nullopt) {}
 
   TensorSpec tensor;
   Preprocessing settings;
