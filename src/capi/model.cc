@@ -28,6 +28,7 @@ RunOptions run_options_of(const amble_run_options* given) {
   options.when_full = devices::enum_from_c(given->when_full, WhenFull::drop_oldest, "when_full");
   if (given->instances != 0) options.instances = given->instances;
   if (given->host_threads != 0) options.host_threads = given->host_threads;
+  options.witness = !given->no_witness;
   if (given->device_timeout_ms != 0) {
     options.device_timeout = std::chrono::milliseconds(given->device_timeout_ms);
   }
@@ -51,6 +52,22 @@ void view_outcome(amble_model& self, std::span<amble_results> views) {
   for (std::size_t i = 0; i < results.size(); ++i) {
     views[i] = view_results(results[i], self.outputs[i]);
   }
+}
+
+amble_status submit(amble_model* model, const amble_image* images, size_t count,
+                    const amble_options* options, bool lent, int64_t* job) {
+  return guarded([&] {
+    *required(job, "job") = -1;
+    amble_model& self = *required(model, "model");
+    set_options(self.request.decode, options);
+    self.request.images.clear();
+    for (const amble_image& image : list(images, count, "images")) {
+      self.request.images.push_back(image_of(image));
+    }
+    // The caller keeps lent frames alive, so this pointer owns nothing.
+    self.request.image_owner = {std::shared_ptr<void>(), lent ? model : nullptr};
+    *job = self.model.submit(self.request);
+  });
 }
 
 }  // namespace
@@ -83,16 +100,12 @@ void amble_model_close(amble_model* model) {
 
 amble_status amble_model_submit(amble_model* model, const amble_image* images, size_t count,
                                 const amble_options* options, int64_t* job) {
-  return guarded([&] {
-    *required(job, "job") = -1;
-    amble_model& self = *required(model, "model");
-    amble::capi::set_options(self.request.decode, options);
-    self.request.images.clear();
-    for (const amble_image& image : list(images, count, "images")) {
-      self.request.images.push_back(amble::capi::image_of(image));
-    }
-    *job = self.model.submit(self.request);
-  });
+  return amble::capi::submit(model, images, count, options, /*lent=*/false, job);
+}
+
+amble_status amble_model_submit_lent(amble_model* model, const amble_image* images, size_t count,
+                                     const amble_options* options, int64_t* job) {
+  return amble::capi::submit(model, images, count, options, /*lent=*/true, job);
 }
 
 amble_status amble_model_wait(amble_model* model, int64_t job, int timeout_ms,

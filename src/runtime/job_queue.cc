@@ -97,7 +97,6 @@ JobQueue::Jobs::iterator JobQueue::admit(Lock& lock, Model::Timeout timeout) {
   active_.splice(active_.end(), spare_, job);
   job->workspace = free_.take();
   job->state = State::preparing;
-  job->stage = 0;
   job->outcome.id = next_id_++;
   ++in_flight_;
   return job;
@@ -116,7 +115,7 @@ JobId JobQueue::submit(const Request& request) {
     work_->begin(request, *job->workspace);
     job->on_done = request.on_done;
     job->outcome.tag = request.tag;
-    job->outcome.times.assign(1, {begin, Clock::now()});
+    job->outcome.times.assign(job->workspace->first_stage_waits ? 0 : 1, {begin, Clock::now()});
   } catch (...) {
     if (job->workspace) work_->end(*job->workspace);
     job->on_done = nullptr;
@@ -132,7 +131,8 @@ JobId JobQueue::submit(const Request& request) {
 }
 
 void JobQueue::advance(Lock& lock, Jobs::iterator job) {
-  if (++job->stage == std::ssize(work_->stages())) return end(lock, job, std::nullopt);
+  job->stage = static_cast<int>(job->outcome.times.size());  // Each finished stage has a time.
+  if (job->stage == std::ssize(work_->stages())) return end(lock, job, std::nullopt);
   if (closing_) return end(lock, job, cancellation());
   const bool on_device = work_->stages()[job->stage].on_device;
   if (on_device && device_is_stuck()) return end(lock, job, timeout_error());

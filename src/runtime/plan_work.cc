@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "base/tensor_spec.h"
+#include "host/preprocess/image.h"
 
 namespace amble::runtime {
 namespace {
@@ -24,7 +25,8 @@ struct PlanWork::Frame final : Workspace {
   std::optional<Preprocessor> preprocessor;
 
   int samples = 1;
-  std::vector<Size> image_sizes;
+  std::vector<Image> images;  ///< Once they are written, their pixels may be gone.
+  std::shared_ptr<const void> image_owner;
   DecodeOptions options;
   std::function<void(std::span<const Bytes>)> on_buffers;
 
@@ -80,7 +82,8 @@ std::unique_ptr<Workspace> PlanWork::make_workspace(std::optional<int> instance)
 void PlanWork::begin(const Request& request, Workspace& workspace) {
   auto& frame = static_cast<Frame&>(workspace);
   frame.samples = batch_;
-  frame.image_sizes.clear();
+  frame.images.clear();
+  frame.first_stage_waits = false;
   frame.options = request.decode;
   frame.on_buffers = request.on_buffers;
 
@@ -91,14 +94,15 @@ void PlanWork::begin(const Request& request, Workspace& workspace) {
          "the model has {} inputs, the first being {}, but the request gives {}",
          schedule_.inputs.size(), describe(schedule_.inputs[0]), given);
   }
-  if (!request.images.empty()) write_images(request.images, frame);
+  if (!request.images.empty()) take_images(request, frame);
   for (std::size_t i = 0; i < request.tensors.size(); ++i) {
     write_tensor(request.tensors[i], first_tensor + i, frame);
   }
   if (request.prepare) let_caller_prepare(request, frame);
 }
 
-void PlanWork::write_images(const std::vector<Image>& images, Frame& frame) const {
+void PlanWork::take_images(const Request& request, Frame& frame) const {
+  const std::vector<Image>& images = request.images;
   if (!preprocessing_) {
     fail(ErrorCode::invalid_argument, "the model does not read photos; give a tensor for {}",
          describe(schedule_.inputs[0]));
@@ -112,17 +116,33 @@ void PlanWork::write_images(const std::vector<Image>& images, Frame& frame) cons
   frame.options.fit = preprocessing_->fit;
   // Made on first use, as an input that no photo suits may still be given tensors.
   if (!frame.preprocessor) frame.preprocessor.emplace(*preprocessing_, schedule_.inputs[0]);
-  for (int sample = 0; sample < frame.samples; ++sample) {
-    frame.preprocessor->run(images[sample], frame.buffers[buffer_of_input_[0]], sample);
-    frame.image_sizes.push_back(images[sample].size);
+  for (const Image& image : images) {
+    if (request.decode.view != View{} && request.decode.view != image.view) {
+      fail(ErrorCode::invalid_argument,
+           "the options have an area or a turn that the frame lacks; set the view of the frame");
+    }
+    host::resolved(image);  // So that submit refuses a bad frame even if it is lent.
+    frame.images.push_back(image);
   }
+  // `prepare` sees the input buffers after the images have been written.
+  frame.first_stage_waits = request.image_owner && !request.prepare;
+  if (!frame.first_stage_waits) return write_images(frame);
+  frame.image_owner = request.image_owner;
+}
+
+void PlanWork::write_images(Frame& frame) const {
+  for (int sample = 0; sample < std::ssize(frame.images); ++sample) {
+    frame.preprocessor->run(frame.images[sample], frame.buffers[buffer_of_input_[0]], sample);
+  }
+  frame.image_owner.reset();
 }
 
 void PlanWork::write_tensor(const TensorView& view, std::size_t input, Frame& frame) const {
   TensorSpec spec = schedule_.inputs[input];
   if (input == 0 && schedule_.takes_pixels) {
     fail(ErrorCode::invalid_argument,
-         "the device takes plain pixels for input {}, not real values; give a frame",
+         "the device takes plain pixels, or pixels in a form of its own, for input {}, not real "
+         "values; give a frame",
          describe(spec));
   }
   const bool partial = !view.shape.empty() && view.shape.size() == spec.shape.size() &&
@@ -163,6 +183,7 @@ void PlanWork::let_caller_prepare(const Request& request, Frame& frame) const {
 
 void PlanWork::run(int stage, int thread, Workspace& workspace, Outcome* outcome) {
   auto& frame = static_cast<Frame&>(workspace);
+  if (stage == 0) return write_images(frame);
   if (stage > std::ssize(schedule_.steps)) return decode(thread, frame, *outcome);
   ScheduledStage& step = schedule_.steps[stage - 1];
   gather(frame.buffers, step.reads, frame.reads);
@@ -176,7 +197,10 @@ void PlanWork::decode(int thread, Frame& frame, Outcome& outcome) {
   outcome.results.resize(decoders_.empty() ? 0 : frame.samples);
   for (int sample = 0; sample < std::ssize(outcome.results); ++sample) {
     frame.options.sample = sample;
-    if (!frame.image_sizes.empty()) frame.options.source = frame.image_sizes[sample];
+    if (!frame.images.empty()) {
+      frame.options.source = frame.images[sample].size;
+      frame.options.view = frame.images[sample].view;
+    }
     decoders_[thread].decode(frame.reads, outcome.results[sample], frame.options);
   }
 }
@@ -184,6 +208,7 @@ void PlanWork::decode(int thread, Frame& frame, Outcome& outcome) {
 void PlanWork::end(Workspace& workspace) {
   auto& frame = static_cast<Frame&>(workspace);
   frame.on_buffers = nullptr;
+  frame.image_owner.reset();
   std::ranges::transform(frame.owned, frame.buffers.begin(), &DeviceBuffer::bytes);
 }
 

@@ -30,7 +30,8 @@ class PlanWork final : public Work {
   struct Frame;
 
   DeviceBuffer allocate(const BufferUse& use, std::optional<int> instance, Frame& frame);
-  void write_images(const std::vector<Image>& images, Frame& frame) const;
+  void take_images(const Request& request, Frame& frame) const;
+  void write_images(Frame& frame) const;
   void write_tensor(const TensorView& view, std::size_t input, Frame& frame) const;
   void let_caller_prepare(const Request& request, Frame& frame) const;
   void decode(int thread, Frame& frame, Outcome& outcome);

@@ -19,6 +19,8 @@ class Workspace {
 
   /// The device instance whose own memory this holds. Any other would have to copy the buffers.
   std::optional<int> instance;
+  /// Set by Work::begin if it has left the first stage for a host thread to run.
+  bool first_stage_waits = false;
 };
 
 /// The stages that every job passes through, in order.
@@ -26,14 +28,14 @@ class Work {
  public:
   virtual ~Work() = default;
 
-  /// The first runs on the submitting thread. At least one more follows.
+  /// The first normally runs in `begin`, on the submitting thread. At least one more follows.
   virtual const std::vector<StageInfo>& stages() const = 0;
 
   /// It may ask `instance` for memory, so one is given only before any job runs.
   virtual std::unique_ptr<Workspace> make_workspace(std::optional<int> instance) = 0;
   virtual void begin(const Request& request, Workspace& workspace) = 0;
 
-  /// Runs a later stage on one of its processor's threads. Only host stages get the outcome,
+  /// Runs a stage on one of its processor's threads. Only host stages get the outcome,
   /// since a job may end while the device is still working on it.
   virtual void run(int stage, int thread, Workspace& workspace, Outcome* outcome) = 0;
 

@@ -168,6 +168,27 @@ TEST_F(CModel, BindsTheDevicesOwnTensorsAndMemory) {
   EXPECT_EQ(amble_model_wait(model, jobs[0], -1, &results, 1), AMBLE_INVALID_ARGUMENT);
 }
 
+TEST_F(CModel, TakesALentYuvFrameWithAView) {
+  ASSERT_EQ(amble_model_open(package.c_str(), "board", nullptr, &model), AMBLE_OK);
+  // Y is 20 and V is 178, so red is 20 + 1.5748 * 50 in BT.709's full range.
+  std::vector<std::uint8_t> nv21(64 * 64 * 3 / 2, 20);
+  for (std::size_t i = 64 * 64; i < nv21.size(); ++i) nv21[i] = i % 2 == 0 ? 178 : 128;
+  const amble_image image = {.format = AMBLE_NV21,
+                             .width = 64,
+                             .height = 64,
+                             .planes = {nv21.data()},
+                             .matrix = AMBLE_BT709,
+                             .full_range = true,
+                             .view = {10, 5, 32, 48, 90}};
+  std::int64_t job = 0;
+  ASSERT_EQ(amble_model_submit_lent(model, &image, 1, nullptr, &job), AMBLE_OK);
+  ASSERT_EQ(amble_model_wait(model, job, -1, &results, 1), AMBLE_OK) << amble_last_error();
+  ASSERT_EQ(results.count, 1);
+  EXPECT_NEAR(std::log(results.scores[0] / (1.0 - results.scores[0])), 9.9, 0.01);
+  const amble_box box = results.boxes[0];
+  EXPECT_THAT((std::array{box.x0, box.y0, box.x1, box.y1}), ElementsAre(24, 9, 36, 17));
+}
+
 TEST_F(CModel, ReportsEachKindOfFailure) {
   const char* path = package.c_str();
   EXPECT_EQ(amble_model_open(path, nullptr, nullptr, &model), AMBLE_INVALID_ARGUMENT);

@@ -4,6 +4,8 @@
 
 #include <array>
 #include <cstring>
+#include <future>
+#include <thread>
 
 #include "amble/convert.h"
 #include "host/decode/dense_tail.h"
@@ -97,6 +99,37 @@ TEST(Model, RunsPartialBatchesWithASizeForEachImage) {
                "was given a tensor of shape 1x3x8x4");
   EXPECT_ERROR(model.submit({.tensors = {{.shape = {2, 3, 4, 8}, .bytes = bytes}}}),
                "has 384 bytes");
+}
+
+TEST(Model, ReadsLentImagesOnItsOwnThreadAndThenLetsThemGo) {
+  std::promise<std::thread::id> dropped_on;
+  std::promise<void> submitted;
+  std::promise<void> busy;
+  Model model = runtime::assemble_model(detector(1));
+  Outcome outcome;
+  // This job keeps the only host thread busy, so the next one's image cannot have been read yet.
+  model.submit({.images = {Grey({4, 4}, 0).image()}, .on_buffers = [&](auto) {
+                  busy.set_value();
+                  submitted.get_future().wait();
+                }});
+  busy.get_future().wait();
+  const auto drop = [&](const Grey* grey) {
+    delete grey;
+    dropped_on.set_value(std::this_thread::get_id());
+  };
+  std::shared_ptr<const Grey> grey(new Grey({40, 40}, 204), drop);
+  const Image image = grey->image();
+  const JobId job = model.submit({.images = {image}, .image_owner = std::move(grey)});
+  submitted.set_value();
+  model.wait(job, outcome);
+  EXPECT_NE(dropped_on.get_future().get(), std::this_thread::get_id());
+  EXPECT_THAT(outcome.results.at(0).scores, ElementsAre(testing::FloatEq(0.8f)));
+  EXPECT_EQ(outcome.times.size(), model.stages().size());
+
+  const auto owner = std::make_shared<int>();
+  EXPECT_ERROR(model.submit({.images = {Image{PixelFormat::rgb, {4, 4}}}, .image_owner = owner}),
+               "has no pixels");
+  EXPECT_EQ(owner.use_count(), 1);
 }
 
 // A device that stores every tensor in its own way.
