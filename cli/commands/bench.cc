@@ -2,12 +2,15 @@
 #include <random>
 
 #include "base/file_kinds.h"
+#include "base/strings.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/decode_flags.h"
 #include "cli/flags/runner_flags.h"
+#include "cli/flags/view_flags.h"
 #include "cli/io/frames.h"
 #include "cli/io/photos.h"
 #include "cli/reports/timeline.h"
+#include "host/preprocess/image.h"
 #include "json/json.h"
 
 namespace amble::cli {
@@ -22,6 +25,9 @@ struct BenchArguments {
   DecodeFlags decode;
   std::filesystem::path photo;
   std::string size;
+  std::string format;
+  ViewFlags view;
+  bool lend = false;
   int frames = 0;
   bool json = false;
   std::filesystem::path trace;
@@ -58,15 +64,24 @@ struct Measurement {
   }
 };
 
-Photo make_photo(const BenchArguments& flags) {
+constexpr auto stated_formats = std::span(host::pixel_format_names).subspan(1);
+
+// The frame to time, whose pixels it stores in `photo`.
+Image make_frame(const BenchArguments& flags, Photo& photo) {
   if (!flags.photo.empty()) {
     if (!flags.size.empty()) throw UsageError("give --photo or --size, not both");
-    return read_photo(flags.photo);
+    if (!flags.format.empty()) throw UsageError("give --photo or --format, not both");
+    photo = read_photo(flags.photo);
+    return photo.image(flags.view.view());
   }
-  Photo photo = {parse_size(flags.size.empty() ? "1920x1080" : flags.size, "--size")};
-  photo.pixels.resize(std::size_t{3} * photo.size.width * photo.size.height);
+  photo.size = parse_size(flags.size.empty() ? "1920x1080" : flags.size, "--size");
+  // No format takes more than four bytes a pixel.
+  photo.pixels.resize(std::size_t{4} * photo.size.width * photo.size.height);
   std::ranges::generate(photo.pixels, std::minstd_rand());
-  return photo;
+  Image image = photo.image(flags.view.view());
+  if (flags.format.empty()) return image;
+  image.format = parse_enum<PixelFormat>(flags.format, host::pixel_format_names, "--format");
+  return image;
 }
 
 // Keeps the queue full for the given number of frames, or else for three seconds.
@@ -78,7 +93,7 @@ Measurement measure(Model& model, const Request& request, const BenchArguments& 
   }
 
   std::optional<Timeline> timeline;
-  if (!flags.trace.empty()) timeline.emplace(flags.trace, model.stages());
+  if (!flags.trace.empty()) timeline.emplace(flags.trace, model.stages(), flags.lend);
   Measurement result;
   for (const StageInfo& stage : model.stages()) result.stages.push_back({stage});
   const auto collect = [&](Model::Timeout timeout) {
@@ -145,12 +160,14 @@ void bench(const BenchArguments& flags) {
   if (flags.frames < 0) throw UsageError("--frames must not be negative");
   flags.decode.check();
   if (!flags.trace.empty()) require_replaceable(flags.trace, FileKind::timeline, {&flags.photo, 1});
-  const Photo photo = make_photo(flags);
-  Model model =
-      flags.photo.empty() ? flags.model.load() : flags.model.load(list_inputs({flags.photo}));
+  const auto photo = std::make_shared<Photo>();
+  const Image image = make_frame(flags, *photo);
+  Model model = flags.photo.empty() ? flags.model.load()
+                                    : flags.model.load(list_inputs({flags.photo}, image.view));
   Request request = {.decode = flags.decode.options(model.task().labels)};
   if (model.preprocessing()) {
-    request.images.assign(model.batch(), photo.image());
+    request.images.assign(model.batch(), image);
+    if (flags.lend) request.image_owner = photo;
   } else {
     note("the model does not read photos, so its input buffers hold zeros");
     request.prepare = [](std::span<MutableBytes>, std::span<MutableBytes>) {};
@@ -165,10 +182,14 @@ Command bench_command() {
   std::vector<Argument> arguments;
   flags->model.add_to(arguments);
   flags->decode.add_to(arguments);
+  flags->view.add_to(arguments);
   arguments.insert(
       arguments.end(),
       {{"--photo", &flags->photo, "The frame to run, in place of noise", "FILE"},
        {"--size", &flags->size, "The size of the frame of noise (default 1920x1080)", "WxH"},
+       {"--format", &flags->format, "The format of the frame of noise (default bgr)", "FORMAT",
+        stated_formats},
+       {"--lend", &flags->lend, "Preprocess on the host threads, and not on the one that submits"},
        {"--frames", &flags->frames, "How many frames to time (default: 3 seconds of them)", "N"},
        {"--json", &flags->json, "Print the figures as JSON"},
        {"--trace", &flags->trace, "Write a timeline of the stages, for Perfetto", "FILE"}});

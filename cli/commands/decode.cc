@@ -8,6 +8,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags/decode_flags.h"
 #include "cli/flags/model_flags.h"
+#include "cli/flags/view_flags.h"
 #include "cli/io/npy.h"
 #include "cli/reports/results_text.h"
 
@@ -21,6 +22,7 @@ struct DecodeArguments {
   std::vector<fs::path> frames;
   ModelFlags model_flags;
   DecodeFlags decode_flags;
+  ViewFlags view_flags;
   std::string frame_size;
   std::string fit;
   fs::path save;
@@ -104,6 +106,10 @@ void decode(const DecodeArguments& arguments) {
   Decoder decoder = load_decoder(arguments.model, load_options);
   DecodeOptions options = arguments.decode_flags.options(decoder.task().labels);
   options.source = frame_size;
+  options.view = arguments.view_flags.view();
+  if (options.view != View{} && frame_size == Size{}) {
+    throw UsageError("--area and --turn need --frame-size");
+  }
   if (!arguments.fit.empty()) options.fit = parse_enum<Fit>(arguments.fit, fit_names, "--fit");
   if (!arguments.save.empty() && decoder.task().kind != TaskKind::raw) {
     throw UsageError(R"(--save writes a graph's tensors, so it needs the task {"task": "raw"})");
@@ -132,6 +138,7 @@ Command decode_command() {
                    "amble decode yolo_mpk.json frames.bin --source yolo.onnx",
                    "amble decode yolo.amble frames.bin --frame-size 1280x720 --classes person,car"},
       .run = [state] { decode(*state); }};
+  state->view_flags.add_to(command.arguments);
   state->decode_flags.add_to(command.arguments);
   state->model_flags.add_to(command.arguments);
   state->model_flags.add_engine_to(command.arguments);

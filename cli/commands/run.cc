@@ -6,6 +6,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags/decode_flags.h"
 #include "cli/flags/runner_flags.h"
+#include "cli/flags/view_flags.h"
 #include "cli/io/coco.h"
 #include "cli/io/npy.h"
 #include "cli/io/outputs.h"
@@ -24,6 +25,8 @@ struct RunArguments {
   RunnerFlags model;
   std::vector<path> inputs;
   DecodeFlags decode;
+  ViewFlags view;
+  bool lend = false;
   bool json = false;
   path draw;
   path save;
@@ -65,7 +68,7 @@ class Run {
   explicit Run(const RunArguments& flags)
       : flags_(flags),
         depth_(flags.model.run_options().queue_depth),
-        inputs_(list_inputs(flags.inputs)),
+        inputs_(list_inputs(flags.inputs, flags.view.view())),
         model_(flags.model.load(inputs_)) {
     decode_ = flags.decode.options(model_.task().labels);
     check_task();
@@ -73,7 +76,7 @@ class Run {
     if (!flags.record.empty()) stored_outputs_ = flags.model.stored_outputs();
     check_outputs();
     if (!flags.coco.empty()) coco_.emplace(flags.coco, category_ids(flags), model_.task().labels);
-    if (!flags.trace.empty()) timeline_.emplace(flags.trace, model_.stages());
+    if (!flags.trace.empty()) timeline_.emplace(flags.trace, model_.stages(), flags.lend);
     if (!flags.record.empty()) recording_.emplace(flags.record);
   }
 
@@ -183,7 +186,11 @@ class Run {
     if (frames.empty()) return false;
     Job& job = jobs_.emplace_back(Job{.frames = std::move(frames)});
     Request request = {.decode = decode_};
-    for (const Frame& frame : job.frames) request.images.push_back(frame.photo.image());
+    for (const Frame& frame : job.frames) {
+      request.images.push_back(frame.photo.image(frame.input->view));
+    }
+    // The job holds its frames until it is collected, so this pointer owns nothing.
+    if (flags_.lend) request.image_owner = {std::shared_ptr<void>(), &job};
     if (recording_) {
       request.on_buffers = [this, &job](std::span<const Bytes> buffers) {
         job.raw = frame_bytes(model_.outputs(), buffers, stored_outputs_);
@@ -253,6 +260,7 @@ Command run_command() {
   flags->model.add_to(arguments);
   arguments.push_back({"INPUT", &flags->inputs, "Photos, folders of photos, and videos"});
   flags->decode.add_to(arguments);
+  flags->view.add_to(arguments);
   arguments.insert(
       arguments.end(),
       {{"--json", &flags->json, "Print a line of JSON for each frame"},
@@ -263,6 +271,7 @@ Command run_command() {
         "Write COCO's category ids, 1 to 90 (the default for a model with COCO's 80 names)"},
        {"--class-ids", &flags->class_ids, "Write the model's class numbers as the categories"},
        {"--record", &flags->record, "Save the device's raw frames, for decode and replay", "FILE"},
+       {"--lend", &flags->lend, "Preprocess on the host threads, and not on the one that submits"},
        {"--trace", &flags->trace, "Write a timeline of the stages, for Perfetto", "FILE"}});
   return {.name = "run",
           .summary = "Run a model on photos or video",

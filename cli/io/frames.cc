@@ -12,13 +12,13 @@
 
 namespace amble::cli {
 
-std::vector<Input> list_inputs(const std::vector<std::filesystem::path>& paths) {
+std::vector<Input> list_inputs(const std::vector<std::filesystem::path>& paths, const View& view) {
   std::vector<Input> inputs;
   // In lower case, since memory cards and shared folders take A.jpg and a.jpg for one file.
   std::set<std::string> taken;
   for (const std::filesystem::path& given : paths) {
     for (const std::filesystem::path& path : formats::list_photos(given)) {
-      inputs.push_back({path, path.stem().string(), kind_by_name(path) == FileKind::video});
+      inputs.push_back({path, path.stem().string(), kind_by_name(path) == FileKind::video, view});
       taken.insert(lower_case(inputs.back().stem));
     }
   }

@@ -17,10 +17,12 @@ struct Input {
   /// Its name without the extension, with a number added if an earlier input has that name.
   std::string stem;
   bool is_video = false;
+  View view;  ///< Of each of its frames.
 };
 
 /// Expands folders into their photos. Throws for a path that does not exist.
-std::vector<Input> list_inputs(const std::vector<std::filesystem::path>& paths);
+std::vector<Input> list_inputs(const std::vector<std::filesystem::path>& paths,
+                               const View& view = {});
 
 struct Frame {
   const Input* input = nullptr;

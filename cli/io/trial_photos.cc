@@ -29,7 +29,7 @@ Sample read_sample(const Place& place) {
       if (!video || !video->read(*photo)) return {};
     }
   }
-  return {.image = photo->image(), .owner = photo};
+  return {.image = photo->image(place.input.view), .owner = photo};
 }
 
 }  // namespace

@@ -23,18 +23,19 @@ double microseconds(std::chrono::nanoseconds duration) {
 
 }  // namespace
 
-Timeline::Timeline(const std::filesystem::path& path, std::vector<StageInfo> stages)
-    : file_(path), stages_(std::move(stages)) {
+Timeline::Timeline(const std::filesystem::path& path, std::vector<StageInfo> stages, bool lent)
+    : file_(path), stages_(std::move(stages)), lent_(lent) {
   file_.append("{\"traceEvents\": [\n" + naming("process_name", 1, "amble").dump());
 }
 
 // Each thread is a track, which is named when it first appears.
 int Timeline::track_of(std::size_t stage, int thread) {
   const bool on_device = stages_[stage].on_device;
-  const int track = stage == 0 ? 1 : (on_device ? 10000 : 20000) + thread;
+  const bool on_caller = stage == 0 && !lent_;
+  const int track = on_caller ? 1 : (on_device ? 10000 : 20000) + thread;
   if (named_tracks_.insert(track).second) {
     const std::string name =
-        stage == 0 ? "caller" : text("{} {}", on_device ? "device" : "host", thread);
+        on_caller ? "caller" : text("{} {}", on_device ? "device" : "host", thread);
     file_.append(",\n" + naming("thread_name", track, name).dump());
   }
   return track;

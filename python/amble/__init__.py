@@ -24,7 +24,7 @@ from amble._core import (
     unpack,
     version,
 )
-from amble._decoder import DecodeOptions, Decoder
+from amble._decoder import DecodeOptions, Decoder, FrameOptions
 from amble._device import Buffers, Device, LoadedProgram, Program, device_names, register_device
 from amble._errors import ArgumentError, Error
 from amble._evaluate import evaluate
@@ -46,6 +46,7 @@ __all__ = [
     "Device",
     "DeviceModel",
     "Error",
+    "FrameOptions",
     "HybridModel",
     "Layout",
     "LoadOptions",

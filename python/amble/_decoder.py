@@ -1,7 +1,7 @@
 """The decoder, for those who keep their vendor's runtime."""
 
 from collections.abc import Sequence
-from typing import TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack
 
 from amble._core import Decoder as CoreDecoder
 from amble._opener import Engine, Fit, LoadOptions, PathLike, TaskLike, make_opener
@@ -22,6 +22,15 @@ class DecodeOptions(TypedDict, total=False):
     source: tuple[int, int]  # (width, height) of the frame, to get results in its pixels.
     fit: Fit  # How that frame was fitted to the network's input. A Decoder assumes letterbox.
     sample: int  # The frame to decode, where the buffers hold a batch.
+    area: tuple[int, int, int, int]  # (x, y, width, height): the part of the frame that is shown.
+    turn: int  # Degrees that this part is turned clockwise first: 90, 180 or 270.
+
+
+class FrameOptions(DecodeOptions, total=False):
+    """A Model's keywords, which also say what the codes of a YUV frame mean."""
+
+    matrix: Literal["bt601", "bt709"]  # "bt601" by default. HD cameras mostly use "bt709".
+    full_range: bool  # Black to white is 0 to 255, and not 16 to 235.
 
 
 class Decoder(CoreDecoder):

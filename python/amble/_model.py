@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypeAlias, Unpack
 
 from amble._core import Model as CoreModel
 from amble._core import Preprocessing, Results, Task, TensorSpec
-from amble._decoder import DecodeOptions
+from amble._decoder import FrameOptions
 from amble._device import Array, DeviceLike, LoadedProgram, open_model
 from amble._errors import ArgumentError, Error
 from amble._lifetime import close_after
@@ -17,7 +17,7 @@ from amble._opener import Engine, LoadOptions, PathLike, TaskLike, make_opener
 from amble._postamble import Postamble
 from amble._reading import PixelFormat
 
-Frame: TypeAlias = Array | tuple[Array, ...]  # One array, or the planes of NV12 or I420.
+Frame: TypeAlias = Array | tuple[Array, ...]  # One array, or the planes of a YUV frame.
 WhenFull: TypeAlias = Literal["block", "refuse", "drop_oldest"]
 
 
@@ -64,7 +64,7 @@ class Model:
         format: PixelFormat | None = None,
         *,
         tensors: Sequence[Array] = (),
-        **options: Unpack[DecodeOptions],
+        **options: Unpack[FrameOptions],
     ) -> Results:
         """Runs one frame, whose `format` must be stated. Results are in its pixels.
 
@@ -79,14 +79,16 @@ class Model:
         format: PixelFormat | None = None,
         *,
         tensors: Sequence[Array] = (),
-        **options: Unpack[DecodeOptions],
+        lend: bool = False,
+        **options: Unpack[FrameOptions],
     ) -> int:
         """Queues a frame, or a list of up to `batch` frames, and returns the job's number.
 
-        The arrays have been read when this returns.
+        The arrays have been read when this returns. With `lend`, a host thread reads the frames
+        later, so they must stay unchanged until the job is collected.
         """
         frames = images if isinstance(images, list) else [images]
-        return int(self._core.submit(frames, format, tensors, **options))
+        return int(self._core.submit(frames, format, tensors, lend, **options))
 
     def wait(self, job: int, timeout: float | None = None) -> list[Results]:
         """Collects a job, with an entry for each of its frames, or raises its error.
@@ -102,11 +104,14 @@ class Model:
         self,
         images: Iterable[Frame],
         format: PixelFormat | None = None,
-        **options: Unpack[DecodeOptions],
+        *,
+        lend: bool = False,
+        **options: Unpack[FrameOptions],
     ) -> Iterator[Results]:
         """Yields each frame's results in order, and keeps the queue full meanwhile.
 
         If a frame cannot be read or run, the results of all the frames before it come first.
+        `lend` is as for `submit`, so the iterable must not reuse one array.
         """
         jobs: deque[int] = deque()
         frames = iter(images)
@@ -114,7 +119,7 @@ class Model:
         try:
             while True:
                 try:
-                    jobs.append(self.submit(next(frames), format, **options))
+                    jobs.append(self.submit(next(frames), format, lend=lend, **options))
                 except StopIteration:
                     break
                 except Exception as error:

@@ -14,7 +14,7 @@ from amble._errors import ArgumentError, Error
 PathLike: TypeAlias = str | os.PathLike[str]
 Fit: TypeAlias = Literal["letterbox", "top-left", "stretch", "crop"]
 PixelFormat: TypeAlias = Literal[
-    "rgb", "bgr", "grey", "gray", "rgba", "bgra", "nv12", "i420", "yuyv"
+    "rgb", "bgr", "grey", "gray", "rgba", "bgra", "nv12", "nv21", "i420", "yuyv"
 ]
 LabelsLike: TypeAlias = PathLike | Sequence[str] | Mapping[int, str]
 Sample: TypeAlias = PathLike | Array | Mapping[str, Array]

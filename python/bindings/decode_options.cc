@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/placement.h"
 #include "base/strings.h"
-#include "support.h"
+#include "frame_options.h"
 
 namespace amble::python {
 namespace {
@@ -86,7 +86,7 @@ void set_options(DecodeOptions& options, const nb::kwargs& keywords, const Names
                !take("multi_label", options.multi_label) &&
                !take("class_agnostic", options.class_agnostic) &&
                !take("max_detections", options.max_detections) && !take("masks", options.masks) &&
-               !take("sample", options.sample)) {
+               !take("sample", options.sample) && !set_view_option(options.view, name, value)) {
       fail(ErrorCode::invalid_argument, "there is no option '{}'; see amble.DecodeOptions", name);
     }
   }

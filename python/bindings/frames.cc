@@ -1,6 +1,7 @@
 // Frames from Python, as one array or as a tuple of planes.
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "base/error.h"
 #include "base/shape.h"
@@ -24,7 +25,7 @@ std::string_view name_of(PixelFormat format) {
 }
 
 bool is_planar(PixelFormat format) {
-  return format == PixelFormat::nv12 || format == PixelFormat::i420;
+  return host::plane_count(format) > 1;
 }
 
 // A side that is too large for an int stays too large for the preprocessor, which refuses it.
@@ -59,12 +60,12 @@ Borrowed borrow_first_plane(nb::handle frame, std::optional<std::string_view> fo
     if (format == PixelFormat::i420) return {frame, Access::read, "the frame"};
     return borrow_rows(frame);
   }
-  if (!is_planar(format) || nb::len(frame) != (format == PixelFormat::nv12 ? 2 : 3)) {
-    fail(
-        ErrorCode::invalid_argument,
-        "the {} frame is a tuple of {}; give one array, or the planes (y, uv) of nv12 or (y, u, v) "
-        "of i420",
-        name_of(format), nb::len(frame));
+  if (!is_planar(format) || std::cmp_not_equal(nb::len(frame), host::plane_count(format))) {
+    fail(ErrorCode::invalid_argument,
+         "the {} frame is a tuple of {}; give one array, or the planes (y, uv) of nv12 and nv21, "
+         "or (y, u, v) "
+         "of i420",
+         name_of(format), nb::len(frame));
   }
   return borrow_rows(frame[0]);
 }
@@ -101,7 +102,7 @@ void check_chroma(const Borrowed& chroma, const Image& image, int plane) {
   const std::int64_t rows = divide_up(image.size.height, 2);
   const std::int64_t bytes = host::row_bytes(image.format, image.size.width, plane);
   const bool shaped = (info.ndim == 2 || info.ndim == 3) && info.shape[0] == rows &&
-                      depth_of(info) <= (image.format == PixelFormat::nv12 ? 2 : 1) &&
+                      depth_of(info) <= (image.format == PixelFormat::i420 ? 1 : 2) &&
                       info.shape[1] * depth_of(info) == bytes;
   if (chroma.type() == ElementType::uint8 && shaped) return;
   fail(

@@ -9,6 +9,7 @@
 #include "base/placement.h"
 #include "base/strings.h"
 #include "formats/task_json.h"
+#include "frame_options.h"
 #include "host/preprocess/pixel_units.h"
 #include "loading.h"
 #include "plan/names.h"
@@ -220,8 +221,14 @@ struct SharedPreprocessor {
       : preprocessor(std::move(opened)), storage(storage_of(preprocessor.tensor())) {}
 
   Array call(const Frame& pixels, std::optional<std::string_view> format,
-             const std::optional<Array>& out, int sample) {
+             const std::optional<Array>& out, int sample, nb::kwargs options) {
     const BorrowedImage frame(pixels, format);
+    const Image image = FrameOptions(options).applied_to(frame.image);
+    if (options.size() > 0) {
+      fail(ErrorCode::invalid_argument,
+           "there is no option '{}'; give matrix, full_range, area or turn",
+           nb::str(options.keys()[0]).c_str());
+    }
     Array result =
         out ? *out
             : to_array({"", storage.type, storage.shape, std::vector<std::byte>(storage.bytes)});
@@ -229,7 +236,7 @@ struct SharedPreprocessor {
     {
       const GilRelease release;
       const std::scoped_lock lock(turn);
-      preprocessor.run(frame.image, buffer.bytes(), sample);
+      preprocessor.run(image, buffer.bytes(), sample);
     }
     return result;
   }
@@ -284,9 +291,10 @@ void bind_preprocessor(nb::module_& module) {
           "model"_a, "tensor"_a = nb::none(),
           "Takes a model's settings, and its input unless `tensor` describes another.")
       .def("__call__", &SharedPreprocessor::call, "image"_a.none(), "format"_a = nb::none(),
-           nb::kw_only(), "out"_a = nb::none(), "sample"_a = 0,
+           nb::kw_only(), "out"_a = nb::none(), "sample"_a = 0, "options"_a,
            "Writes one sample into `out`, or into a new buffer, and returns that. `format` must be "
-           "stated: rgb, bgr, grey, rgba, bgra, nv12, i420 or yuyv.")
+           "stated: rgb, bgr, grey, rgba, bgra, nv12, nv21, i420 or yuyv. The options are matrix, "
+           "full_range, area and turn, as in amble.FrameOptions.")
       .def_prop_ro("settings", [](Shared self) { return self.preprocessor.settings(); })
       .def_prop_ro("tensor", [](Shared self) { return self.preprocessor.tensor(); });
 }

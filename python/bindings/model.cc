@@ -2,10 +2,12 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <map>
 #include <thread>
 
 #include "base/strings.h"
 #include "devices.h"
+#include "frame_options.h"
 #include "loading.h"
 
 namespace amble::python {
@@ -73,20 +75,27 @@ class PythonModel {
   }
 
   JobId submit(const std::vector<Frame>& images, std::optional<std::string_view> format,
-               const std::vector<Array>& tensors, const nb::kwargs& options) {
+               const std::vector<Array>& tensors, bool lend, nb::kwargs options) {
     Request request;
+    const FrameOptions described(options);
     set_options(request.decode, options, *labels());
     std::vector<BorrowedImage> frames;
     frames.reserve(images.size());
     for (const Frame& frame : images) {
-      request.images.push_back(frames.emplace_back(frame, format).image);
+      request.images.push_back(described.applied_to(frames.emplace_back(frame, format).image));
     }
     std::vector<Borrowed> borrowed;
     for (const Array& array : tensors) {
       const Borrowed& memory = borrowed.emplace_back(array, Access::read, "an input tensor");
       request.tensors.push_back({memory.known_type(), memory.shape(), memory.bytes()});
     }
-    return enqueue(request);
+    if (!lend) return enqueue(request);
+    using Frames = std::vector<BorrowedImage>;
+    const auto drop = [](void* held) noexcept { delete static_cast<Frames*>(held); };
+    request.image_owner = share(nb::capsule(new Frames(std::move(frames)), drop));
+    const JobId job = enqueue(request);
+    lent_[job] = request.image_owner;
+    return job;
   }
 
   std::optional<std::vector<LabelledResults>> wait(JobId job, std::optional<double> timeout) {
@@ -94,6 +103,7 @@ class PythonModel {
     if (!patiently(timeout, [&](auto slice) { return model_->wait(job, outcome, slice); })) {
       return std::nullopt;
     }
+    lent_.erase(job);
     if (outcome.error) throw Error(*outcome.error);
     std::vector<LabelledResults> samples;
     samples.reserve(outcome.results.size());
@@ -160,6 +170,8 @@ class PythonModel {
 
   std::shared_ptr<Model> model_;
   WhenFull when_full_;
+  // Kept until their jobs are collected, so that no host thread waits for the GIL to drop them.
+  std::map<JobId, std::shared_ptr<const void>> lent_;
   const Task* labelled_task_ = nullptr;
   std::shared_ptr<const std::vector<std::string>> labels_;
 };
@@ -184,7 +196,8 @@ void bind_model(nb::module_& module) {
       .def("__init__", make_model, "opener"_a, "device"_a.none(), "queue_depth"_a = 1,
            "when_full"_a = "block", "instances"_a = 1, "host_threads"_a = 1,
            "device_timeout"_a = 60, "witness"_a = true)
-      .def("submit", &PythonModel::submit, "images"_a, "format"_a.none(), "tensors"_a, "options"_a)
+      .def("submit", &PythonModel::submit, "images"_a, "format"_a.none(), "tensors"_a, "lend"_a,
+           "options"_a)
       .def("wait", &PythonModel::wait, "job"_a, "timeout"_a.none())
       .def("run_raw", &PythonModel::run_raw, "buffers"_a)
       .def("close", &PythonModel::close)

@@ -19,7 +19,9 @@ struct Photo {
   Size size;
   std::vector<std::uint8_t> pixels;
 
-  Image image() const { return {PixelFormat::bgr, size, {pixels.data()}}; }
+  Image image(const View& view = {}) const {
+    return {.format = PixelFormat::bgr, .size = size, .planes = {pixels.data()}, .view = view};
+  }
 };
 
 class PhotoModule {
