@@ -1,7 +1,5 @@
 #include "case_frames.h"
 
-#include <numeric>
-
 #include "amble/convert.h"
 #include "amble/load.h"
 #include "base/files.h"
@@ -10,6 +8,21 @@
 #include "support/paths.h"
 
 namespace amble::bench {
+
+void flush(Bytes buffer) {
+  for (std::size_t offset = 0; offset < buffer.size(); offset += cache_line) {
+#ifdef __aarch64__
+    asm volatile("dc civac, %0" : : "r"(&buffer[offset]) : "memory");
+#else
+    asm volatile("clflushopt (%0)" : : "r"(&buffer[offset]) : "memory");
+#endif
+  }
+#ifdef __aarch64__
+  asm volatile("dsb ish" : : : "memory");
+#else
+  asm volatile("mfence" : : : "memory");
+#endif
+}
 
 std::filesystem::path case_folder(benchmark::State& state, std::string_view name) {
   std::filesystem::path folder = test::shared_dir() / "cases" / name;
@@ -33,7 +46,8 @@ std::vector<FrameValues> read_frames(const std::filesystem::path& folder) {
 }
 
 Frames::Frames(const std::vector<FrameValues>& values, const std::vector<TensorSpec>& tensors,
-               Cache cache) {
+               Cache cache)
+    : cache_(cache) {
   const BufferMap map = map_buffers(tensors);
   for (const FrameValues& frame : values) {
     const std::size_t first = memory_.size();
@@ -42,23 +56,32 @@ Frames::Frames(const std::vector<FrameValues>& values, const std::vector<TensorS
       pack(tensors[i], frame.at(tensors[i].name), memory_[first + map.buffer_of_tensor[i]]);
     }
   }
-  const std::size_t bytes = values.size() * std::reduce(map.sizes.begin(), map.sizes.end());
-  const std::size_t copies = cache == Cache::cold ? cold_bytes / bytes : 1;
-  const std::size_t original = memory_.size();
-  memory_.reserve(original * copies);
-  while (memory_.size() < original * copies) memory_.push_back(memory_[memory_.size() % original]);
   for (auto first = memory_.begin(); first != memory_.end(); first += std::ssize(map.sizes)) {
     buffers_.emplace_back(first, first + std::ssize(map.sizes));
   }
 }
 
-Side decoding(std::string name, Decoder decoder, std::shared_ptr<const Frames> frames,
+void Frames::prepare(std::size_t frame) const {
+  if (cache_ == Cache::warm) return;
+  for (const Bytes buffer : buffers_[frame]) flush(buffer);
+}
+
+Side decoding(std::string name, Decoder decoder, const std::shared_ptr<const Frames>& frames,
               DecodeOptions options) {
+  const auto results = std::make_shared<Results>();
   return {std::move(name),
-          [decoder = std::move(decoder), frames = std::move(frames), options = std::move(options),
-           results = Results()](std::size_t frame) mutable {
-            decoder.decode((*frames)[frame], results, options);
-          }};
+          [=, decoder = std::move(decoder), options = std::move(options)](
+              std::size_t frame) mutable { decoder.decode((*frames)[frame], *results, options); },
+          results, [=](std::size_t frame) { frames->prepare(frame); }};
+}
+
+std::vector<float> across_channels(const std::vector<float>& values, std::size_t cells,
+                                   float (*combine)(float, float)) {
+  std::vector<float> plane(values.begin(), values.begin() + static_cast<std::ptrdiff_t>(cells));
+  for (std::size_t i = cells; i < values.size(); ++i) {
+    plane[i % cells] = combine(plane[i % cells], values[i]);
+  }
+  return plane;
 }
 
 }  // namespace amble::bench

@@ -3,18 +3,39 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/error.h"
+#include "same_results.h"
+
 namespace amble::bench {
 namespace {
 
+using Clock = std::chrono::steady_clock;
 using Microseconds = std::chrono::duration<double, std::micro>;
 
 // A side keeps its turn for about this long on each kind of frame.
 constexpr Microseconds turn(1500);
 
 double time_of(const Side& side, std::size_t frame) {
-  const auto start = std::chrono::steady_clock::now();
+  if (side.prepare) side.prepare(frame);
+  const auto start = Clock::now();
   side.run(frame);
-  return Microseconds(std::chrono::steady_clock::now() - start).count();
+  return Microseconds(Clock::now() - start).count();
+}
+
+// Empty if all sides that have results agree with the first of them.
+std::string disagreement(const std::vector<Side>& sides, std::size_t kinds) {
+  for (std::size_t kind = 0; kind < kinds; ++kind) {
+    const Side* first = nullptr;
+    for (const Side& side : sides) {
+      if (!side.results) continue;
+      side.run(kind);
+      if (first == nullptr) first = &side;
+      const std::string part = first_difference(*first->results, *side.results);
+      if (part.empty()) continue;
+      return text("{} and {} differ in the {} of frame {}", first->name, side.name, part, kind);
+    }
+  }
+  return "";
 }
 
 double quantile(std::vector<double> times, double share) {
@@ -28,15 +49,19 @@ double quantile(std::vector<double> times, double share) {
 
 void compare(benchmark::State& state, const std::vector<Side>& sides, Cache cache,
              std::size_t kinds, std::size_t frames) {
+  if (const std::string fault = disagreement(sides, kinds); !fault.empty()) {
+    state.SkipWithError(fault);
+    return;
+  }
   std::vector times(sides.size(), std::vector<std::vector<double>>(kinds));
   std::size_t next = 0;
   while (state.KeepRunning()) {
     for (std::size_t side = 0; side < sides.size(); ++side) {
       for (std::size_t kind = 0; kind < kinds; ++kind) {
         sides[side].run(cache == Cache::warm ? kind : next++ % frames);
-        for (double spent = 0; spent < turn.count();) {
+        for (const auto start = Clock::now(); Clock::now() - start < turn;) {
           const std::size_t frame = cache == Cache::warm ? kind : next++ % frames;
-          spent += times[side][frame % kinds].emplace_back(time_of(sides[side], frame));
+          times[side][frame % kinds].push_back(time_of(sides[side], frame));
         }
         if (times[side][kind].empty()) times[side][kind].push_back(time_of(sides[side], kind));
       }

@@ -3,15 +3,22 @@
 #include <benchmark/benchmark.h>
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "amble/results.h"
 
 namespace amble::bench {
 
 struct Side {
   std::string name;
   std::function<void(std::size_t frame)> run;
+  /// If set, `run` leaves its results here, and they are checked against the other sides'.
+  std::shared_ptr<const Results> results;
+  /// If set, it is called before each run, and is not timed.
+  std::function<void(std::size_t frame)> prepare;
 };
 
 enum class Cache { warm, cold };
@@ -23,7 +30,8 @@ inline std::string_view name_of(Cache cache) {
   return cache == Cache::warm ? "warm" : "cold";
 }
 
-/// Times the sides in turns, so that a busy machine slows them alike. Warm, a side repeats one
+/// First checks that the sides which have results agree on every kind of frame, and fails if not.
+/// Then times the sides in turns, so that a busy machine slows them alike. Warm, a side repeats one
 /// frame; cold, it moves on to the next of `frames` with each call, and `frames` is a multiple of
 /// `kinds`, the number of different frames.
 ///

@@ -1,44 +1,44 @@
 #include "floor.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "floor.cc"
-#include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+#include "base/layout.h"
+#include "base/tensor_spec.h"
 
-HWY_BEFORE_NAMESPACE();
-namespace amble::bench::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
-
-// Four rows at a time, so that the loop over a row's few vectors costs little.
-std::int8_t read_rows(const std::byte* first, std::size_t rows, std::size_t stride,
-                      std::size_t length) {
-  constexpr hn::CappedTag<std::int8_t, 32> d;
-  const auto* codes = reinterpret_cast<const std::int8_t*>(first);
-  auto highest = hn::Set(d, -128);
-  for (std::size_t row = 0; row + 4 <= rows; row += 4) {
-    for (std::size_t i = 0; i < length; i += hn::Lanes(d)) {
-      const std::int8_t* at = codes + row * stride + i;
-      const auto upper = hn::Max(hn::LoadU(d, at), hn::LoadU(d, at + stride));
-      const auto lower = hn::Max(hn::LoadU(d, at + 2 * stride), hn::LoadU(d, at + 3 * stride));
-      highest = hn::Max(highest, hn::Max(upper, lower));
-    }
-  }
-  return hn::ReduceMax(d, highest);
-}
-
-}  // namespace amble::bench::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
 namespace amble::bench {
 
-HWY_EXPORT(read_rows);
+Floor::Floor(const std::vector<TensorSpec>& tensors) : lines_(tensors.size()) {
+  for (const TensorSpec& tensor : tensors) tensors_.push_back(checked(tensor));
+}
 
-std::int8_t read_rows(const std::byte* first, std::size_t rows, std::size_t stride,
-                      std::size_t length) {
-  return HWY_DYNAMIC_DISPATCH(read_rows)(first, rows, stride, length);
+void Floor::add_cell(std::size_t tensor, std::int64_t cell, const Shape& channels) {
+  const TensorSpec& spec = tensors_[tensor];
+  Shape element = {0, 0, cell / spec.shape[3], cell % spec.shape[3]};
+  const std::int64_t count = channels.empty() ? spec.shape[1] : std::ssize(channels);
+  for (std::int64_t i = 0; i < count; ++i) {
+    element[1] = channels.empty() ? i : channels[i];
+    lines_[tensor].insert(address_of(spec.layout, element) / cache_line * cache_line);
+  }
+}
+
+std::vector<std::vector<std::uint32_t>> Floor::lines() const {
+  std::vector<std::vector<std::uint32_t>> lists;
+  lists.reserve(lines_.size());
+  for (const std::set<std::uint32_t>& own : lines_) lists.emplace_back(own.begin(), own.end());
+  return lists;
+}
+
+Side reading(const std::shared_ptr<const Frames>& frames, const std::vector<Floor>& floors) {
+  std::vector<std::vector<std::vector<std::uint32_t>>> lines;
+  lines.reserve(floors.size());
+  for (const Floor& floor : floors) lines.push_back(floor.lines());
+  const auto read = [=](std::size_t frame) {
+    std::byte all{};
+    for (std::size_t tensor = 0; tensor < lines[frame].size(); ++tensor) {
+      const Bytes buffer = (*frames)[frame][tensor];
+      for (const std::uint32_t offset : lines[frame][tensor]) all |= buffer[offset];
+    }
+    benchmark::DoNotOptimize(all);
+  };
+  return {"floor", read, nullptr, [=](std::size_t frame) { frames->prepare(frame); }};
 }
 
 }  // namespace amble::bench
-#endif

@@ -12,14 +12,6 @@
 namespace amble::bench {
 namespace {
 
-std::vector<float> channel_maxima(const std::vector<float>& values, std::size_t cells) {
-  std::vector<float> maxima(values.begin(), values.begin() + static_cast<std::ptrdiff_t>(cells));
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    maxima[i % cells] = std::max(maxima[i % cells], values[i]);
-  }
-  return maxima;
-}
-
 void gate_on_device(benchmark::State& state, const char* target_name, Cache cache) {
   const std::filesystem::path folder = case_folder(state, "yolov8n");
   if (state.skipped()) return;
@@ -35,7 +27,8 @@ void gate_on_device(benchmark::State& state, const char* target_name, Cache cach
     hints.push_back({maxima.name, name});
     tensors.push_back(maxima);
     for (FrameValues& frame : values) {
-      frame[maxima.name] = channel_maxima(frame[name], element_count(maxima.shape));
+      frame[maxima.name] = across_channels(frame[name], element_count(maxima.shape),
+                                           [](float a, float b) { return std::max(a, b); });
     }
   }
   const compiler::Target target = compiler::load_target(target_name);

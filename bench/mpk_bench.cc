@@ -79,11 +79,12 @@ void mpk(benchmark::State& state, const std::string& form) {
   const auto frames = std::make_shared<const Frames>(mla_frames(folder, heads), heads, Cache::warm);
   StageByStage stages(model);
   Decoder dense = load::plan_decoder(model, stages.tensors(), Engine::onnxruntime);
-  Results results;
+  const auto results = std::make_shared<Results>();
   const std::vector<Side> sides = {
       decoding("in_place", load::plan_decoder(model, heads, Engine::fused), frames),
       {"stages",
-       [&](std::size_t frame) { dense.decode(stages.run((*frames)[frame][0]), results); }}};
+       [&](std::size_t frame) { dense.decode(stages.run((*frames)[frame][0]), *results); },
+       results}};
   compare(state, sides, Cache::warm, frames->size(), frames->size());
 }
 

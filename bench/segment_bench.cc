@@ -20,6 +20,8 @@ namespace {
 constexpr int classes = 19;
 constexpr Size source = {256, 128};
 constexpr Size frame = {2048, 1024};
+// The share of pixels in which two classes may tie, so that rounding decides.
+constexpr double most_ties = 0.001;
 
 // Each class is noise, drawn every `grain` source pixels and interpolated between.
 Tensor class_scores(int grain) {
@@ -32,6 +34,14 @@ Tensor class_scores(int grain) {
   return scores;
 }
 
+double share_that_differs(const Results& results, const Tensor& labels) {
+  const auto dense = elements<std::int64_t>(labels);
+  double count = 0;
+  for (std::size_t i = 0; i < dense.size(); ++i)
+    count += dense[i] != results.class_map.at(i) ? 1 : 0;
+  return count / static_cast<double>(dense.size());
+}
+
 // The decoder starts from a device's int8 buffer. ONNX Runtime is handed floats.
 void segment(benchmark::State& state, int grain) {
   const graph::Graph tail = graph::parse_graph(R"(
@@ -42,11 +52,12 @@ void segment(benchmark::State& state, int grain) {
         labels = ArgMax<axis=1, keepdims=0>(large)
       })",
                                                "the tail");
-  const Tensor scores = class_scores(grain);
+  Tensor scores = class_scores(grain);
   const TensorSpec spec =
       test::in_device_layout({"scores", ElementType::int8, scores.shape, {{0.1f}}}, 0);
   std::vector<std::byte> buffer(buffer_size(spec));
   pack(spec, elements<float>(scores), buffer);
+  unpack(spec, buffer, elements<float>(scores));
   Decoder decoder = fuse::make_decoder(tail, {spec}, infer::infer_task(tail), frame, Engine::fused);
   Results results;
   const graph::Session session(tail);
@@ -54,6 +65,12 @@ void segment(benchmark::State& state, int grain) {
   const Side fused = {"fused",
                       [&](std::size_t) { decoder.decode(std::array{Bytes(buffer)}, results); }};
   const Side dense = {"ort", [&](std::size_t) { session.run({&scores, 1}, outputs); }};
+  fused.run(0);
+  dense.run(0);
+  if (share_that_differs(results, outputs[0]) > most_ties) {
+    state.SkipWithError("the two class maps differ");
+    return;
+  }
   compare(state, {fused, dense}, Cache::warm, 1, 1);
 }
 
