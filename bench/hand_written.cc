@@ -1,7 +1,9 @@
 #include "hand_written.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstring>
 
 namespace amble::bench {
 namespace {
@@ -28,18 +30,24 @@ std::int8_t least_code_above(float value, const Quantization& q) {
   return static_cast<std::int8_t>(code);
 }
 
+// The compiler's own vectors, which need no intrinsics.
+using Lanes = std::int8_t __attribute__((vector_size(block)));
+
+// Each lane has the highest code of five classes. It is for the orders that have runs of classes.
 template <Order order>
-std::int8_t highest_class(const std::int8_t* codes, int cell, int cells) {
-  std::array<std::int8_t, block> lanes;
-  lanes.fill(-128);
+Lanes highest_lanes(const std::int8_t* codes, int cell, int cells) {
+  Lanes highest = Lanes{} + std::int8_t{-128};
   for (int first = 0; first < classes; first += block) {
-    const std::int8_t* run = codes + place_of<order>(first, classes, cell, cells);
-    const std::ptrdiff_t step = order == Order::nchw ? cells : 1;
-    for (int i = 0; i < block; ++i) lanes[i] = std::max(lanes[i], run[i * step]);
+    Lanes run;
+    std::memcpy(&run, codes + place_of<order>(first, classes, cell, cells), block);
+    highest = run > highest ? run : highest;
   }
-  std::int8_t highest = -128;
-  for (const std::int8_t lane : lanes) highest = std::max(highest, lane);
   return highest;
+}
+
+bool any_from(std::int8_t least, Lanes lanes) {
+  const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(lanes >= least);
+  return (halves[0] | halves[1]) != 0;
 }
 
 void highest_of_planes(const std::int8_t* __restrict codes, std::ptrdiff_t cells,
@@ -89,7 +97,8 @@ void HandWritten::add_cell(const Grid& grid, Planes planes, int cell) {
   int label = 0;
   std::int8_t best = -128;
   if (style_.tuned && order != Order::nchw) {
-    best = highest_class<order>(planes.classes, cell, cells);
+    const Lanes lanes = highest_lanes<order>(planes.classes, cell, cells);
+    for (int i = 0; i < block; ++i) best = std::max<std::int8_t>(best, +lanes[i]);
     while (best >= grid.least_class && code_of(label) != best) ++label;
   } else {
     for (int other = 0; other < classes; ++other) {
@@ -148,15 +157,16 @@ void HandWritten::search(const Grid& grid, Planes planes) {
                [&](int cell) { return planes.sums[place_of<order>(0, 1, cell, cells)]; });
     return;
   }
-  std::int8_t* highest = highest_.data();
   if (order == Order::nchw) {
+    std::int8_t* highest = highest_.data();
     highest_of_planes(planes.classes, cells, highest);
-  } else {
-    for (int cell = 0; cell < cells; ++cell) {
-      highest[cell] = highest_class<order>(planes.classes, cell, cells);
-    }
+    cells_from(grid.least_class, [&](int cell) { return highest[cell]; });
+    return;
   }
-  cells_from(grid.least_class, [&](int cell) { return highest[cell]; });
+  for (int cell = 0; cell < cells; ++cell) {
+    const Lanes lanes = highest_lanes<order>(planes.classes, cell, cells);
+    if (any_from(grid.least_class, lanes)) add_cell<order>(grid, planes, cell);
+  }
 }
 
 void HandWritten::suppress(Results& results) {

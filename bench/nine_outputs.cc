@@ -53,7 +53,10 @@ Decoder NineOutputs::decoder(bool reads_sum) const {
   const infer::HeadTail head = infer::make_head_tail(task, tensors, {640, 640});
   std::vector<host::GateHint> hints;
   for (std::size_t i = 0; reads_sum && i < tensors.size(); i += 3) {
-    hints.push_back({tensors[i + 2].name, tensors[i + 1].name});
+    hints.push_back({.maxima = tensors[i + 2].name,
+                     .tensor = tensors[i + 1].name,
+                     .kind = host::GateHint::Kind::sum,
+                     .limit = 1});
   }
   return fuse::make_decoder(head.tail, tensors, head.task, head.input_size, Engine::fused, hints);
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "compile/compiler.h"
+#include "compile/device_gates.h"
 #include "compile/witness/make_witness.h"
 #include "fuse/fuse.h"
 #include "graph/edit.h"
@@ -88,7 +89,7 @@ Plan make_plan(const Compiled& compiled) {
             .preprocessing = compiled.preprocessing,
             .task = compiled.task,
             .row_program = fuse::stored_row_program(tail, *compiled.task).value_or(""),
-            .gate_hints = compiled.gate_hints};
+            .gate_hints = with_own_gates(compiled.gate_hints, parts)};
   PlanBuilder builder(plan, parts);
   for (const std::string& name : compiled.inputs) builder.declare(name, compiled.types);
   for (const Part& part : parts) builder.add(part);

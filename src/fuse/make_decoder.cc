@@ -7,6 +7,7 @@
 #include "base/element.h"
 #include "base/error.h"
 #include "base/shape.h"
+#include "fuse/dense_nodes.h"
 #include "fuse/fuse.h"
 #include "fuse/trace_tail.h"
 #include "graph/activations.h"
@@ -114,6 +115,14 @@ Decoder make_decoder(const Graph& tail, std::vector<TensorSpec> tensors, const T
   const std::vector<NamedShape> outputs = shapes_of(tail, tail.outputs);
   if (engine == Engine::onnxruntime) {
     add_dense_tail(tail, outputs, "dense: the tail runs on ONNX Runtime, as asked", parts);
+    return host::assemble_decoder(std::move(parts));
+  }
+  const graph::Node* slow =
+      engine == Engine::automatic ? slow_reduction(tail, task, parts.tensors) : nullptr;
+  if (slow != nullptr) {
+    add_dense_tail(
+        tail, outputs,
+        text("dense: the tail runs on ONNX Runtime, which is quicker at {}", slow->label()), parts);
     return host::assemble_decoder(std::move(parts));
   }
   TracedTail traced = trace_tail(tail, task);

@@ -24,10 +24,29 @@ HWY_INLINE Floats shared_length(Floats begin, Floats end, float other_begin, flo
   return hn::Max(hn::Sub(last, first), hn::Zero(df));
 }
 
-// All ones where the blend is positive.
-HWY_INLINE auto positive(Floats start, Floats rise, Floats weight) {
-  const Floats blend = hn::MulAdd(rise, weight, start);
-  return hn::BitCast(di, hn::VecFromMask(df, hn::Gt(blend, hn::Zero(df))));
+// Writes the pixels of 4 * width columns, in a row for each weight.
+HWY_INLINE void blend_columns(const float* upper, const float* lower,
+                              std::span<const float> weights, int row_length,
+                              std::uint8_t* pixels) {
+  constexpr hn::Repartition<std::int16_t, decltype(df)> d16;
+  constexpr hn::Repartition<std::int8_t, decltype(df)> d8;
+  Floats starts[4];
+  Floats rises[4];
+  HWY_UNROLL(4)
+  for (int i = 0; i < 4; ++i) {
+    starts[i] = hn::LoadU(df, upper + std::ptrdiff_t{i} * width);
+    rises[i] = hn::Sub(hn::LoadU(df, lower + std::ptrdiff_t{i} * width), starts[i]);
+  }
+  for (const float weight : weights) {
+    const auto positive = [&](int i) HWY_ATTR {
+      const Floats blend = hn::MulAdd(rises[i], hn::Set(df, weight), starts[i]);
+      return hn::BitCast(di, hn::VecFromMask(df, hn::Gt(blend, hn::Zero(df))));
+    };
+    const auto signs = hn::OrderedDemote2To(d8, hn::OrderedDemote2To(d16, positive(0), positive(1)),
+                                            hn::OrderedDemote2To(d16, positive(2), positive(3)));
+    hn::StoreU(hn::Neg(signs), d8, reinterpret_cast<std::int8_t*>(pixels));
+    pixels += row_length;
+  }
 }
 
 // Several cells at a time, so that no addition waits for the one before.
@@ -88,6 +107,29 @@ void combine_prototypes(Columns prototypes, std::span<const std::size_t> cells,
   }
 }
 
+void place_taps(double start, double step, int size, std::span<std::int32_t> firsts,
+                float* weights) {
+  constexpr hn::CappedTag<double, 4> d;
+  constexpr hn::Rebind<std::int32_t, decltype(d)> d_firsts;
+  constexpr hn::Rebind<float, decltype(d)> d_weights;
+  const auto last_first = hn::Set(d_firsts, std::max(size - 2, 0));
+  auto numbers = hn::Iota(d, 0);
+  for (std::size_t i = 0; i < firsts.size(); i += hn::Lanes(d)) {
+    const auto free = hn::Add(hn::Set(d, start), hn::Mul(numbers, hn::Set(d, step)));
+    const auto position = hn::Clamp(free, hn::Zero(d), hn::Set(d, size - 1));
+    const auto first = hn::Min(hn::DemoteInRangeTo(d_firsts, position), last_first);
+    const auto weight = hn::DemoteTo(d_weights, hn::Sub(position, hn::PromoteTo(d, first)));
+    if (HWY_LIKELY(i + hn::Lanes(d) <= firsts.size())) {
+      hn::StoreU(first, d_firsts, &firsts[i]);
+      hn::StoreU(weight, d_weights, weights + i);
+    } else {
+      hn::StoreN(first, d_firsts, &firsts[i], firsts.size() - i);
+      hn::StoreN(weight, d_weights, weights + i, firsts.size() - i);
+    }
+    numbers = hn::Add(numbers, hn::Set(d, static_cast<double>(hn::Lanes(d))));
+  }
+}
+
 void widen_row(const float* source, std::span<const std::int32_t> firsts, const float* weights,
                float* out) {
   for (std::size_t i = 0; i < firsts.size(); i += width) {
@@ -111,28 +153,22 @@ void widen_row(const float* source, std::span<const std::int32_t> firsts, const 
 
 void blend_signs(const float* upper, const float* lower, std::span<const float> weights, int count,
                  std::uint8_t* pixels) {
-  constexpr hn::Repartition<std::int16_t, decltype(df)> d16;
-  constexpr hn::Rebind<std::int8_t, decltype(d16)> d8;
-  constexpr int step = 2 * width;
-  if (count < step) {
-    for (const float weight : weights) {
-      for (int i = 0; i < count; ++i) *pixels++ = upper[i] + (lower[i] - upper[i]) * weight > 0;
+  constexpr int step = 4 * width;
+  if (count >= step) {
+    for (int next = 0; next < count; next += step) {
+      const int i = std::min(next, count - step);
+      blend_columns(upper + i, lower + i, weights, count, pixels + i);
     }
     return;
   }
-  for (int next = 0; next < count; next += step) {
-    const int i = std::min(next, count - step);
-    const Floats left = hn::LoadU(df, upper + i);
-    const Floats right = hn::LoadU(df, upper + i + width);
-    const Floats left_rise = hn::Sub(hn::LoadU(df, lower + i), left);
-    const Floats right_rise = hn::Sub(hn::LoadU(df, lower + i + width), right);
-    for (std::size_t row = 0; row < weights.size(); ++row) {
-      const Floats weight = hn::Set(df, weights[row]);
-      const auto signs = hn::OrderedDemote2To(d16, positive(left, left_rise, weight),
-                                              positive(right, right_rise, weight));
-      auto* out = reinterpret_cast<std::int8_t*>(pixels + row * count + i);
-      hn::StoreU(hn::Neg(hn::DemoteTo(d8, signs)), d8, out);
-    }
+  // A narrow row is made at the full width, and its start is copied.
+  float padded[2][step] = {};
+  std::copy_n(upper, count, padded[0]);
+  std::copy_n(lower, count, padded[1]);
+  for (std::size_t row = 0; row < weights.size(); ++row) {
+    std::uint8_t wide[step];
+    blend_columns(padded[0], padded[1], weights.subspan(row, 1), step, wide);
+    std::copy_n(wide, count, pixels + row * count);
   }
 }
 
@@ -146,6 +182,12 @@ HWY_EXPORT(overlaps_any);
 HWY_EXPORT(combine_prototypes);
 HWY_EXPORT(widen_row);
 HWY_EXPORT(blend_signs);
+HWY_EXPORT(place_taps);
+
+void place_taps(double start, double step, int size, std::span<std::int32_t> firsts,
+                float* weights) {
+  HWY_DYNAMIC_DISPATCH(place_taps)(start, step, size, firsts, weights);
+}
 
 void widen_row(const float* source, std::span<const std::int32_t> firsts, const float* weights,
                float* out) {

@@ -27,6 +27,12 @@ bool overlaps_any(std::span<const BoxBlock> blocks, const Box& box, std::int32_t
 void combine_prototypes(Columns prototypes, std::span<const std::size_t> cells,
                         const float* weights, float* sums);
 
+/// The bilinear taps of the positions start + i * step, which are clamped to a row of `size`
+/// pixels. Each lies weights[i] of the way from pixel firsts[i] to the next, and no first is the
+/// last pixel, unless that is the only one.
+void place_taps(double start, double step, int size, std::span<std::int32_t> firsts,
+                float* weights);
+
 /// out[i] is `source` at firsts[i] + weights[i], interpolated. The firsts never fall, and `source`
 /// has lane_group entries from the last of them on. The lists' length is a multiple of lane_group.
 void widen_row(const float* source, std::span<const std::int32_t> firsts, const float* weights,

@@ -1,8 +1,6 @@
 #include "kernels/lanes.h"
 
 #include <algorithm>
-#include <array>
-#include <cstring>
 #include <limits>
 
 #undef HWY_TARGET_INCLUDE
@@ -11,6 +9,8 @@
 #include <hwy/highway.h>
 
 #include <hwy/contrib/math/math-inl.h>
+
+#include "kernels/lane_loads-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace amble::kernels::HWY_NAMESPACE {
@@ -185,79 +185,30 @@ HWY_INLINE void dequantize(const Step& step, int lanes, float* workspace) {
 
 #undef AMBLE_TYPE_CASE
 
-HWY_INLINE std::uint32_t word_at(const void* place) {
-  std::uint32_t word;
-  std::memcpy(&word, place, sizeof word);
-  return word;
-}
-
-// Scalar loads are as fast as gather instructions here, and may be unaligned. The rows are padded
-// to whole groups, so the loop unrolls.
-template <typename Fetch>
-HWY_INLINE void each_lane(const Step& step, int lanes, float* workspace, Fetch fetch) {
-  float* out = workspace + step.out;
-  for (int group = 0; group < lanes; group += lane_group) {
-    HWY_UNROLL(8)
-    for (int lane = 0; lane < lane_group; ++lane) {
-      const std::uint32_t word = fetch(group + lane);
-      std::memcpy(out + group + lane, &word, sizeof word);
-    }
-  }
-}
-
-HWY_INLINE void fetch(const Step& step, const Frame& frame, int lanes, float* workspace) {
-  const auto* bytes =
-      reinterpret_cast<const std::uint8_t*>(frame.tensors[step.tensor]) + step.offset;
-  const float* addresses = workspace + step.a.place;
-  const auto place = [=](int lane) { return bytes + word_at(addresses + lane); };
-  if (step.kind == StepKind::fetch_word) {
-    each_lane(step, lanes, workspace, [=](int lane) { return word_at(place(lane)); });
-  } else if (step.kind == StepKind::look_up) {
-    const auto* values = static_cast<const float*>(step.data);
-    each_lane(step, lanes, workspace, [=](int lane) { return word_at(values + *place(lane)); });
-  } else {
-    const float* high = workspace + step.b.place;
-    const int mask = step.b.lane_mask;
-    each_lane(step, lanes, workspace,
-              [=](int lane) { return word_at(high + (lane & mask)) << 8 | *place(lane); });
-  }
-}
-
-// The four share each row's address, and the loop's own cost.
-HWY_INLINE void look_up_four(const Step* steps, const Frame& frame, int lanes, float* workspace) {
-  const auto* bytes = reinterpret_cast<const std::uint8_t*>(frame.tensors[steps->tensor]);
-  const float* addresses = workspace + steps->a.place;
-  const auto* values = static_cast<const float*>(steps->data);
-  const std::array<std::ptrdiff_t, 4> offsets = {steps[0].offset, steps[1].offset, steps[2].offset,
-                                                 steps[3].offset};
-  const std::array<float*, 4> outs = {workspace + steps[0].out, workspace + steps[1].out,
-                                      workspace + steps[2].out, workspace + steps[3].out};
-  for (std::ptrdiff_t pair = 0; pair < lanes; pair += 2) {
-    HWY_UNROLL(2)
-    for (std::ptrdiff_t lane = pair; lane < pair + 2; ++lane) {
-      const std::uint8_t* row = bytes + word_at(addresses + lane);
-      HWY_UNROLL(4)
-      for (int i = 0; i < 4; ++i) {
-        // Moved as integers, of which a core can load and store more in a cycle.
-        const std::uint32_t word = word_at(values + row[offsets[i]]);
-        std::memcpy(outs[i] + lane, &word, sizeof word);
-      }
-    }
-  }
-}
-
 // The running sums stay in registers, and share the cost of reading each term's operands.
 template <int Vectors>
 HWY_INLINE void sum_vectors(std::span<const Step> terms, int lane, float* workspace) {
   Floats totals[Vectors];
   HWY_UNROLL(4)
   for (int i = 0; i < Vectors; ++i) totals[i] = read(workspace, terms[0].c, lane + i * width);
-  for (const Step& term : terms) {
-    HWY_UNROLL(4)
-    for (int i = 0; i < Vectors; ++i) {
-      const Floats a = read(workspace, term.a, lane + i * width);
-      const Floats b = read(workspace, term.b, lane + i * width);
-      totals[i] = hn::Add(hn::Mul(a, b), totals[i]);
+  if (terms[0].kind == StepKind::weighted_sum) {
+    const float* first_lane = workspace + lane;
+    for (const Step& term : terms) {
+      const Floats weight = hn::LoadU(df, workspace + term.a.place);
+      const float* values = first_lane + term.b.place;
+      HWY_UNROLL(4)
+      for (std::ptrdiff_t i = 0; i < Vectors; ++i) {
+        totals[i] = hn::Add(hn::Mul(weight, hn::LoadU(df, values + i * width)), totals[i]);
+      }
+    }
+  } else {
+    for (const Step& term : terms) {
+      HWY_UNROLL(4)
+      for (int i = 0; i < Vectors; ++i) {
+        const Floats a = read(workspace, term.a, lane + i * width);
+        const Floats b = read(workspace, term.b, lane + i * width);
+        totals[i] = hn::Add(hn::Mul(a, b), totals[i]);
+      }
     }
   }
   HWY_UNROLL(4)
@@ -278,13 +229,17 @@ HWY_INLINE void sum(std::span<const Step> terms, int lanes, float* workspace) {
 HWY_INLINE void by_row(const Step& step, const std::int32_t* rows, bool consecutive, int lanes,
                        float* workspace) {
   const auto* words = static_cast<const std::uint32_t*>(step.data);
+  float* out = workspace + step.out;
   if (!consecutive) {
-    each_lane(step, lanes, workspace, [&](int lane) { return word_at(words + rows[lane]); });
+    for (int group = 0; group < lanes; group += lane_group) {
+      loads::each_lane_of_group(group, out,
+                                [=](int lane) { return loads::word_at(words + rows[lane]); });
+    }
     return;
   }
+  words += rows[0];
   for (int lane = 0; lane < lanes; lane += width) {
-    hn::StoreU(hn::BitCast(df, hn::LoadU(du, words + rows[0] + lane)), df,
-               workspace + step.out + lane);
+    hn::StoreU(hn::BitCast(df, hn::LoadU(du, words + lane)), df, out + lane);
   }
 }
 
@@ -322,18 +277,25 @@ void run_steps(std::span<const Step> steps, const Frame& frame, std::span<const 
         std::fill_n(workspace + step->out, lanes, frame.reduced[step->offset]);
         break;
       case StepKind::look_up_four:
-        look_up_four(step, frame, lanes, workspace);
+        loads::look_up_four(step, frame, lanes, workspace);
         step += 3;
         break;
       case StepKind::sum:
+      case StepKind::weighted_sum:
         sum({step, step + step->offset + 1}, lanes, workspace);
         step += step->offset;
         break;
       case StepKind::dequantize:
         dequantize(*step, lanes, workspace);
         break;
-      default:
-        fetch(*step, frame, lanes, workspace);
+      case StepKind::fetch_word:
+        loads::fetch_word(*step, frame, lanes, workspace);
+        break;
+      case StepKind::append_byte:
+        loads::append_byte(*step, frame, lanes, workspace);
+        break;
+      case StepKind::look_up:
+        loads::look_up(*step, frame, lanes, workspace);
     }
   }
 }

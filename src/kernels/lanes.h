@@ -32,6 +32,7 @@ enum class StepKind : std::uint8_t {
   look_up,       ///< out = data[the byte at tensor + a + offset]
   look_up_four,  ///< This step and the next three, which are look_ups with the same tensor, a, data
   sum,           ///< out = c + the a * b of this step and of the `offset` steps after it, in turn
+  weighted_sum,  ///< The same, where each a is a constant and each b a register
   dequantize,    ///< out = (the `type` at byte `offset` of the word a - zero_point) * scale
 };
 
@@ -39,6 +40,9 @@ struct Step {
   StepKind kind = StepKind::compute;
   Op op = Op::add;
   ElementType type = ElementType::int8;
+  /// For a load: neighbouring rows may be neighbours in memory, and can then be read as one vector.
+  bool may_adjoin = false;
+  bool plain = false;  ///< For a look_up: `data` holds what dequantize would give.
   std::int32_t out = 0;
   Operand a;
   Operand b;

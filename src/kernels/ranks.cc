@@ -80,6 +80,31 @@ void best_codes(std::span<const std::byte* const> rows, RowCodes codes,
   }
 }
 
+void best_in_planes(const std::byte* window, std::span<const std::int32_t> offsets,
+                    std::uint8_t flip, BestInWindow& best) {
+  // Signed bytes, as x86 has no comparison of unsigned ones.
+  constexpr hn::CappedTag<std::int8_t, plane_window> d_codes;
+  constexpr hn::RebindToUnsigned<decltype(d_codes)> d_planes;
+  const auto to_signed = hn::Set(d_codes, static_cast<std::int8_t>(flip ^ 0x80));
+  for (int lane = 0; lane < plane_window; lane += hn::MaxLanes(d_codes)) {
+    const auto* codes = reinterpret_cast<const std::int8_t*>(window) + lane;
+    auto highest = hn::Set(d_codes, -128);
+    auto winner = hn::Zero(d_planes);
+    auto plane = hn::Zero(d_planes);
+    HWY_UNROLL(4)
+    for (const std::int32_t offset : offsets) {
+      const auto own = hn::Xor(hn::LoadU(d_codes, codes + offset), to_signed);
+      const auto wins = hn::RebindMask(d_planes, hn::Gt(own, highest));
+      highest = hn::Max(highest, own);
+      winner = hn::Max(winner, hn::IfThenElseZero(wins, plane));
+      plane = hn::Add(plane, hn::Set(d_planes, 1));
+    }
+    hn::StoreU(hn::Xor(hn::BitCast(d_planes, highest), hn::Set(d_planes, 0x80)), d_planes,
+               &best.ranks[lane]);
+    hn::StoreU(winner, d_planes, &best.planes[lane]);
+  }
+}
+
 std::size_t columns_from_rank(const std::byte* row, RowCodes codes, std::uint8_t lowest,
                               std::int32_t* columns) {
   std::size_t count = 0;
@@ -113,12 +138,18 @@ HWY_AFTER_NAMESPACE();
 namespace amble::kernels {
 
 HWY_EXPORT(best_codes);
+HWY_EXPORT(best_in_planes);
 HWY_EXPORT(columns_from_rank);
 HWY_EXPORT(sorted_places);
 
 void best_codes(std::span<const std::byte* const> rows, RowCodes codes,
                 const std::array<std::uint8_t, 256>& lowest_equal, BestCode* best) {
   HWY_DYNAMIC_DISPATCH(best_codes)(rows, codes, lowest_equal, best);
+}
+
+void best_in_planes(const std::byte* window, std::span<const std::int32_t> offsets,
+                    std::uint8_t flip, BestInWindow& best) {
+  HWY_DYNAMIC_DISPATCH(best_in_planes)(window, offsets, flip, best);
 }
 
 std::size_t columns_from_rank(const std::byte* row, RowCodes codes, std::uint8_t lowest,

@@ -31,6 +31,19 @@ struct BestCode {
 void best_codes(std::span<const std::byte* const> rows, RowCodes codes,
                 const std::array<std::uint8_t, 256>& lowest_equal, BestCode* best);
 
+inline constexpr int plane_window = 32;
+inline constexpr std::size_t most_planes = 256;
+
+struct BestInWindow {
+  std::array<std::uint8_t, plane_window> ranks;
+  std::array<std::uint8_t, plane_window> planes;  ///< The first that has the rank.
+};
+
+/// For codes that lie in planes, where neighbouring rows are neighbouring bytes. Finds the highest
+/// rank at each of the plane_window bytes from `window` on, over the planes at `offsets` from it.
+void best_in_planes(const std::byte* window, std::span<const std::int32_t> offsets,
+                    std::uint8_t flip, BestInWindow& best);
+
 /// Writes, in order, the columns whose rank is at least `lowest`, and returns their number.
 /// `columns` has room for all.
 std::size_t columns_from_rank(const std::byte* row, RowCodes codes, std::uint8_t lowest,

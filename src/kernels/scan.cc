@@ -218,10 +218,51 @@ HWY_NOINLINE ScanHit* scan_planes(const std::uint8_t* codes, const Scan& scan, S
   return hits;
 }
 
+// The same where all planes have one range, which ends at the highest code. Only each byte's
+// highest code over the planes is then tested.
+template <ScanKind Kind>
+HWY_NOINLINE ScanHit* scan_equal_planes(const std::uint8_t* codes, const Scan& scan,
+                                        ScanHit* hits) {
+  constexpr std::size_t block = 256;
+  constexpr std::size_t together = 2 * planes_at_once;
+  alignas(scan_width) std::uint8_t highest[block * scan_width];
+  for (std::size_t first = 0; first < scan.places.size(); first += block) {
+    const std::size_t count = std::min(block, scan.places.size() - first);
+    const std::uint8_t* start = codes + scan.places[first];
+    const std::uint8_t* so_far = start + scan.chunks[0].offset;
+    for (std::size_t next = 0; next < scan.chunks.size(); next += together, so_far = highest) {
+      const ScanChunk* chunks = &scan.chunks[std::min(next, scan.chunks.size() - together)];
+      std::array<const std::uint8_t*, together> planes;
+      for (std::size_t k = 0; k < together; ++k) planes[k] = start + chunks[k].offset;
+      for (std::size_t i = 0; i < count * scan_width; i += width) {
+        Vector bytes = hn::LoadU(d, so_far + i);
+        HWY_UNROLL(8)
+        for (const std::uint8_t* plane : planes)
+          bytes = likelier<Kind>(bytes, hn::LoadU(d, plane + i));
+        hn::Store(bytes, d, highest + i);
+      }
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      std::uint32_t lanes = 0;
+      for (int lane = 0; lane < scan_width; lane += width) {
+        const Vector bytes = hn::Load(d, &highest[i * scan_width + lane]);
+        lanes |= set_lanes(hits_in(bytes, scan.chunks[0], lane)) << lane;
+      }
+      *hits = {static_cast<std::int32_t>(first + i), lanes};
+      hits += lanes != 0 ? 1 : 0;
+    }
+  }
+  return hits;
+}
+
+bool has_many_planes(const Scan& scan) {
+  return scan.stride == scan_width && scan.chunks.size() > 2 * planes_at_once;
+}
+
 template <ScanKind Kind>
 ScanHit* scan_any(const std::uint8_t* codes, const Scan& scan, ScanHit* hits) {
-  const bool many_planes = scan.stride == scan_width && scan.chunks.size() > 2 * planes_at_once;
-  return many_planes ? scan_planes<Kind>(codes, scan, hits) : scan_listed<Kind>(codes, scan, hits);
+  return has_many_planes(scan) ? scan_planes<Kind>(codes, scan, hits)
+                               : scan_listed<Kind>(codes, scan, hits);
 }
 
 template <ScanKind Kind>
@@ -234,6 +275,12 @@ ScanHit* scan_up_to_highest(const std::uint8_t* codes, const Scan& scan, ScanHit
     if (scan.chunks.size() == 2) return scan_rows<Kind, 2>(codes, scan, hits);
     if (scan.chunks.size() == 3) return scan_rows<Kind, 3>(codes, scan, hits);
     if (scan.chunks.size() == 4) return scan_rows<Kind, 4>(codes, scan, hits);
+  }
+  const auto like_the_first = [&](const ScanChunk& chunk) {
+    return chunk.first == scan.chunks[0].first && chunk.count == scan.chunks[0].count;
+  };
+  if (has_many_planes(scan) && std::ranges::all_of(scan.chunks, like_the_first)) {
+    return scan_equal_planes<Kind>(codes, scan, hits);
   }
   return scan_any<Kind>(codes, scan, hits);
 }

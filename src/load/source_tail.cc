@@ -9,6 +9,7 @@
 #include "base/shape.h"
 #include "base/strings.h"
 #include "base/tensor_spec.h"
+#include "fuse/gate_hints.h"
 #include "graph/activations.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
@@ -162,14 +163,21 @@ class SourceCutter {
       report(head, done.contains(head.value));
     }
     tail.graph = graph::cut_graph(source_, inputs, source_.outputs);
-    if (!done.empty()) graph::drop_sigmoids(tail.graph, done);
-    for (const std::string& input : tail.graph.inputs) {
-      tail.feeds.push_back(std::ranges::find(heads_, input, &Head::value)->name);
+    for (host::GateHint& hint : fuse::find_gate_hints(source_, inputs)) {
+      hint.maxima = holder_of(hint.maxima);
+      hint.tensor = holder_of(hint.tensor);
+      plan.gate_hints.push_back(std::move(hint));
     }
+    if (!done.empty()) graph::drop_sigmoids(tail.graph, done);
+    for (const std::string& input : tail.graph.inputs) tail.feeds.push_back(holder_of(input));
     return tail;
   }
 
  private:
+  const std::string& holder_of(const std::string& value) const {
+    return std::ranges::find(heads_, value, &Head::value)->name;
+  }
+
   // A cube such as 1x80x80x80 has the same shape with its channels last, so its history decides.
   bool has_channels_last(const std::string& value) const {
     const auto found = producers_.find(value);

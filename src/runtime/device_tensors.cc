@@ -121,7 +121,7 @@ void DeviceTensors::replace(const TensorSpec& planned, const TensorSpec& stored)
 void DeviceTensors::drop_unnamed_hints(plan::Stage& stage, const std::vector<TensorSpec>& outputs) {
   std::erase_if(plan_.gate_hints, [&](const host::GateHint& hint) {
     const bool named = std::ranges::count(outputs, hint.maxima, &TensorSpec::name) > 0;
-    return !named && std::erase(stage.outputs, hint.maxima) > 0;
+    return hint.added && !named && std::erase(stage.outputs, hint.maxima) > 0;
   });
 }
 

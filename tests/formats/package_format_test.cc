@@ -40,7 +40,8 @@ Plan small_plan() {
           .preprocessing = Preprocessing{.size = {5, 2}, .mean = {0.1f, 2, 3}, .channels = {{1}}},
           .task = Task{.kind = TaskKind::classify, .labels = {"a"}},
           .row_program = "rows",
-          .gate_hints = {{"values", "codes"}},
+          .gate_hints = {{"values", "codes"},
+                         {"codes", "values", host::GateHint::Kind::sum, true, 3, 1, 0.01f, false}},
           .vendor = R"({"extra": [1.0]})",
           .reshapes = {{"values", {1, 30}}}};
 }
@@ -66,7 +67,7 @@ TEST(Package, KeepsThePlan) {
   EXPECT_EQ(read.reshapes, plan.reshapes);
   EXPECT_EQ(read.task, plan.task);
   EXPECT_EQ(read.row_program, "rows");
-  EXPECT_EQ(read.gate_hints.at(0).maxima, "values");
+  EXPECT_EQ(read.gate_hints, plan.gate_hints);
 }
 
 TEST(Package, KeepsAnEmptyPostambleApartFromNone) {

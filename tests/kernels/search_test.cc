@@ -2,11 +2,13 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <numeric>
 #include <random>
 
 #include "kernels/detection.h"
+#include "kernels/fold.h"
 #include "kernels/ranks.h"
 #include "kernels/scan.h"
 #include "support/instruction_sets.h"
@@ -111,6 +113,25 @@ TEST(Scan, CoversLongRunsOfRowsAndOfPlanes) {
   });
 }
 
+TEST(Scan, CoversPlanesThatShareTheirRange) {
+  test::for_each_instruction_set([] {
+    std::mt19937 random(7);
+    for (const int planes : {9, 16, 21}) {
+      std::vector<kernels::ScanChunk> chunks(planes);
+      for (int i = 0; i < planes; ++i) {
+        chunks[i].first.fill(planes == 16 ? 0xff : 0x7f);
+        chunks[i].count.fill(1);
+        chunks[i].offset = 7 * i;
+      }
+      std::vector<std::int32_t> places(300);
+      for (int i = 0; i < std::ssize(places); ++i) places[i] = 5 + i * kernels::scan_width;
+      const std::vector<std::byte> bytes = random_bytes(random, places.back() + 180);
+      const Scan scan = {places, chunks, kernels::scan_width, kernels::quickest_kind(chunks)};
+      ASSERT_EQ(simd_scan(bytes, scan), plain_scan(bytes, scan)) << planes << " planes";
+    }
+  });
+}
+
 TEST(Scan, FindsTheWordsThatHit) {
   kernels::ScanChunk chunk = {.offset = 4};
   const std::array<std::int32_t, 8> first = {-300, -300, 70000};
@@ -159,6 +180,54 @@ TEST(Ranks, OfTheCodesOfARow) {
       columns.resize(kernels::columns_from_rank(row.data(), codes, 200, columns.data()));
       EXPECT_EQ(columns, expected);
     }
+  });
+}
+
+TEST(Ranks, OfAWindowOfPlanes) {
+  test::for_each_instruction_set([] {
+    std::mt19937 random(6);
+    for (const int planes : {1, 3, 80, 256}) {
+      std::vector<std::int32_t> offsets(planes);
+      for (int i = 0; i < planes; ++i) offsets[i] = 37 * i;
+      const std::vector<std::byte> bytes =
+          random_bytes(random, offsets.back() + kernels::plane_window);
+      const auto flip = static_cast<std::uint8_t>(planes % 2 * 128);
+      kernels::BestInWindow best;
+      kernels::best_in_planes(bytes.data(), offsets, flip, best);
+      for (int lane = 0; lane < kernels::plane_window; ++lane) {
+        const auto rank = [&](int offset) {
+          return std::to_integer<int>(bytes[offset + lane]) ^ flip;
+        };
+        const auto first = std::ranges::max_element(offsets, {}, rank);
+        ASSERT_EQ(best.planes[lane], first - offsets.begin());
+        ASSERT_EQ(best.ranks[lane], rank(*first));
+      }
+    }
+  });
+}
+
+TEST(Fold, SumsAndExtremesOfAnyLength) {
+  test::for_each_instruction_set([] {
+    std::mt19937 random(8);
+    for (const int length : {1, 7, 8, 9, 63, 64, 65, 1000}) {
+      std::vector<float> terms = small_integers(random, length);
+      terms.back() = 99;
+      EXPECT_EQ(kernels::fold(kernels::Op::add, terms), std::reduce(terms.begin(), terms.end()));
+      EXPECT_EQ(kernels::fold(kernels::Op::max, terms), 99);
+      EXPECT_EQ(kernels::fold(kernels::Op::min, terms), std::ranges::min(terms));
+      terms[length / 2] = NAN;
+      EXPECT_TRUE(std::isnan(kernels::fold(kernels::Op::max, terms)));
+    }
+  });
+}
+
+TEST(MaskKernels, PlaceTapsInsideTheRow) {
+  test::for_each_instruction_set([] {
+    std::vector<std::int32_t> firsts(7);
+    std::vector<float> weights(7);
+    kernels::place_taps(-0.5, 0.75, 4, firsts, weights.data());
+    EXPECT_EQ(firsts, (std::vector{0, 0, 1, 1, 2, 2, 2}));
+    EXPECT_EQ(weights, (std::vector<float>{0, 0.25f, 0, 0.75f, 0.5f, 1, 1}));
   });
 }
 
@@ -241,7 +310,7 @@ TEST(MaskKernels, CombinePrototypesWhereverTheyLie) {
 TEST(MaskKernels, BlendSigns) {
   test::for_each_instruction_set([] {
     std::mt19937 random(3);
-    for (int width = 1; width < 40; ++width) {
+    for (int width = 1; width < 70; ++width) {
       const std::vector<float> upper = small_integers(random, width);
       const std::vector<float> lower = small_integers(random, width);
       std::vector<std::uint8_t> pixels(2 * width);

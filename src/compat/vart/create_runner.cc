@@ -113,7 +113,9 @@ void keep_device_stage_only(Plan& plan) {
   if (plan.inputs != plan.stages[0].inputs) plan.preprocessing.reset();
   plan.inputs = plan.stages[0].inputs;
   plan.outputs = plan.stages[0].outputs;
-  for (const host::GateHint& hint : plan.gate_hints) std::erase(plan.outputs, hint.maxima);
+  for (const host::GateHint& hint : plan.gate_hints) {
+    if (hint.added) std::erase(plan.outputs, hint.maxima);
+  }
 }
 
 void choose_outputs(Plan& plan, const std::vector<std::string>& names) {

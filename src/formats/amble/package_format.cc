@@ -1,6 +1,7 @@
 #include "formats/amble/package_format.h"
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 
 #include "base/files.h"
@@ -60,6 +61,32 @@ Stage stage_from_json(const Json& json) {
   return stage;
 }
 
+// A key that has its default is left out.
+Json hint_to_json(const host::GateHint& hint) {
+  Json json = Json::object({{"maxima", hint.maxima}, {"tensor", hint.tensor}});
+  if (hint.kind == host::GateHint::Kind::sum) json.set("sum", true);
+  if (hint.of_sigmoids) json.set("of_sigmoids", true);
+  if (hint.axis != 1) json.set("axis", hint.axis);
+  if (std::isfinite(hint.limit)) json.set("limit", hint.limit);
+  if (hint.slack > 0) json.set("slack", hint.slack);
+  if (!hint.added) json.set("added", false);
+  return json;
+}
+
+host::GateHint hint_from_json(const Json& json) {
+  host::GateHint hint = {json["maxima"].string(), json["tensor"].string()};
+  if (const Json* sum = json.find("sum"); sum != nullptr && sum->boolean()) {
+    hint.kind = host::GateHint::Kind::sum;
+  }
+  if (const Json* flag = json.find("of_sigmoids")) hint.of_sigmoids = flag->boolean();
+  if (const Json* axis = json.find("axis"))
+    hint.axis = static_cast<int>(axis->integer(1, limits::rank));
+  if (const Json* limit = json.find("limit")) hint.limit = static_cast<float>(limit->number());
+  if (const Json* slack = json.find("slack")) hint.slack = static_cast<float>(slack->number());
+  if (const Json* flag = json.find("added")) hint.added = flag->boolean();
+  return hint;
+}
+
 Json plan_to_json(const Plan& plan) {
   Json tensors = Json::array();
   for (const TensorSpec& tensor : plan.tensors) tensors.push(plan::spec_to_json(tensor));
@@ -85,9 +112,7 @@ Json plan_to_json(const Plan& plan) {
   if (plan.task) json.set("task", task_to_json(*plan.task));
   if (!plan.row_program.empty()) json.set("row_program", row_program_file);
   Json hints = Json::array();
-  for (const host::GateHint& hint : plan.gate_hints) {
-    hints.push(Json::object({{"maxima", hint.maxima}, {"tensor", hint.tensor}}));
-  }
+  for (const host::GateHint& hint : plan.gate_hints) hints.push(hint_to_json(hint));
   if (!plan.gate_hints.empty()) json.set("gate_hints", hints);
   if (plan.postamble) json.set("postamble", Json::parse(plan.postamble->as_spec(), "postamble"));
   if (!plan.vendor.empty()) json.set("vendor", Json::parse(plan.vendor, plan.name));
@@ -119,9 +144,7 @@ Plan plan_from_json(const Json& json) {
   }
   if (const Json* task = json.find("task")) plan.task = task_from_json(*task);
   if (const Json* hints = json.find("gate_hints")) {
-    for (const Json& hint : hints->items()) {
-      plan.gate_hints.push_back({hint["maxima"].string(), hint["tensor"].string()});
-    }
+    for (const Json& hint : hints->items()) plan.gate_hints.push_back(hint_from_json(hint));
   }
   if (const Json* spec = json.find("postamble")) {
     plan.postamble = Postamble::from_spec(spec->dump());

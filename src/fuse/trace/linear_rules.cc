@@ -18,8 +18,6 @@ constexpr std::int64_t most_weights = 16384;
 constexpr std::int64_t most_terms = 1024;
 constexpr const char* too_large = "it is too large to unroll";
 
-using Terms = std::vector<std::pair<Value, Value>>;
-
 bool is_small(const Site& site, std::int64_t terms) {
   const auto& context = site.tracer.context();
   const std::int64_t weights = std::min(element_count(site.input_shape(1)),
@@ -27,25 +25,6 @@ bool is_small(const Site& site, std::int64_t terms) {
                                             ? element_count(site.input_shape(0))
                                             : most_weights + 1);
   return terms > 0 && terms <= most_terms && weights <= most_weights;
-}
-
-// The sum of the products. A divisor that all first parts share, as after a softmax, is taken out.
-Value dot(const Site& site, Terms terms) {
-  const std::vector<host::Instruction>& code = site.tracer.builder().code();
-  const Value divisor = code[terms[0].first].arguments[1];
-  const bool shared = terms.size() > 1 && std::ranges::all_of(terms, [&](const auto& term) {
-                        return code[term.first].op == Op::div &&
-                               code[term.first].arguments[1] == divisor &&
-                               code[code[term.first].arguments[0]].op == Op::exp;
-                      });
-  if (shared) {
-    for (auto& term : terms) term.first = code[term.first].arguments[0];
-  }
-  Value sum = site.apply(Op::mul, terms[0].first, terms[0].second);
-  for (const auto& [x, weight] : std::span(terms).subspan(1)) {
-    sum = site.apply(Op::mul_add, x, weight, sum);
-  }
-  return shared ? site.apply(Op::div, sum, divisor) : sum;
 }
 
 Value matrix_product(const Site& site) {
@@ -190,6 +169,29 @@ Value max_pool(const Site& site) {
 }
 
 }  // namespace
+
+bool weighs_a_softmax(const Site& site, const Terms& terms) {
+  const std::vector<host::Instruction>& code = site.tracer.builder().code();
+  const Value divisor = code[terms[0].first].arguments[1];
+  return terms.size() > 1 && std::ranges::all_of(terms, [&](const auto& term) {
+           const auto [op, arguments] = code[term.first];
+           return op == Op::div && arguments[1] == divisor && code[arguments[0]].op == Op::exp;
+         });
+}
+
+Value dot(const Site& site, Terms terms) {
+  const std::vector<host::Instruction>& code = site.tracer.builder().code();
+  const Value divisor = code[terms[0].first].arguments[1];
+  const bool shared = weighs_a_softmax(site, terms);
+  if (shared) {
+    for (auto& term : terms) term.first = code[term.first].arguments[0];
+  }
+  Value sum = site.apply(Op::mul, terms[0].first, terms[0].second);
+  for (const auto& [x, weight] : std::span(terms).subspan(1)) {
+    sum = site.apply(Op::mul_add, x, weight, sum);
+  }
+  return shared ? site.apply(Op::div, sum, divisor) : sum;
+}
 
 RuleTable linear_rules() {
   return {{"Conv", convolution}, {"Gemm", gemm}, {"MatMul", matrix_product}, {"MaxPool", max_pool}};

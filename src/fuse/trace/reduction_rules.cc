@@ -13,6 +13,7 @@ using kernels::Op;
 
 // Tracing a group takes time and memory for each member.
 constexpr std::int64_t largest_group = 1 << 22;
+constexpr std::int64_t most_bins = 31;  // A longer sum may be shared by all rows.
 constexpr const char* too_many = "it reduces over too many elements";
 
 // The elements of the first input that one element of the result is computed from.
@@ -166,6 +167,20 @@ Value log_softmax(const Site& site) {
   return site.apply(Op::sub, shifted, site.apply(Op::log, group.shifted_exponentials()));
 }
 
+// The mean of a distribution over a few bins takes one division, and not one for each bin.
+Value reduce_sum(const Site& site, const Group& group) {
+  if (group.size() == 0 || group.size() > most_bins) return group.fold(Op::add);
+  Terms terms;
+  for (std::int64_t i = 0; i < group.size(); ++i) {
+    const Value member = group.member(i);
+    auto [op, arguments] = site.tracer.builder().code()[member];
+    if (op != Op::mul) arguments = {member, site.constant(1)};
+    if (site.tracer.builder().as_constant(arguments[0])) std::swap(arguments[0], arguments[1]);
+    terms.emplace_back(arguments[0], arguments[1]);
+  }
+  return weighs_a_softmax(site, terms) ? dot(site, terms) : group.fold(Op::add);
+}
+
 Value log_sum_exp(const Site& site, const Group& group) {
   return site.apply(Op::add, site.apply(Op::log, group.shifted_exponentials()),
                     group.fold(Op::max));
@@ -214,7 +229,7 @@ RuleTable reduction_rules() {
       {"ReduceMean", over_axes([](S, G g) { return g.mean(); })},
       {"ReduceMin", over_axes([](S, G g) { return g.fold(Op::min); })},
       {"ReduceProd", over_axes([](S, G g) { return g.fold(Op::mul); })},
-      {"ReduceSum", over_axes([](S, G g) { return g.fold(Op::add); })},
+      {"ReduceSum", over_axes(reduce_sum)},
       {"ReduceSumSquare", over_axes([](S, G g) { return g.sum_of(Op::mul); })},
       {"Softmax", softmax},
   };

@@ -82,6 +82,14 @@ RuleTable linear_rules();
 /// Null if the operator has no rule.
 const Rule* find_rule(const graph::Node& node);
 
+using Terms = std::vector<std::pair<host::Value, host::Value>>;
+
+/// Whether the first parts of the terms are results of one softmax, and so share their divisor.
+bool weighs_a_softmax(const Site& site, const Terms& terms);
+
+/// The sum of the products of one or more terms. A softmax's divisor is taken out of it.
+host::Value dot(const Site& site, Terms terms);
+
 /// The taps of one axis of a nearest or linear Resize. Any other kind stops the walk.
 std::vector<host::Tap> resize_taps(const Site& site, std::size_t axis);
 

@@ -75,6 +75,27 @@ class Binder {
     return {input.tensor, entry->second, static_cast<std::int32_t>(place.offset)};
   }
 
+  static Index scale_index(const TensorSpec& spec, const std::vector<Index>& coordinates) {
+    const Quantization& q = spec.quantization;
+    return q.scales.size() > 1 ? coordinates[q.axis] : Index{};
+  }
+
+  // If the scale differs between the rows, the load gives the bare codes.
+  BoundLoad plain_load(const BoundInput& input, const std::vector<Index>& coordinates) {
+    BoundLoad load{.type = input.spec.type};
+    for (int byte = 0; byte < element_size(load.type); ++byte) {
+      load.bytes.push_back(address(input, coordinates, byte));
+    }
+    const Quantization& q = input.spec.quantization;
+    if (const Index channel = scale_index(input.spec, coordinates);
+        !q.scales.empty() && channel.uniform()) {
+      load.zero_point = static_cast<float>(q.zero_points[channel.offset]);
+      load.scale = q.scales[channel.offset];
+    }
+    if (load.bytes.size() == 1) load.values = plain_values(load);
+    return load;
+  }
+
   Value bind_load(const BoundInput& input, Index element) {
     const TensorSpec& spec = input.spec;
     if (spec.type > ElementType::float32) {
@@ -82,20 +103,14 @@ class Binder {
            "tensor {} has a type that no kernel reads; use int32 or float32", describe(spec));
     }
     std::vector<Index> coordinates = indices_.coordinates(element, spec.shape);
-    BoundLoad load{.type = spec.type};
-    for (int byte = 0; byte < element_size(spec.type); ++byte) {
-      load.bytes.push_back(address(input, coordinates, byte));
-    }
+    BoundLoad load = plain_load(input, coordinates);
     const Quantization& q = spec.quantization;
-    const Index channel = q.scales.size() > 1 ? coordinates[q.axis] : Index{};
-    if (!q.scales.empty() && channel.uniform()) {
-      load.zero_point = static_cast<float>(q.zero_points[channel.offset]);
-      load.scale = q.scales[channel.offset];
-    }
-    if (load.bytes.size() == 1) load.values = plain_values(load);
-    if (input.maxima) {
-      coordinates[1] = {};
-      load.maximum = address(*input.maxima, coordinates, 0);
+    const Index channel = scale_index(spec, coordinates);
+    if (input.hint && channel.uniform()) {
+      coordinates[input.hint->hint.axis] = {};
+      load.bound = static_cast<int>(bound_.loads.size());
+      bound_.loads.push_back(plain_load(input.hint->output, coordinates));
+      bound_.hints.try_emplace(input.tensor, input.hint->hint);
     }
     const Value value = append(std::move(load));
     if (channel.uniform()) return value;
@@ -194,6 +209,28 @@ class Binder {
 };
 
 }  // namespace
+
+Bounds BoundLoad::values_with_top_byte(int top) const {
+  Bounds result = {INFINITY, -INFINITY, false};
+  for (const std::byte rest : {std::byte{0}, std::byte{0xff}}) {
+    std::array<std::byte, 4> element = {rest, rest, rest, rest};
+    element[bytes.size() - 1] = static_cast<std::byte>(top);
+    auto code = static_cast<float>(load_element(type, element.data()));
+    if (std::isnan(code)) {  // The codes just below NaN are infinite.
+      result.may_be_nan = true;
+      code = top < 0x80 ? INFINITY : -INFINITY;
+    }
+    result = hull(result, Bounds::of((code - zero_point) * scale));
+  }
+  return result;
+}
+
+std::vector<Value> BoundSegment::columns_of(std::initializer_list<Role> roles) const {
+  std::vector<Value> values;
+  for (const Role role : roles)
+    values.insert(values.end(), columns[role].begin(), columns[role].end());
+  return values;
+}
 
 std::shared_ptr<const BoundSegment> bind_segment(const Segment& segment,
                                                  std::span<const BoundInput> inputs) {

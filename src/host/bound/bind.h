@@ -1,21 +1,34 @@
 #pragma once
 
 #include <array>
+#include <initializer_list>
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
+#include "host/bound/gate_hint.h"
+#include "host/program/bounds.h"
 #include "host/program/row_program.h"
 
 namespace amble::host {
+
+inline constexpr int cache_line = 64;
+/// For __builtin_prefetch. A core can wait for more lines on their way to this cache than to the
+/// first.
+inline constexpr int second_level = 2;
+
+struct BoundHint;
 
 /// Where one input of a program lies, for one sample of a batch.
 struct BoundInput {
   TensorSpec spec;  ///< Checked. Its layout ends where the last sample's bytes may end.
   int tensor = 0;   ///< Its place in Frame::tensors.
-  /// The device's output that holds each pixel's highest code, if it has one; see GateHint.
-  std::shared_ptr<const BoundInput> maxima;
+  std::shared_ptr<const BoundHint> hint;  ///< Null unless another output bounds this one.
+};
+
+struct BoundHint {
+  GateHint hint;
+  BoundInput output;  ///< Where its `maxima` lie.
 };
 
 /// One byte of every row: it lies patterns[pattern][row] + offset bytes into a tensor.
@@ -38,9 +51,12 @@ struct BoundLoad {
   std::vector<ByteAddress> bytes;  ///< From the least significant.
   float zero_point = 0;
   float scale = 1;
-  int values = -1;                     ///< For 8-bit types: the byte table of its results.
-  bool plain = true;                   ///< The result is (code - zero_point) * scale.
-  std::optional<ByteAddress> maximum;  ///< Where a GateHint says the highest code of its pixel is.
+  int values = -1;    ///< For 8-bit types: the byte table of its results.
+  bool plain = true;  ///< The result is (code - zero_point) * scale.
+  int bound = -1;     ///< The load of what a GateHint gives for its pixel, if there is one.
+
+  /// The real values of the elements whose most significant byte is `top`, before any table.
+  Bounds values_with_top_byte(int top) const;
 };
 
 /// A segment that has been fitted to the layouts and scales of a device's buffers. Unlike in a
@@ -51,11 +67,15 @@ struct BoundSegment : Segment {
   std::vector<ByteTable> byte_tables;
   std::vector<std::int32_t> highest;  ///< The highest entry of each pattern.
   std::map<int, TensorSpec> specs;    ///< By tensor.
+  std::map<int, GateHint> hints;      ///< By the tensor that they bound.
 
   /// How many bytes may be read from the address on, whatever the row.
   std::int64_t room(ByteAddress address) const {
     return specs.at(address.tensor).layout.bytes - highest[address.pattern] - address.offset;
   }
+
+  /// The columns of these roles, one role after another.
+  std::vector<Value> columns_of(std::initializer_list<Role> roles) const;
 
   /// The load that computes `value`, or null if it is another kind of instruction.
   const BoundLoad* load_at(Value value) const {

@@ -14,6 +14,9 @@
 namespace amble::host {
 namespace {
 
+// Finding the class of one survivor costs about as much as scanning all the scores of so many rows.
+constexpr std::size_t scanned_rows_per_survivor = 4;
+
 // The shortest span that holds every byte whose ceiling is above the threshold. It is what remains
 // after the longest run of bytes that cannot pass, where 0 counts as following 255.
 CodeSpan passing_codes(const ByteTable& ceiling, float threshold) {
@@ -70,44 +73,62 @@ Gate::Gate(std::shared_ptr<const BoundSegment> segment)
   }
 }
 
-// Takes the option that reads the fewest bytes, and among those the one that passes fewest codes.
-void Gate::aim(float threshold) {
-  threshold_ = threshold;
-  chosen_.reset();
+// The option that reads the fewest bytes, and among those the one that passes fewest codes.
+std::optional<std::size_t> Gate::cheapest(bool may_be_loose) const {
+  std::optional<std::size_t> best;
   std::pair<std::size_t, int> lowest_cost;
   for (std::size_t i = 0; i < options_.size(); ++i) {
-    Option& option = options_[i];
+    const Option& option = options_[i];
+    const int widest = std::ranges::max(option.spans, {}, &CodeSpan::count).count;
+    const std::pair cost(option.set.probes.size(), widest);
+    if (widest == 256 || (option.set.loose && !may_be_loose)) continue;
+    if (best && cost >= lowest_cost) continue;
+    best = i;
+    lowest_cost = cost;
+  }
+  return best;
+}
+
+void Gate::aim(float threshold) {
+  threshold_ = threshold;
+  for (Option& option : options_) {
     std::ranges::transform(
         option.set.ceilings, option.spans.begin(),
         [&](const ByteTable& ceiling) { return passing_codes(ceiling, threshold); });
-    const int widest = std::ranges::max(option.spans, {}, &CodeSpan::count).count;
-    const std::pair cost(option.set.probes.size(), widest);
-    if (widest == 256 || (chosen_ && cost >= lowest_cost)) continue;
-    chosen_ = i;
-    lowest_cost = cost;
   }
-  if (!chosen_) {
-    std::iota(survivors_.begin(), survivors_.end(), 0);
-    return;
+  chosen_ = cheapest(true);
+  backup_ = chosen_ && options_[*chosen_].set.loose ? cheapest(false) : std::nullopt;
+  if (!chosen_) std::iota(survivors_.begin(), survivors_.end(), 0);
+  for (const std::optional<std::size_t> used : {chosen_, backup_}) {
+    if (!used) continue;
+    for (Scanner& scanner : options_[*used].scanners) scanner.set_spans(options_[*used].spans);
   }
-  for (Scanner& scanner : options_[*chosen_].scanners) scanner.set_spans(options_[*chosen_].spans);
 }
 
-std::span<const std::int32_t> Gate::survivors(const kernels::Frame& frame, float threshold) {
-  if (threshold_ != threshold) aim(threshold);
-  if (chosen_) {
-    for (Scanner& scanner : options_[*chosen_].scanners) scanner.scan(frame.tensors, marks_);
-  } else if (logits_ && LogitGate::can_refuse(threshold)) {
-    logits_->mark(frame, threshold, marks_);
-  } else {
-    return survivors_;
-  }
+// Moves the marked rows into survivors_, and returns their number.
+std::size_t Gate::list_marked() {
   std::size_t count = 0;
   for (std::size_t word = 0; word < marks_.size(); ++word) {
     for (std::uint64_t bits = std::exchange(marks_[word], 0); bits != 0; bits &= bits - 1) {
       survivors_[count++] = static_cast<std::int32_t>(word * 64 + std::countr_zero(bits));
     }
   }
+  return count;
+}
+
+std::span<const std::int32_t> Gate::survivors(const kernels::Frame& frame, float threshold) {
+  if (threshold_ != threshold) aim(threshold);
+  if (!chosen_) {
+    if (!logits_ || !LogitGate::can_refuse(threshold)) return survivors_;
+    logits_->mark(frame, threshold, marks_);
+    return std::span(survivors_).first(list_marked());
+  }
+  const auto scan = [&](std::size_t option) {
+    for (Scanner& scanner : options_[option].scanners) scanner.scan(frame.tensors, marks_);
+    return list_marked();
+  };
+  std::size_t count = scan(*chosen_);
+  if (backup_ && count * scanned_rows_per_survivor > survivors_.size()) count = scan(*backup_);
   return std::span(survivors_).first(count);
 }
 

@@ -35,11 +35,14 @@ class Gate {
   };
 
   void aim(float threshold);
+  std::optional<std::size_t> cheapest(bool may_be_loose) const;
+  std::size_t list_marked();
 
   std::shared_ptr<const BoundSegment> segment_;
   std::vector<Option> options_;
   std::optional<float> threshold_;
   std::optional<std::size_t> chosen_;  // Absent if no option can refuse a row.
+  std::optional<std::size_t> backup_;  // For a frame in which a loose option passes too many rows.
   std::optional<LogitGate> logits_;    // Used in place of a scan when none is chosen.
   std::vector<std::uint64_t> marks_;
   std::vector<std::int32_t> survivors_;

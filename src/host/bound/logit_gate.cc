@@ -22,18 +22,57 @@ std::optional<LogitGate> LogitGate::make(const std::shared_ptr<const BoundSegmen
     if (segment->code[score].op != kernels::Op::sigmoid) return std::nullopt;
     logits.push_back(segment->code[score].arguments[0]);
   }
-  return LogitGate(Routine(segment, logits), static_cast<std::int32_t>(segment->rows.size()));
+  return LogitGate(segment, logits);
 }
 
-LogitGate::LogitGate(Routine logits, std::int32_t rows) : logits_(std::move(logits)), rows_(rows) {}
+LogitGate::LogitGate(const std::shared_ptr<const BoundSegment>& segment,
+                     const std::vector<Value>& logits)
+    : segment_(segment),
+      logits_(segment, logits),
+      difference_(logits.size() == 1 ? as_difference(*segment, logits[0]) : std::nullopt) {}
+
+std::optional<LogitGate::Difference> LogitGate::as_difference(const BoundSegment& segment,
+                                                              Value logit) {
+  const auto [op, arguments] = segment.code[logit];
+  if (op != kernels::Op::sub) return std::nullopt;
+  const BoundLoad* left = segment.load_at(arguments[0]);
+  const BoundLoad* right = segment.load_at(arguments[1]);
+  if (left == nullptr || right == nullptr || left->values < 0 || right->values < 0) return {};
+  const ByteAddress a = left->bytes[0];
+  const ByteAddress b = right->bytes[0];
+  if (a.tensor != b.tensor || a.pattern != b.pattern) return std::nullopt;
+  return Difference{left, right};
+}
+
+// So few instructions a row let the processor wait for many cache lines at once.
+void LogitGate::mark_by_difference(const kernels::Frame& frame, float lowest,
+                                   std::span<std::uint64_t> marks) const {
+  const auto [left, right] = *difference_;
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(frame.tensors[left->bytes[0].tensor]);
+  const std::uint8_t* left_codes = bytes + left->bytes[0].offset;
+  const std::uint8_t* right_codes = bytes + right->bytes[0].offset;
+  const ByteTable& left_values = segment_->byte_tables[left->values];
+  const ByteTable& right_values = segment_->byte_tables[right->values];
+  const std::span<const std::int32_t> addresses = segment_->patterns[left->bytes[0].pattern];
+#pragma GCC unroll 4
+  for (std::size_t row = 0; row < addresses.size(); ++row) {
+    const std::ptrdiff_t address = addresses[row];
+    if (left_values[left_codes[address]] - right_values[right_codes[address]] > lowest)
+        [[unlikely]] {
+      marks[row / 64] |= std::uint64_t{1} << (row % 64);
+    }
+  }
+}
 
 void LogitGate::mark(const kernels::Frame& frame, float threshold, std::span<std::uint64_t> marks) {
   static_assert(kernels::lane_count == 64, "A run fills one word of the marks.");
   const float lowest = lowest_logit(threshold);
+  if (difference_) return mark_by_difference(frame, lowest, marks);
+  const auto rows = static_cast<std::int32_t>(segment_->rows.size());
   std::array<float, kernels::lane_count> highest;
   std::array<std::int32_t, kernels::lane_count> winners;
-  for (std::int32_t first = 0; first < rows_; first += kernels::lane_count) {
-    const int count = logits_.run_from(frame, first, rows_);
+  for (std::int32_t first = 0; first < rows; first += kernels::lane_count) {
+    const int count = logits_.run_from(frame, first, rows);
     marks[first / kernels::lane_count] = kernels::best_columns(
         logits_.columns(), nullptr, count, lowest, highest.data(), winners.data());
   }

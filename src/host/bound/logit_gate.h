@@ -24,10 +24,21 @@ class LogitGate {
   void mark(const kernels::Frame& frame, float threshold, std::span<std::uint64_t> marks);
 
  private:
-  LogitGate(Routine logits, std::int32_t rows);
+  // A logit that is the difference of two bytes of one row, each through a table.
+  struct Difference {
+    const BoundLoad* left = nullptr;
+    const BoundLoad* right = nullptr;
+  };
 
+  LogitGate(const std::shared_ptr<const BoundSegment>& segment, const std::vector<Value>& logits);
+
+  static std::optional<Difference> as_difference(const BoundSegment& segment, Value logit);
+  void mark_by_difference(const kernels::Frame& frame, float lowest,
+                          std::span<std::uint64_t> marks) const;
+
+  std::shared_ptr<const BoundSegment> segment_;
   Routine logits_;
-  std::int32_t rows_;
+  std::optional<Difference> difference_;
 };
 
 }  // namespace amble::host

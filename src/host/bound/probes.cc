@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/element.h"
+#include "host/bound/hints.h"
 #include "host/bound/word_keys.h"
 #include "host/program/bounds.h"
 
@@ -28,21 +29,6 @@ using ByteBounds = std::array<Bounds, 256>;
 // to work out and too wide to rule out any row.
 constexpr std::size_t most_operations = 64;
 constexpr std::size_t most_pivots = 4;
-
-Bounds bounds_for_top_byte(const BoundLoad& load, int top) {
-  Bounds result = {INFINITY, -INFINITY, false};
-  for (const std::byte rest : {std::byte{0}, std::byte{0xff}}) {
-    std::array<std::byte, 4> bytes = {rest, rest, rest, rest};
-    bytes[load.bytes.size() - 1] = static_cast<std::byte>(top);
-    auto code = static_cast<float>(load_element(load.type, bytes.data()));
-    if (std::isnan(code)) {  // The codes just below NaN are infinite.
-      result.may_be_nan = true;
-      code = top < 0x80 ? INFINITY : -INFINITY;
-    }
-    result = hull(result, Bounds::of((code - load.zero_point) * load.scale));
-  }
-  return result;
-}
 
 Bounds bounds_for_word_key(const BoundLoad& load, int key) {
   const auto value = [&](std::int64_t code) {
@@ -130,7 +116,7 @@ class ProbeFinder {
 
   Bounds bounds_for_key(const BoundLoad& load, int key) const {
     if (load.values >= 0) return Bounds::of(segment_.byte_tables[load.values][key]);
-    return has_word_key(load) ? bounds_for_word_key(load, key) : bounds_for_top_byte(load, key);
+    return has_word_key(load) ? bounds_for_word_key(load, key) : load.values_with_top_byte(key);
   }
 
   // Loads that give the same values for the same key share their bounds.
@@ -292,15 +278,15 @@ class ProbeFinder {
     for (int top = 0; top < 256; ++top) known[top] = std::max(known[top], ceiling[top]);
   }
 
-  // The ceiling for probing a pixel's highest code in place of the element itself. The element's
-  // own code may be any at or below that one, so each entry takes the highest ceiling up to its
-  // rank.
-  static ByteTable for_maximum(ByteTable ceiling, ElementType type) {
-    const int flip = rank_flip(type);
-    for (int rank = 1; rank < 256; ++rank) {
-      ceiling[rank ^ flip] = std::max(ceiling[rank ^ flip], ceiling[(rank - 1) ^ flip]);
+  // The classes of a head share their ceiling and their scale, so this is worked out once for all.
+  const ByteTable& hinted(const ByteTable& table, const BoundLoad& load) {
+    const int tensor = load.bytes[0].tensor;
+    const auto [entry, is_new] = hinted_ceilings_.try_emplace({&table, tensor});
+    if (is_new) {
+      entry->second =
+          hinted_ceiling(table, segment_.hints.at(tensor), load, segment_.loads[load.bound]);
     }
-    return ceiling;
+    return entry->second;
   }
 
   static ProbeSet gathered(const std::map<ByteAddress, ByteTable>& ceilings) {
@@ -329,23 +315,29 @@ class ProbeFinder {
     return ceilings;
   }
 
-  // Adds the set that probes one pivot for each score. If the device gives maxima for all of those
-  // loads (see GateHint), also adds the set that probes the maxima instead.
+  // Adds the set that probes one pivot for each score. If the device gives a bound for all of those
+  // loads (see GateHint), also adds the set that probes the bounds instead.
   void add_sets(const std::vector<Value>& pivots, std::vector<ProbeSet>& sets) {
     std::map<ByteAddress, ByteTable> direct = guards();
-    std::map<ByteAddress, ByteTable> hinted = direct;
+    std::map<ByteAddress, ByteTable> by_bounds = direct;
     bool all_hinted = true;
+    bool exact = true;
     for (std::size_t column = 0; column < cones_.size(); ++column) {
       const Formula formula = formula_of(cones_[column], pivots[column]);
       for (const BoundLoad* load : loads_under(pivots[column])) {
         const ByteTable& table = ceiling(formula, *load);
         raise(direct, has_word_key(*load) ? load->bytes.front() : load->bytes.back(), table);
-        all_hinted = all_hinted && load->maximum;
-        if (all_hinted) raise(hinted, *load->maximum, for_maximum(table, load->type));
+        all_hinted = all_hinted && load->bound >= 0;
+        if (!all_hinted) continue;
+        const BoundLoad& bound = segment_.loads[load->bound];
+        raise(by_bounds, bound.bytes.back(), hinted(table, *load));
+        exact = exact && is_exact(segment_.hints.at(load->bytes[0].tensor), *load, bound);
       }
     }
     sets.push_back(gathered(direct));
-    if (all_hinted) sets.push_back(gathered(hinted));
+    if (!all_hinted) return;
+    sets.push_back(gathered(by_bounds));
+    sets.back().loose = !exact;
   }
 
   const BoundSegment& segment_;
@@ -356,6 +348,7 @@ class ProbeFinder {
   std::vector<Cone> cones_;
   std::map<std::tuple<int, ElementType, bool, float, float>, ByteBounds> byte_bounds_;
   std::map<std::pair<Formula, const ByteBounds*>, ByteTable> ceilings_;
+  std::map<std::pair<const ByteTable*, int>, ByteTable> hinted_ceilings_;
 };
 
 }  // namespace

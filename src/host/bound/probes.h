@@ -21,6 +21,8 @@ namespace amble::host {
 struct ProbeSet {
   std::map<ByteAddress, int> probes;  ///< For each probed byte, an index into `ceilings`.
   std::vector<ByteTable> ceilings;
+  /// It probes something like a sum of the scores, which many low scores can make pass.
+  bool loose = false;
 };
 
 /// Finds the sets that follow from the segment's instructions. Any one of them is enough for a

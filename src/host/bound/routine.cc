@@ -31,14 +31,6 @@ std::optional<ByteAddress> word_of(const BoundSegment& segment, const BoundLoad&
   return word;
 }
 
-std::vector<Value> columns_of(const Segment& segment, std::initializer_list<Role> roles) {
-  std::vector<Value> values;
-  for (const Role role : roles) {
-    values.insert(values.end(), segment.columns[role].begin(), segment.columns[role].end());
-  }
-  return values;
-}
-
 }  // namespace
 
 // Writes the steps with a numbered value for each result, then packs the values into registers.
@@ -116,15 +108,18 @@ class Routine::Scheduler {
     while (inner_links_[*sum_so_far(chain.back())]) chain.push_back(*sum_so_far(chain.back()));
     std::ranges::reverse(chain);
     Operand total = *results_[*sum_so_far(chain[0])];
+    const std::size_t first = routine_.steps_.size();
+    bool weighted = true;
     for (const Value link : chain) {
       const auto [op, arguments] = segment_.code[link];
-      total = emit({.kind = link == chain[0] ? StepKind::sum : StepKind::compute,
-                    .op = Op::mul_add,
-                    .a = op == Op::add ? constant(1) : *results_[arguments[0]],
-                    .b = *results_[arguments[1]],
-                    .c = total,
-                    .offset = static_cast<std::int32_t>(chain.size() - 1)});
+      Operand a = op == Op::add ? constant(1) : *results_[arguments[0]];
+      Operand b = *results_[arguments[1]];
+      if (b.lane_mask == 0) std::swap(a, b);
+      weighted = weighted && a.lane_mask == 0 && b.lane_mask != 0;
+      total = emit({.op = Op::mul_add, .a = a, .b = b, .c = total});
     }
+    routine_.steps_[first].kind = weighted ? StepKind::weighted_sum : StepKind::sum;
+    routine_.steps_[first].offset = static_cast<std::int32_t>(chain.size() - 1);
     return total;
   }
 
@@ -152,7 +147,13 @@ class Routine::Scheduler {
       const Pattern& pattern = segment_.patterns[address.pattern];
       entry->second = emit({.kind = StepKind::by_row, .data = pattern.data()});
     }
-    return {.kind = kind, .a = entry->second, .tensor = address.tensor, .offset = address.offset};
+    const Pattern& addresses = segment_.patterns[address.pattern];
+    const int size = kind == StepKind::fetch_word ? word_size : 1;
+    return {.kind = kind,
+            .may_adjoin = addresses.size() > 1 && addresses[1] - addresses[0] == size,
+            .a = entry->second,
+            .tensor = address.tensor,
+            .offset = address.offset};
   }
 
   // Whether to read an 8-bit load through its table. The other way fetches a 32-bit word and takes
@@ -184,6 +185,10 @@ class Routine::Scheduler {
       const bool leads_four = value == first && group.size() == 4;
       Step step = reading(leads_four ? StepKind::look_up_four : StepKind::look_up,
                           segment_.load_at(value)->bytes[0]);
+      step.type = load.type;
+      step.plain = load.plain;
+      step.zero_point = load.zero_point;
+      step.scale = load.scale;
       step.data = segment_.byte_tables[load.values].data();
       results_[value] = emit(step);
     }
@@ -266,7 +271,7 @@ Routine::Routine(std::shared_ptr<const BoundSegment> segment, const std::vector<
 
 Routine::Routine(const std::shared_ptr<const BoundSegment>& segment,
                  std::initializer_list<Role> roles)
-    : Routine(segment, columns_of(*segment, roles)) {}
+    : Routine(segment, segment->columns_of(roles)) {}
 
 int Routine::run_from(const kernels::Frame& frame, std::int32_t first, std::int32_t end) {
   std::array<std::int32_t, kernels::lane_count> places;

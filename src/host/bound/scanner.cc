@@ -10,8 +10,6 @@
 namespace amble::host {
 namespace {
 
-constexpr int cache_line = 64;
-
 void mark(std::span<std::uint64_t> marks, std::uint32_t row) {
   marks[row / 64] |= std::uint64_t{1} << (row % 64);
 }
@@ -41,7 +39,7 @@ Scanner::Scanner(const BoundSegment& segment, int tensor, int pattern, std::vect
   // as several anchors a pixel do, asking for those too halves the time.
   const std::int64_t span = rows_.back().address - rows_.front().address;
   const std::int64_t gaps = std::ssize(rows_) - 1;
-  if (span > gaps * cache_line && span <= gaps * cache_line * 3 / 2) look_ahead_ = cache_line;
+  if (span > gaps * cache_line && span <= gaps * cache_line * 3 / 2) look_ahead_ += cache_line;
 
   plan_chunks();
   plan_places(segment.specs.at(tensor).layout.bytes);
@@ -108,7 +106,7 @@ void Scanner::scan_singly(const std::byte* bytes, std::span<std::uint64_t> marks
     const Range range = probe_ranges_[i];
 #pragma GCC unroll 6
     for (const Row& row : rows) {
-      __builtin_prefetch(codes + row.address + look_ahead_);
+      __builtin_prefetch(codes + row.address + look_ahead_, 0, second_level);
       Code code;
       std::memcpy(&code, codes + row.address, sizeof code);
       if (static_cast<Code>(code - range.first) < range.count) [[unlikely]] {

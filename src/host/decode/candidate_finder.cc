@@ -43,6 +43,7 @@ void CandidateFinder::start(const Frame& frame, const Query& query) {
   survivors_ = 0;
   for (Part& part : parts_) {
     const std::span<const std::int32_t> rows = part.gate.survivors(frame, query.threshold);
+    part.scorer.expect(frame, rows);
     part.rows.assign(rows.begin(), rows.end());
     survivors_ += rows.size();
   }

@@ -5,6 +5,7 @@
 #include "base/omitted_padding.h"
 #include "base/strings.h"
 #include "host/binding/binder.h"
+#include "host/bound/hints.h"
 #include "host/decode/decoder_impl.h"
 #include "host/decode/options.h"
 #include "host/decode/stored_decoder.h"
@@ -34,24 +35,6 @@ void reset(Results& results, TaskKind task, Size size) {
   results.mask_pixels.clear();
   if (task != TaskKind::segment) results.class_map.clear();
   if (task != TaskKind::raw) results.tensors.clear();
-}
-
-// Where the maxima of `input` lie, if the hint is about it and the caller has that tensor.
-std::shared_ptr<const BoundInput> maxima_for(const BoundInput& input, const GateHint& hint,
-                                             const std::vector<TensorSpec>& tensors) {
-  const TensorSpec& spec = input.spec;
-  if (hint.tensor != spec.name ||
-      std::ranges::count(tensors, hint.maxima, &TensorSpec::name) == 0) {
-    return nullptr;
-  }
-  if (spec.shape.size() != 4 || element_size(spec.type) != 1) return nullptr;
-  const Shape shape = {spec.shape[0], 1, spec.shape[2], spec.shape[3]};
-  host::Binding binding =
-      host::bind_tensors(std::vector<NamedShape>{{hint.maxima, shape}}, tensors);
-  // Codes can be compared only under one scale. Otherwise the plain scan serves.
-  const TensorSpec& maxima = binding.samples[0];
-  if (maxima.type != spec.type || maxima.quantization != spec.quantization) return nullptr;
-  return std::make_shared<const BoundInput>(BoundInput{maxima, binding.tensors[0]});
 }
 
 }  // namespace
@@ -103,9 +86,7 @@ void Decoder::Impl::bind_program(const host::RowProgram& program,
     }
     BoundInput input = {binding.samples[next_raw], binding.tensors[next_raw]};
     ++next_raw;
-    for (const GateHint& hint : hints) {
-      if (!input.maxima) input.maxima = maxima_for(input, hint, tensors_);
-    }
+    input.hint = host::bind_hint(input.spec, hints, tensors_);
     bound_inputs.push_back(std::move(input));
   }
   executor_.emplace(program, bound_inputs, task_, input_size_);

@@ -1,6 +1,7 @@
 #include "host/decode/executor.h"
 
 #include "base/error.h"
+#include "kernels/fold.h"
 
 namespace amble::host {
 namespace {
@@ -12,17 +13,6 @@ struct Overloads : Functions... {
 };
 template <typename... Functions>
 Overloads(Functions...) -> Overloads<Functions...>;
-
-float fold(kernels::Op op, std::span<const float> terms) {
-  if (op == kernels::Op::add) {
-    double sum = 0;
-    for (const float term : terms) sum += term;
-    return static_cast<float>(sum);
-  }
-  float result = terms[0];
-  for (const float term : terms.subspan(1)) result = kernels::evaluate(op, result, term);
-  return result;
-}
 
 int class_count_of(const RowProgram& program, const Task& task) {
   switch (program.task) {
@@ -85,7 +75,7 @@ void Executor::run(std::span<const std::byte* const> tensors, const DecodeOption
                    Results& results) {
   const kernels::Frame frame = {tensors, reduced_};
   for (std::size_t i = 0; i < reductions_.size(); ++i) {
-    reduced_[i] = fold(reductions_[i].first, reductions_[i].second.read(frame));
+    reduced_[i] = kernels::fold(reductions_[i].first, reductions_[i].second.read(frame));
   }
   view_.set(options.view, options.source);
   const auto mapping = [&] {

@@ -30,11 +30,7 @@ int first_pixel_from(float edge, int size) {
 void MaskMaker::Taps::place(double start, double step, int count, int original_size) {
   firsts.resize(count);
   weights.resize(count);
-  for (int i = 0; i < count; ++i) {
-    const double centre = std::clamp(start + i * step - 0.5, 0.0, original_size - 1.0);
-    firsts[i] = std::min(static_cast<std::int32_t>(centre), std::max(original_size - 2, 0));
-    weights[i] = static_cast<float>(centre - firsts[i]);
-  }
+  kernels::place_taps(start - 0.5, step, original_size, firsts, weights.data());
 }
 
 MaskMaker::MaskMaker(const TensorSheet& prototypes, std::span<const BoundInput> inputs)

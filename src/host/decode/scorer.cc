@@ -7,6 +7,8 @@
 namespace amble::host {
 namespace {
 
+constexpr std::size_t most_prefetched_boxes = 256;
+
 // A label that a graph computed. Anything that is no class number becomes -1.
 std::int32_t to_label(float number) {
   return std::abs(number) < 0x1p30f ? static_cast<std::int32_t>(std::nearbyint(number)) : -1;
@@ -23,6 +25,8 @@ Scorer::Scorer(const std::shared_ptr<const BoundSegment>& segment, int segment_n
       codes_(find_class_codes(*segment)),
       routine_(codes_ ? Routine(segment, {Role::objectness, Role::classes})
                       : Routine(segment, {Role::objectness, Role::classes, Role::scores})),
+      score_bytes_(segment, {Role::objectness, Role::scores}),
+      box_bytes_(segment, {Role::boxes, Role::angle}),
       passing_(class_count_) {}
 
 std::optional<Scorer::ClassCodes> Scorer::find_class_codes(const BoundSegment& segment) {
@@ -48,6 +52,11 @@ std::optional<Scorer::ClassCodes> Scorer::find_class_codes(const BoundSegment& s
     const bool tied = rank > 0 && score == codes.scores[rank - 1];
     codes.lowest_equal[rank] = tied ? codes.lowest_equal[rank - 1] : rank;
   }
+  const bool in_planes =
+      codes.runs.size() == columns.size() && columns.size() <= kernels::most_planes;
+  const std::int64_t last_window = segment.specs.at(codes.first.tensor).layout.bytes -
+                                   std::ranges::max(codes.offsets) - kernels::plane_window;
+  if (in_planes && last_window >= 0) codes.last_window = static_cast<std::int32_t>(last_window);
   return codes;
 }
 
@@ -58,27 +67,62 @@ void Scorer::add(const Batch& batch, int lane, int column, float score) const {
   batch.candidates.push_back({score, first_order(place) + column, label, segment_number_, place});
 }
 
-// By the end of the gate's scan, most of the surviving rows have left the nearest caches again.
-// Prefetching a batch of them at once lets their cache misses overlap.
-void Scorer::prefetch_codes(const Batch& batch) const {
-  const Pattern& addresses = segment_->patterns[codes_->first.pattern];
+void Scorer::expect(const kernels::Frame& frame, std::span<const std::int32_t> rows) const {
+  if (rows.size() <= kernels::lane_count) score_bytes_.ask_for(frame, rows);
+}
+
+// With few candidates, NMS is sure to need all of their boxes.
+void Scorer::ask_for_boxes(const kernels::Frame& frame,
+                           std::span<const Candidate> candidates) const {
+  std::array<std::int32_t, most_prefetched_boxes> rows;
+  if (candidates.size() > rows.size()) return;
+  std::ranges::transform(candidates, rows.begin(), &Candidate::place);
+  box_bytes_.ask_for(frame, std::span(rows).first(candidates.size()));
+}
+
+// The rows that pass lie in clusters, so one window of the planes often serves several.
+void Scorer::find_best_in_planes(const Batch& batch, kernels::BestCode* best) const {
+  constexpr int width = kernels::plane_window;
+  const ClassCodes& codes = *codes_;
+  const Pattern& addresses = segment_->patterns[codes.first.pattern];
+  const std::byte* bytes = batch.frame.tensors[codes.first.tensor];
+  kernels::BestInWindow found;
+  std::int32_t start = -width;
   for (const std::int32_t place : batch.rows) {
-    const std::byte* row = batch.frame.tensors[codes_->first.tensor] + addresses[place];
-    __builtin_prefetch(row + codes_->offsets.front());
-    __builtin_prefetch(row + codes_->offsets.back());
+    const std::int32_t address = addresses[place];
+    if (address < start || address >= start + width) {
+      start = std::min(address / width * width, *codes.last_window);
+      kernels::best_in_planes(bytes + start, codes.offsets, codes.flip, found);
+    }
+    *best = {found.planes[address - start], found.ranks[address - start]};
+    // An earlier class with a lower code may have the same score.
+    if (codes.lowest_equal[best->rank] != best->rank) {
+      kernels::best_codes(std::array{bytes + address}, {codes.runs, codes.flip}, codes.lowest_equal,
+                          best);
+    }
+    ++best;
   }
 }
 
-void Scorer::best_by_code(const Batch& batch) {
+void Scorer::find_best_in_runs(const Batch& batch, kernels::BestCode* best) const {
   const ClassCodes& codes = *codes_;
   const Pattern& addresses = segment_->patterns[codes.first.pattern];
   std::array<const std::byte*, kernels::lane_count> rows;
   for (std::size_t lane = 0; lane < batch.rows.size(); ++lane) {
     rows[lane] = batch.frame.tensors[codes.first.tensor] + addresses[batch.rows[lane]];
   }
-  std::array<kernels::BestCode, kernels::lane_count> best;
   kernels::best_codes(std::span(rows).first(batch.rows.size()), {codes.runs, codes.flip},
-                      codes.lowest_equal, best.data());
+                      codes.lowest_equal, best);
+}
+
+void Scorer::best_by_code(const Batch& batch) {
+  const ClassCodes& codes = *codes_;
+  std::array<kernels::BestCode, kernels::lane_count> best;
+  if (codes.last_window) {
+    find_best_in_planes(batch, best.data());
+  } else {
+    find_best_in_runs(batch, best.data());
+  }
   for (int lane = 0; lane < std::ssize(batch.rows); ++lane) {
     const float factor = batch.objectness != nullptr ? batch.objectness[lane] : 1;
     const float score = codes.scores[best[lane].rank] * factor;
@@ -132,12 +176,14 @@ void Scorer::every_by_value(const Batch& batch) {
 
 void Scorer::score(const kernels::Frame& frame, std::span<const std::int32_t> rows, float threshold,
                    bool every_class, std::vector<Candidate>& candidates) {
+  const std::size_t known = candidates.size();
   const float* objectness = first_label_column_ > 0 ? routine_.column(0) : nullptr;
   for (std::size_t first = 0; first < rows.size(); first += kernels::lane_count) {
     const std::size_t count = std::min<std::size_t>(kernels::lane_count, rows.size() - first);
     const Batch batch = {frame, rows.subspan(first, count), threshold, objectness, candidates};
-    if (codes_) prefetch_codes(batch);
-    routine_.run(frame, batch.rows);
+    // By the end of a long scan, the rows that passed have left the nearest caches again.
+    if (codes_ && rows.size() > kernels::lane_count) score_bytes_.ask_for(frame, batch.rows);
+    if (routine_.width() > 0) routine_.run(frame, batch.rows);
     if (codes_ && every_class) {
       every_by_code(batch);
     } else if (codes_) {
@@ -148,6 +194,7 @@ void Scorer::score(const kernels::Frame& frame, std::span<const std::int32_t> ro
       best_by_value(batch);
     }
   }
+  ask_for_boxes(frame, std::span(candidates).subspan(known));
 }
 
 }  // namespace amble::host

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "host/bound/prefetcher.h"
 #include "host/bound/routine.h"
 #include "host/decode/candidate.h"
 #include "kernels/ranks.h"
@@ -15,6 +16,9 @@ namespace amble::host {
 class Scorer {
  public:
   Scorer(const std::shared_ptr<const BoundSegment>& segment, int segment_number);
+
+  /// Says which rows will be scored soon, so that their bytes can be on their way from memory.
+  void expect(const kernels::Frame& frame, std::span<const std::int32_t> rows) const;
 
   /// Appends the candidates, by row and then by column: a row's best class, or all that pass.
   void score(const kernels::Frame& frame, std::span<const std::int32_t> rows, float threshold,
@@ -41,6 +45,8 @@ class Scorer {
     std::vector<std::int32_t> offsets;                // By column.
     ByteTable scores = {};                            // By rank.
     std::array<std::uint8_t, 256> lowest_equal = {};  // The lowest rank with the same score.
+    // If the codes lie in planes, the last address at which a window stays inside the buffer.
+    std::optional<std::int32_t> last_window;
   };
 
   struct Batch {
@@ -54,7 +60,9 @@ class Scorer {
   static std::optional<ClassCodes> find_class_codes(const BoundSegment& segment);
   int first_score_column() const { return routine_.width() - class_count_; }
   void add(const Batch& batch, int lane, int column, float score) const;
-  void prefetch_codes(const Batch& batch) const;
+  void ask_for_boxes(const kernels::Frame& frame, std::span<const Candidate> candidates) const;
+  void find_best_in_planes(const Batch& batch, kernels::BestCode* best) const;
+  void find_best_in_runs(const Batch& batch, kernels::BestCode* best) const;
   void best_by_code(const Batch& batch);
   void every_by_code(const Batch& batch);
   void best_by_value(const Batch& batch);
@@ -67,6 +75,8 @@ class Scorer {
   bool has_labels_;
   std::optional<ClassCodes> codes_;
   Routine routine_;  // Objectness, labels, and the scores unless codes are compared.
+  Prefetcher score_bytes_;
+  Prefetcher box_bytes_;
   std::vector<std::int32_t> passing_;
 };
 

@@ -1,0 +1,75 @@
+"""Gating on a sum of the scores: the model's own, or one that the compiler adds."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import toy
+from onnx import numpy_helper
+
+import amble
+
+CLASSES = 80
+GRAPH = """
+<ir_version: 9, opset_import: ["": 18]>
+head (float[1,3,64,96] images) => (float[1,4,8,12] sides, float[1,80,8,12] scores{extra_output})
+<int64[1] channels = {{1}}, float zero = {{0}}, float one = {{1}}> {{
+  features = Conv<strides=[8,8]>(images, means)
+  sides = Conv(features, side_weights, side_bias)
+  logits = Conv(features, class_weights, class_bias)
+  scores = Sigmoid(logits)
+  {extra_nodes}
+}}
+"""
+SUM = "total = ReduceSum(scores, channels) extra = Clip(total, zero, one)"
+MEAN = "extra = ReduceMean(scores, channels)"
+
+
+def save_model(folder, extra_nodes):
+    """Class 3 is a red cell, and class 17 a green one."""
+    extra_output = ", float[1,1,8,12] extra" if extra_nodes else ""
+    proto = onnx.parser.parse_model(
+        GRAPH.format(extra_output=extra_output, extra_nodes=extra_nodes)
+    )
+    class_weights = np.zeros((CLASSES, 3, 1, 1))
+    class_weights[3, 0], class_weights[17, 1] = 11, 9
+    constants = {
+        "means": np.eye(3).reshape(3, 3, 1, 1) * np.full((8, 8), 1 / 64),
+        "side_weights": np.full((4, 3, 1, 1), 0.25),
+        "side_bias": np.full(4, 0.5),
+        "class_weights": class_weights,
+        "class_bias": np.full(CLASSES, -9),
+    }
+    for name, value in constants.items():
+        proto.graph.initializer.append(numpy_helper.from_array(value.astype(np.float32), name))
+    onnx.save(proto, folder / "head.onnx")
+    return folder / "head.onnx"
+
+
+def task(has_extra=True):
+    columns = ["box 4", f"scores {CLASSES}"] + ["unused 1"] * has_extra
+    head = {"encoding": "distances", "strides": [8], "columns": columns, "scores": "p"}
+    return {"task": "detect", "head": head}
+
+
+def assert_finds_both_cells(results):
+    assert list(results.classes) == [3, 17]
+    np.testing.assert_allclose(results.scores, [1 / (1 + np.exp(-2)), 0.5], atol=0.02)
+    np.testing.assert_allclose(results.boxes, [[70, 22, 82, 34], [6, 46, 18, 58]], atol=0.1)
+
+
+@pytest.mark.parametrize(("nodes", "scanned"), [(SUM, "'extra'"), (MEAN, "'scores'")])
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+def test_a_runtimes_buffers_are_gated_by_what_the_source_proves(tmp_path, nodes, scanned, dtype):
+    model = save_model(tmp_path, nodes)
+    pixels = toy.frame().transpose(2, 0, 1)[None].astype(np.float32) / 255
+    values = onnxruntime.InferenceSession(model).run(None, {"images": pixels})
+    specs, buffers = [], []
+    for number, (value, step) in enumerate(zip(values, [0.25, 0.0036, 1 / 255], strict=True)):
+        scale = {"scale": step, "zero_point": -128} if dtype == "int8" else {}
+        specs.append(amble.TensorSpec(f"out{number}", dtype, value.shape, **scale))
+        buffers.append((np.round(value / step) - 128).astype(np.int8) if scale else value)
+    bind = {"out1": "scores", "out2": "extra"}
+    decoder = amble.Decoder(model, task(), tensors=specs, bind=bind)
+    assert f"a row of {scanned}" in decoder.explain()
+    assert_finds_both_cells(decoder(buffers))
