@@ -1,7 +1,7 @@
 """Measures how the witness tells right devices from wrong ones, on the shared models.
 
-The package is of the model's float parts. The device is Amble's int8 form of the same core,
-behind a wrapper that renames and reverses the outputs, and misreads the pixels in one way or none.
+The package is of the model's float parts. The device is the same core, in Amble's int8 form or in
+float. It renames and reverses the outputs, and misreads the pixels in one way or in none.
 Each cell is the mean correlation, then the lowest, then what the witness concluded.
 
 Usage: bench/witness.py WORK_FOLDER [MODEL...]
@@ -92,11 +92,12 @@ def main() -> None:
     print("| Model |", " | ".join(FAULTS), "|")
     for name in sys.argv[2:] or MODELS:
         parts, core, settings = build(name, folder)
-        board = Board(core, settings)
-        cells = []
-        for board.fault in FAULTS.values():
-            cells.append(cell(amble.check_device(parts, board)))
-        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+        for kind, data in [("int8", core), ("float", (parts.parent / "core.onnx").read_bytes())]:
+            board = Board(data, settings)
+            cells = []
+            for board.fault in FAULTS.values():
+                cells.append(cell(amble.check_device(parts, board)))
+            print(f"| {name}, {kind} |", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

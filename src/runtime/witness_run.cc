@@ -234,8 +234,8 @@ std::string WitnessRun::refusal_for(const plan::Stage& stage, const Attempt& att
   std::string cause = "no reading of its buffers gives the model's outputs";
   std::string remedy =
       "that it runs the program of this model, that the pixels are normalised once and not twice, "
-      "and that its buffers are described rightly";
-  if (form.contrast != 1 && testimony.correlation() >= 0.5) {
+      "that its buffers are described rightly, and that quantization has not ruined the model";
+  if (form.contrast != 1 && testimony.agrees()) {
     cause = text("its outputs are nearer to those for a photo of {} contrast",
                  form.contrast > 1 ? "more" : "less");
     remedy = "the mean and std that its program was compiled with, which must be applied once";

@@ -54,6 +54,12 @@ runtime::HeldTensors inputs_in_form(const plan::Plan& plan, const plan::Witness&
   Image image = witness.image();
   Preprocessing settings = witness.preprocessing;
   if (form.swapped && settings.color != ColorOrder::grey) image.format = PixelFormat::bgr;
+  std::vector<std::uint8_t> pixels = witness.photo;
+  if (form.clipped) {
+    const auto black = static_cast<std::uint8_t>(255 - 255 / form.contrast);
+    for (std::uint8_t& level : pixels) level = std::max(level, black);
+  }
+  image.planes[0] = pixels.data();
   for (float& mean : settings.mean) mean = 255 + (mean - 255) / form.contrast;
   for (float& deviation : settings.std) deviation /= form.contrast;
   return runtime::inputs_for_photo(plan, image, settings);

@@ -108,9 +108,11 @@ void undo_activation(std::vector<StoredValue>& stored, Activation activation) {
 }
 
 // A runtime may hand out floats that it has made from codes. Their range is not reported, but shows
-// as an extreme that repeats. It is believed only where it leaves the middle half of the values.
+// as an extreme that repeats. It is believed only where it leaves the middle half of the values, or
+// cuts off logits that are too low to matter, which may be nearly all.
 void narrow_to_saturation(std::vector<StoredValue>& stored, Numbers expected) {
   constexpr int least_repeats = 3;
+  constexpr double negligible_logit = -4;
   if (expected.size() < fewest_for_a_mean) return;
   std::ranges::sort(expected);
   const auto [least, most] = std::ranges::minmax(stored, {}, &StoredValue::value);
@@ -119,7 +121,8 @@ void narrow_to_saturation(std::vector<StoredValue>& stored, Numbers expected) {
   };
   const bool has_floor = repeats(least);
   const bool has_ceiling = repeats(most);
-  const double floor = std::min(least.value, expected[expected.size() / 4]);
+  const double floor =
+      std::min(least.value, std::max(expected[expected.size() / 4], negligible_logit));
   const double ceiling = std::max(most.value, expected[expected.size() * 3 / 4]);
   for (StoredValue& s : stored) {
     if (has_floor) s.lowest = std::max(s.lowest, floor);

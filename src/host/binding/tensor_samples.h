@@ -17,11 +17,18 @@ struct PhotoForm {
   /// Each pixel's distance from white is multiplied by this. It is 2 where a network that wants 0
   /// to 1 gets -1 to 1, and 0.5 the other way round.
   float contrast = 1;
+  bool clipped = false;  ///< What falls below black stays black, as in a quantized input.
 };
 
 /// Packages store their samples in this order.
-inline constexpr std::array<PhotoForm, 6> photo_forms = {
-    {{false, 1}, {true, 1}, {false, 0.5f}, {true, 0.5f}, {false, 2}, {true, 2}}};
+inline constexpr std::array<PhotoForm, 8> photo_forms = {{{false, 1},
+                                                          {true, 1},
+                                                          {false, 0.5f},
+                                                          {true, 0.5f},
+                                                          {false, 2},
+                                                          {true, 2},
+                                                          {false, 2, true},
+                                                          {true, 2, true}}};
 
 /// Some elements of a device output, and their values on the witness photo.
 struct TensorSamples {

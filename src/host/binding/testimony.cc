@@ -106,11 +106,13 @@ void follow_shown_axes(std::vector<Readings>& chosen) {
   }
 }
 
-// By what factor another form must lessen the misfit. Few samples may favour one by chance.
-// Coarse quantization also resembles a change of contrast a little, so that needs more.
-double needed_gain(const PhotoForm& form, std::size_t sample_count) {
-  const double against_chance = std::exp(10 / std::clamp<double>(sample_count, 1, 100));
-  return form.contrast == 1 ? against_chance : 1.5 * against_chance;
+// By what factor another form must lessen the misfit, as few samples may favour one by chance.
+// Another contrast means a refusal. If the usual contrast fits well too, the network may simply not
+// mind the contrast, so that takes more.
+double needed_gain(const PhotoForm& form, std::size_t sample_count, double usual_misfit) {
+  constexpr double good_misfit = 0.1;
+  const double against_chance = std::exp(10 / std::clamp<double>(sample_count, 1, 200));
+  return form.contrast != 1 && usual_misfit < good_misfit ? 1.5 * against_chance : against_chance;
 }
 
 }  // namespace
@@ -171,10 +173,11 @@ Testimony take_testimony(const std::vector<TensorSpec>& wanted,
   for (int form = 0; form < std::ssize(by_form); ++form) {
     testimonies.push_back({form, share_out(by_form[form])});
   }
+  const double usual_misfit = std::min(testimonies[0].misfit(), testimonies[1].misfit());
   Testimony best = std::ranges::min(testimonies, {}, [&](const Testimony& testimony) {
     const bool is_given = testimony.form == given_form;
     return testimony.misfit() *
-           (is_given ? 1 : needed_gain(photo_forms[testimony.form], sample_count));
+           (is_given ? 1 : needed_gain(photo_forms[testimony.form], sample_count, usual_misfit));
   });
   follow_shown_axes(best.readings);
   return best;
