@@ -6,7 +6,9 @@
 #include "cli/commands/commands.h"
 #include "cli/flags/decode_flags.h"
 #include "cli/flags/model_flags.h"
+#include "cli/flags/photo_flags.h"
 #include "cli/flags/split_flags.h"
+#include "cli/io/samples.h"
 #include "cli/reports/plan_report.h"
 #include "cli/reports/split_report.h"
 #include "formats/model_files.h"
@@ -25,7 +27,9 @@ using json::Json;
 struct InspectArguments {
   std::filesystem::path model;
   std::filesystem::path html;
+  std::vector<std::filesystem::path> calibration;
   SplitFlags split_flags;
+  PhotoFlags photo_flags;
   ModelFlags model_flags;
   DecodeFlags decode_flags;
   bool json = false;
@@ -76,6 +80,8 @@ void inspect_onnx(const InspectArguments& arguments, const LoadOptions& load) {
   options.tail = load.tail;
   options.task = load.task;
   options.anchors = load.anchors;
+  arguments.photo_flags.apply_to(options);
+  options.calibration = open_samples(arguments.calibration, "calibrating");
   if (!arguments.html.empty()) {
     require_replaceable(arguments.html, FileKind::page, {&arguments.model, 1});
   }
@@ -90,9 +96,10 @@ void inspect(const InspectArguments& arguments) {
   if (formats::is_graph_path(arguments.model) && load.tensors.empty()) {
     return inspect_onnx(arguments, load);
   }
-  if (arguments.split_flags.given() || !arguments.html.empty()) {
+  if (arguments.split_flags.given() || !arguments.html.empty() || !arguments.calibration.empty()) {
     throw UsageError(
-        "--target, --shape, --constant, --cut, --no-trial and --html need a plain ONNX model");
+        "--target, --shape, --constant, --cut, --no-trial, --calibrate and --html need a plain "
+        "ONNX model");
   }
   load::OpenPlan model = load::open_stages(arguments.model, load);
   if (arguments.tail_template) {
@@ -127,6 +134,8 @@ Command inspect_command() {
                      "A package, a vendor's build, a TFLite file, or an ONNX model to split"},
                     {"--json", &state->json, "Print one line of JSON"},
                     {"--html", &state->html, "Also write an ONNX model's split as a page", "FILE"},
+                    {"--calibrate", &state->calibration,
+                     "Quantize as compile would, and measure the error along the graph", "PHOTOS"},
                     {"--tail-template", &state->tail_template,
                      "Print ONNX text to start a --tail from"}},
       .examples = {"amble inspect yolo.amble --conf 0.4", "amble inspect yolo_mpk.tar.gz --json",
@@ -134,6 +143,7 @@ Command inspect_command() {
                    "amble inspect heads.onnx --tail-template > tail.onnxtxt"},
       .run = [state] { inspect(*state); }};
   state->split_flags.add_to(command.arguments);
+  state->photo_flags.add_to(command.arguments);
   state->model_flags.add_to(command.arguments);
   state->model_flags.add_engine_to(command.arguments);
   state->decode_flags.add_to(command.arguments);

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "base/shape.h"
 #include "base/strings.h"
@@ -28,6 +30,11 @@ h2 { font-size: 1.1rem; margin-top: 2rem; }
 small { color: #566070; }
 table { border-collapse: collapse; width: 100%; }
 th, td { text-align: left; vertical-align: top; padding: .25rem .8rem .25rem 0; border-bottom: 1px solid #e3e7ec; }
+svg { width: 100%; font-size: 12px; fill: #566070; }
+svg line { stroke: #e3e7ec; }
+svg polyline { fill: none; stroke: #2e8555; stroke-width: 1.5; }
+svg circle { fill: #2e8555; }
+svg circle.leap { fill: #c0392b; }
 td.name { font-family: ui-monospace, monospace; font-size: 13px; overflow-wrap: anywhere; }
 )";
 
@@ -82,6 +89,74 @@ std::string diagram(const SplitReport& report) {
   return html;
 }
 
+// The error is plotted from 0.1% to 100% of the signal, on a logarithmic scale.
+constexpr double plot_decibels = 60;
+constexpr double plot_left = 50;
+constexpr double plot_width = 900;
+constexpr double plot_top = 10;
+constexpr double plot_height = 240;
+constexpr std::size_t leaps_listed = 5;
+
+double error_percent(double signal_to_noise) {
+  return 100 * std::pow(10, -signal_to_noise / 20);
+}
+
+// The tensors whose error exceeds that of all before them by most.
+std::vector<std::size_t> greatest_leaps(const std::vector<TensorNoise>& noise) {
+  std::vector<double> leaps;
+  double highest = 0;
+  for (const TensorNoise& tensor : noise) {
+    const double error = error_percent(tensor.signal_to_noise);
+    leaps.push_back(error - highest);
+    highest = std::max(highest, error);
+  }
+  std::vector<std::size_t> order(noise.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::erase_if(order, [&](std::size_t index) { return !(leaps[index] > 0); });
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t index) { return leaps[index]; });
+  order.resize(std::min(order.size(), leaps_listed));
+  std::ranges::sort(order);
+  return order;
+}
+
+std::string error_plot(const std::vector<TensorNoise>& noise) {
+  const std::string heading = "<h2>Error along the graph</h2>\n";
+  if (noise.empty()) {
+    return heading + "<p>Give <code>--calibrate PHOTOS</code> to measure the device's.</p>\n";
+  }
+  const auto height_of = [](double decibels) {
+    return plot_top + plot_height * std::clamp(decibels / plot_decibels, 0.0, 1.0);
+  };
+  std::string grid;
+  for (const double decibels : {0, 20, 40, 60}) {
+    grid += text("<line x1='{0}' x2='{1}' y1='{2}' y2='{2}'/><text y='{2}' dy='4'>{3:g}%</text>\n",
+                 plot_left, plot_left + plot_width, height_of(decibels), error_percent(decibels));
+  }
+  const std::vector<std::size_t> leaps = greatest_leaps(noise);
+  std::string line;
+  std::string dots;
+  std::string rows;
+  for (std::size_t i = 0; i < noise.size(); ++i) {
+    const double x =
+        plot_left + plot_width * (static_cast<double>(i) + 0.5) / static_cast<double>(noise.size());
+    const double y = height_of(noise[i].signal_to_noise);
+    const double error = error_percent(noise[i].signal_to_noise);
+    const bool leap = std::ranges::binary_search(leaps, i);
+    line += text("{:.1f},{:.1f} ", x, y);
+    dots += text("<circle cx='{:.1f}' cy='{:.1f}' r='{}'{}><title>{}: {:.1f}%</title></circle>\n",
+                 x, y, leap ? 5 : 3, leap ? " class='leap'" : "", escaped(noise[i].name), error);
+    if (leap) rows += text("<tr><td class='name'>{}<td>{:.1f}%\n", escaped(noise[i].name), error);
+  }
+  return text(
+      "{}<p>The RMS error of the device's tensors against the float model, from the first to the "
+      "last. Each has the error of those before it, so the causes are where it leaps.</p>\n"
+      "<svg viewBox='0 0 {} {}' role='img' aria-label='Error along the graph'>\n"
+      "{}<polyline points='{}'/>\n{}</svg>\n<table><tr><th>Where it leaps "
+      "most<th>Error\n{}</table>\n",
+      heading, plot_left + plot_width + plot_top, plot_height + 2 * plot_top, grid, line, dots,
+      rows);
+}
+
 std::string tables(const SplitReport& report) {
   std::string html =
       "<h2>Transfers</h2>\n<table><tr><th>Tensor<th>Shape<th>Direction<th>Bytes, padded\n";
@@ -115,7 +190,7 @@ std::string split_page(const SplitReport& report) {
       "<p>{3:.1f}% of the nodes and <b>{4:.1f}% of the multiply-adds</b> run on the device. "
       "A stage's bar is its share of the multiply-adds.</p>\n{5}{6}</html>\n",
       escaped(report.model), escaped(report.target), style, 100 * report.node_share,
-      100 * report.multiply_add_share, diagram(report), tables(report));
+      100 * report.multiply_add_share, diagram(report) + error_plot(report.noise), tables(report));
 }
 
 }  // namespace amble::cli

@@ -57,6 +57,11 @@ std::string split_json(const SplitReport& report) {
                                  {"to", transfer.to_device ? "device" : "host"},
                                  {"bytes", transfer.bytes}}));
   }
+  Json noise = Json::array();
+  for (const TensorNoise& tensor : report.noise) {
+    noise.push(
+        Json::object({{"name", tensor.name}, {"signal_to_noise_db", tensor.signal_to_noise}}));
+  }
   return Json::object({{"model", report.model},
                        {"target", report.target},
                        {"device_node_share", report.node_share},
@@ -64,6 +69,7 @@ std::string split_json(const SplitReport& report) {
                        {"stages", stages},
                        {"host_nodes", host_nodes},
                        {"transfers", transfers},
+                       {"noise", noise},
                        {"measured", report.measured.empty() ? Json() : Json(report.measured)},
                        {"unconfirmed", report.unconfirmed}})
       .dump();

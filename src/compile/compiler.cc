@@ -173,7 +173,8 @@ Compiled compiler::in_parts(const SourceModel& source, const Target& target,
                     .parts = compiler::split(Flow(source.graph), partition),
                     .inputs = source.graph.inputs,
                     .preprocessing = source.preprocessing,
-                    .recipe = source.recipe};
+                    .recipe = source.recipe,
+                    .partition = partition};
   for (const std::string& name : compiled.inputs) {
     compiled.types[name] = source.graph.types.at(name);
   }

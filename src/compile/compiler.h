@@ -23,6 +23,7 @@ struct Compiled {
   std::optional<Task> task;
   std::vector<host::GateHint> gate_hints;
   std::map<std::string, std::string> recipe;
+  Partition partition;  ///< Of the source's graph.
 };
 
 /// The partition that the structure and the model's own scales alone give.

@@ -10,6 +10,7 @@
 #include "base/shape.h"
 #include "base/tensor_spec.h"
 #include "compile/check/loss.h"
+#include "compile/check/tensor_noise.h"
 #include "compile/prepare/prepared_model.h"
 #include "compile/quantize/logits.h"
 #include "compile/split/parts.h"
@@ -43,25 +44,6 @@ constexpr float undecided_score = 0.01f;
 // A step or two of a tail that rounds its scores, and its boxes in cells of the coarsest grid.
 constexpr float coarse_score = 0.01f;
 constexpr float coarse_share_of_side = 0.03f;
-
-struct Noise {
-  double signal = 0;
-  double noise = 0;
-
-  void add(const Tensor& exact, const Tensor& rounded, bool logits) {
-    const auto seen = [&](float x) -> double { return logits ? 1 / (1 + std::exp(-x)) : x; };
-    const std::span<const float> others = elements<float>(rounded);
-    const std::span<const float> own = elements<float>(exact);
-    for (std::size_t i = 0; i < std::min(own.size(), others.size()); ++i) {
-      const double value = seen(own[i]);
-      const double error = value - seen(others[i]);
-      signal += value * value;
-      noise += error * error;
-    }
-  }
-
-  double ratio() const { return noise == 0 ? 0 : std::sqrt(noise / signal); }
-};
 
 // The largest difference, as a share of the largest value. Near ties let a TopK reorder its rows.
 double relative_difference(const Tensor& expected, const Tensor& actual, bool any_order) {
@@ -137,7 +119,7 @@ class Verifier {
         {"split", "of an output's largest value, at most", split_,
          reference_->has_float16() ? float16_split_tolerance : split_tolerance});
     for (const auto& [name, noise] : noise_) {
-      result.tensors.push_back({name, -20 * std::log10(std::max(noise.ratio(), 1e-10))});
+      result.tensors.push_back({name, noise.signal_to_noise()});
     }
     std::ranges::sort(result.tensors, {}, &TensorNoise::signal_to_noise);
     result.checks.push_back(quantization_check(quantization_tolerance));
@@ -207,7 +189,8 @@ class Verifier {
   StageGraphs stage_graphs(Graph graph, bool on_device) {
     if (on_device) {
       Graph twin = float_twin(graph);
-      expose_tensors(twin, graph);
+      compiler::expose_rounded_tensors(twin, graph);
+      for (const std::string& name : twin.outputs) noise_[name] = {};
       return {std::move(graph), std::move(twin)};
     }
     tail_ = graph;
@@ -244,29 +227,6 @@ class Verifier {
     if (!rounding_model_) return expected;
     compare_outputs(expected, rounding_model_->as_read.run(inputs));
     return rounding_model_->as_split.run(inputs);
-  }
-
-  // Leaves out what an activation narrows next, and what is only moved: their noise misleads.
-  void expose_tensors(Graph& twin, Graph& quantized) {
-    const Graph before = twin;
-    const Flow flow(before);
-    const Flow rounded_flow(quantized);
-    const auto narrows = [&](int index) {
-      const Node& reader = before.nodes[index];
-      return graph::is_any(reader, {"Relu", "Clip", "Sigmoid"}) || flow.in_swish(reader);
-    };
-    for (const Node& node : before.nodes) {
-      const std::string& name = node.outputs[0];
-      const Node* last = rounded_flow.producer(name);
-      if (flow.is_output(name) || last == nullptr || !last->is("DequantizeLinear")) continue;
-      if (graph::moves(node) || graph::selects(node) ||
-          std::ranges::all_of(flow.readers(name), narrows)) {
-        continue;
-      }
-      twin.outputs.push_back(name);
-      quantized.outputs.push_back(name);
-    }
-    for (const std::string& name : twin.outputs) noise_[name] = {};
   }
 
   void check_preprocessing(const Image& image, Values inputs) {
@@ -391,7 +351,7 @@ class Verifier {
 
   std::optional<double> levels_;
   double split_ = 0;
-  std::map<std::string, Noise> noise_;
+  std::map<std::string, compiler::NoiseSum> noise_;
   compiler::LostResults lost_;
   verifier::Tally changed_pixels_;
   compiler::OutputNoise output_noise_;

@@ -275,6 +275,18 @@ TEST(Session, KeepsFloatWeightsBetweenRoundedValues) {
   EXPECT_THAT(to_doubles(outputs.at(0)), ElementsAre(150));
 }
 
+TEST_F(Compile, RunsRoundedLayersOfAnyWidthAsTheirGraphsSay) {
+  for (const int width : {17, 24, 31, 51}) {
+    const Graph graph = model_from(text(
+        "g (float[1,3,8,8] x, float[{},3,1,1] w_a) => (float[] y) {{ y = Conv(x, w_a) }}", width));
+    const Graph core = parts_of(graph).parts.at(0).graph;
+    const std::vector<Tensor> inputs = test::random_samples(graph, 1).get(0).tensors;
+    std::vector<Tensor> outputs;
+    graph::Session(core).run(inputs, outputs);
+    EXPECT_LT(relative_error(run_parts({{.graph = core}}, inputs)[0], outputs[0]), 2e-3) << width;
+  }
+}
+
 TEST_F(Compile, SaysThatIntegerOperatorsStayOnTheHost) {
   compiler::read_source(save(model_from(R"(g (uint8[1,2] x) => (uint8[1,1] y)
       <uint8[2,1] w = {1,2}, float s = {0.5}, uint8 z = {0}>

@@ -72,7 +72,8 @@ Design Designer::design(const Techniques& techniques) {
     treatments.clear();
     for (const int origin : changes.origins) {
       design.partition.stages.push_back(origin < 0 ? stages.last_stage : stages.stages[origin]);
-      design.partition.reasons.push_back(origin < 0 ? "" : stages.reasons[origin]);
+      design.partition.reasons.push_back(origin < 0 ? "it undoes the scales of channels"
+                                                    : stages.reasons[origin]);
       treatments.push_back(origin < 0 ? Treatment{} : techniques.nodes[origin]);
     }
   }

@@ -14,8 +14,8 @@ namespace {
 // Below these losses, nothing is tried; no layer is looked at alone; no remedy slows the model
 // much.
 constexpr double slight_loss = 0.02;
-constexpr double small_loss = 0.05;
-constexpr double bearable_loss = 0.08;
+constexpr double small_loss = 0.06;
+constexpr double bearable_loss = 0.1;
 
 // The share by which the loss must fall for a technique to be kept, by what it costs.
 constexpr double gain_if_free = 0.02;
@@ -28,7 +28,7 @@ constexpr float cautious_widening = 0.6f;
 constexpr std::array<float, 2> other_widenings = {0.5f, 0.95f};
 
 constexpr std::size_t group_count = 12;
-constexpr std::size_t groups_treated = 4;
+constexpr std::size_t groups_treated = 3;
 constexpr std::size_t groups_narrowed = 3;
 
 // The share of the multiply-adds that the device keeps. A model that would be refused may give up
@@ -132,7 +132,7 @@ class Repairer {
   void treat_suspects() {
     for (Suspect& suspect :
          std::span(suspects_).first(std::min(groups_treated, suspects_.size()))) {
-      if (search_.loss() <= small_loss) break;
+      if (search_.loss() <= small_loss || suspect.loss < search_.loss() / 3) break;
       const std::vector<int> nodes = nodes_of(suspect.layers);
       Techniques best = current();
       double least = suspect.loss;

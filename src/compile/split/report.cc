@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "compile/check/sample_split.h"
+#include "compile/check/tensor_noise.h"
 #include "compile/compiler.h"
 
 namespace amble::compiler {
@@ -23,10 +25,17 @@ void add_transfers(SplitReport& report, const Part& part, const Target& target) 
 
 SplitReport report_split(const std::filesystem::path& model, const CompileOptions& options) {
   const Target target = load_target(options.target);
-  const SourceModel source = read_source(model, options);
+  const bool calibrates = options.calibration.count > 0;
+  SourceModel source =
+      read_source(model, options, calibrates ? infer::Need::task : infer::Need::graph);
+  CompileOptions lenient = options;
+  lenient.tolerance = 1;
+  const Compiled compiled =
+      calibrates
+          ? compile_parts(source, target, lenient, false)
+          : in_parts(source, target, partition_without_calibration(source, target, options.cut));
+  const Partition& partition = compiled.partition;
   const Flow flow(source.graph);
-  const Partition partition = partition_without_calibration(source, target, options.cut);
-  for (const std::string& message : partition.warnings) warn("{}", message);
   SplitReport report{.model = model.filename().string(),
                      .target = target.name,
                      .measured = target.measured,
@@ -51,6 +60,10 @@ SplitReport report_split(const std::filesystem::path& model, const CompileOption
     report.stages.push_back(std::move(stage));
   }
   report.node_share = device_nodes / std::max(static_cast<double>(source.graph.nodes.size()), 1.0);
+  if (calibrates) {
+    report.noise =
+        noise_along_graph(source, compiled.parts, split_samples(options.calibration).check);
+  }
   return report;
 }
 

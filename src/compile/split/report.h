@@ -7,10 +7,11 @@
 #include <vector>
 
 #include "amble/compile.h"
+#include "amble/verify.h"
 
 namespace amble::compiler {
 
-/// How a model would be split, as far as that is known without calibration.
+/// How a model would be split. Without calibration samples, that is as far as its graph tells.
 struct SplitReport {
   struct HostNode {
     std::string name;
@@ -43,6 +44,7 @@ struct SplitReport {
   double multiply_add_share = 0;
   std::vector<Stage> stages;
   std::vector<Transfer> transfers;
+  std::vector<TensorNoise> noise;  ///< In the order of the graph. It takes samples.
 };
 
 SplitReport report_split(const std::filesystem::path& model, const CompileOptions& options);
