@@ -62,19 +62,62 @@ Tensor noise_in(int channel, const graph::ValueType& type, bool channels_last) {
   return make_tensor(type.type, type.shape, values);
 }
 
+void remove_mean(std::vector<double>& values) {
+  const double sum = std::reduce(values.begin(), values.end());
+  for (double& value : values) value -= sum / static_cast<double>(values.size());
+}
+
 // Outputs of one filter from the middle of the picture, less their mean.
 std::vector<double> response(const Tensor& output, std::int64_t filter) {
   const std::size_t pixels = output.shape[2] * output.shape[3];
   const std::size_t count = std::min(pixels, most_pixels);
   const auto part = elements<float>(output).subspan(filter * pixels + (pixels - count) / 2, count);
   std::vector<double> values(part.begin(), part.end());
-  const double mean = std::reduce(values.begin(), values.end()) / static_cast<double>(count);
-  for (double& value : values) value -= mean;
+  remove_mean(values);
   return values;
 }
 
 double mean_product(const std::vector<double>& a, const std::vector<double>& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0) / static_cast<double>(a.size());
+}
+
+// Each filter's output in the middle of a picture that has the value `level` everywhere.
+std::vector<double> flat_response(const graph::Session& session, const graph::ValueType& type,
+                                  double level) {
+  const Tensor input =
+      make_tensor(type.type, type.shape, std::vector<double>(element_count(type.shape), level));
+  std::vector<Tensor> outputs;
+  session.run({&input, 1}, outputs);
+  const Shape& shape = outputs[0].shape;
+  std::vector<double> values(shape[1]);
+  for (std::int64_t filter = 0; filter < shape[1]; ++filter) {
+    values[filter] =
+        elements<float>(outputs[0])[(filter * shape[2] + shape[2] / 2) * shape[3] + shape[3] / 2];
+  }
+  return values;
+}
+
+// Batch normalisation gives each filter a bias that cancels its response to the mean input. So the
+// biases fall with the sums of the weights, and the slope of that line is the mean.
+double resting_level(const graph::Session& session, const graph::ValueType& type,
+                     const std::vector<double>& gain_of_filter) {
+  const std::vector<double> at_zero = flat_response(session, type, 0);
+  const std::vector<double> at_one = flat_response(session, type, 1);
+  const double least_gain = 1e-3 * std::ranges::max(gain_of_filter);
+  std::vector<double> sums;
+  std::vector<double> biases;
+  for (std::size_t filter = 0; filter < gain_of_filter.size(); ++filter) {
+    if (gain_of_filter[filter] < least_gain) continue;
+    sums.push_back((at_one[filter] - at_zero[filter]) / gain_of_filter[filter]);
+    biases.push_back(at_zero[filter] / gain_of_filter[filter]);
+  }
+  if (std::ssize(sums) < fewest_filters) return 0;
+  remove_mean(sums);
+  remove_mean(biases);
+  const double r = mean_product(sums, biases) /
+                   std::sqrt(mean_product(sums, sums) * mean_product(biases, biases));
+  const double level = -r * std::sqrt((static_cast<double>(sums.size()) - 2) / (1 - r * r));
+  return std::isnan(level) ? 0 : level;
 }
 
 }  // namespace
@@ -94,6 +137,7 @@ std::optional<FirstLayer> measure_first_layer(const Graph& graph, const Preproce
   std::array<double, 3> energies = {};
   std::array<double, 2> neighbours = {};
   std::vector<double> gains;
+  std::vector<double> gain_of_filter(outputs[0][0].shape[1]);
   for (std::int64_t filter = 0; filter < outputs[0][0].shape[1]; ++filter) {
     std::vector<std::vector<double>> responses;
     double total = 0;
@@ -103,6 +147,7 @@ std::optional<FirstLayer> measure_first_layer(const Graph& graph, const Preproce
     }
     if (!std::isnormal(total)) continue;
     gains.push_back(2 * std::sqrt(total));  // The noise has a standard deviation of a half.
+    gain_of_filter[filter] = gains.back();
     for (int c = 0; c < depth; ++c) {
       energies[c] += mean_product(responses[c], responses[c]) / total;
       if (c > 0) neighbours[c - 1] += mean_product(responses[c - 1], responses[c]) / total;
@@ -111,6 +156,7 @@ std::optional<FirstLayer> measure_first_layer(const Graph& graph, const Preproce
   if (std::ssize(gains) < fewest_filters) return std::nullopt;
   std::ranges::sort(gains);
   FirstLayer layer{.gain = gains[gains.size() / 2]};
+  layer.resting_level = resting_level(session, graph.types.at(graph.inputs[0]), gain_of_filter);
   if (depth == 1) return layer;
   const double likeness = (neighbours[0] / std::sqrt(energies[0] * energies[1]) +
                            neighbours[1] / std::sqrt(energies[1] * energies[2])) /

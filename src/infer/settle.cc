@@ -31,6 +31,8 @@ using graph::Graph;
 
 // In the networks that were measured, red has at least 1.37 times the weight of blue.
 constexpr double least_red_lead = 1.2;
+// Trained networks for 0 to 1 had a FirstLayer::resting_level of 0 or more.
+constexpr double clear_resting_level = 3;
 constexpr int most_head_photos = 12;
 constexpr const char* no_objects =
     "on these photos, no reading of them gives boxes that follow their objects; give photos that "
@@ -155,7 +157,10 @@ class Settler {
       return;  // That exporter always scales as the default does, and the weights agree.
     }
     scalings_ = usual;
-    if (translation_ && translation_->likely_scaling) prefer_scaling(*translation_->likely_scaling);
+    const bool uncentred = layer_ && layer_->resting_level > clear_resting_level;
+    if (translation_ && translation_->likely_scaling && !uncentred) {
+      prefer_scaling(*translation_->likely_scaling);
+    }
     settings() = scalings_[0];
   }
 
@@ -258,6 +263,10 @@ class Settler {
   void choose_among_scalings() {
     // Random weights are steadiest under whichever scaling saturates them.
     if (scalings_.size() > 1 && layer_) {
+      if (layer_->resting_level < -clear_resting_level) {
+        std::ranges::stable_partition(scalings_, [](const auto& one) { return one.mean[0] > 0; });
+        reasons_.emplace_back("the first layer's biases are those of centred pixels");
+      }
       ScalingChoice choice = choose_scaling(scalings_, *reading_.task, *trial_);
       settings() = choice.settings;
       reasons_.push_back(std::move(choice.reason));

@@ -9,6 +9,8 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 from flat import run_litert
 
+import amble
+
 
 def amble_json(*arguments):
     done = subprocess.run(["amble", *map(str, arguments), "--json"], capture_output=True, text=True)
@@ -74,6 +76,11 @@ def test_raw_heads_go_through_the_trial(files, photo):
     box = corners(np.concatenate(grids)[row] + codes[row, :2], codes[row, 2:4])
     found = amble_json("run", model, path, "--engine", "fused")["detections"]
     assert_best(found, "0", 1 / (1 + np.exp(-logits.max())), box, 1e-4, 0.999)
+
+
+def test_the_first_layer_shows_centred_pixels_where_the_photos_do_not(files, shared):
+    with amble.load(files / "blazeface.tflite", photos=shared / "photos" / "free") as model:
+        assert list(model.preprocessing.mean) == [127.5] * 3
 
 
 def test_a_decode_in_int8_and_the_same_behind_an_edge_tpu(files, photo, tmp_path):

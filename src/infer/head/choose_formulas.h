@@ -44,7 +44,8 @@ class FormulaTrial {
   Size input_size_;
 };
 
-/// The highest error in each test that a right formula is expected to have.
-inline constexpr Errors credible_errors = {0.4, 0.4, 0.15, 0.25};
+/// The highest error in each test that a right formula is expected to have. For the zoom,
+/// that is half the error of a size that does not follow it at all.
+inline constexpr Errors credible_errors = {0.4, 0.4, 0.18, 0.25};
 
 }  // namespace amble::infer
