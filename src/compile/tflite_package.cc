@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "compile/prepare/prepared_model.h"
+#include "compile/witness/make_witness.h"
+#include "devices/devices.h"
 #include "load/tflite/tflite_plan.h"
 
 namespace amble::compiler {
@@ -30,12 +32,13 @@ void package_tflite(const std::filesystem::path& model, const std::filesystem::p
          "--cut, or give the ONNX model",
          model.string());
   }
-  load::SettledTflite settled = load::settle_tflite(model, as_load_options(options));
-  const plan::Plan& plan = settled.model.plan;
+  load::OpenPlan settled = load::settle_tflite(model, as_load_options(options));
+  plan::Plan& plan = settled.plan;
   // A package that cannot be used is never written.
   if (plan.preprocessing) Preprocessor(*plan.preprocessing, plan.tensor(plan.inputs[0]));
-  load::plan_decoder(settled.model, plan.decoder_tensors(), Engine::automatic);
-  write_file(package, load::package_bytes(std::move(settled.model)));
+  load::plan_decoder(settled, plan.decoder_tensors(), Engine::automatic);
+  add_witness(plan, devices::default_device(plan));
+  write_file(package, load::package_bytes(std::move(settled)));
 }
 
 }  // namespace amble::compiler

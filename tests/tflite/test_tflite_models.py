@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import zipfile
 
 import amble._detector_schema as detector
 import nets
@@ -145,6 +146,20 @@ def test_a_package_needs_only_the_host_library(save, tmp_path):
     printed = subprocess.check_output(["host_decode", package, frames, "0.25", "0.45"])
     scores = [detection["score"] for detection in json.loads(printed)["detections"]]
     np.testing.assert_allclose(scores, np.sort(expected[:, -1])[::-1], atol=1e-4)
+
+
+def test_a_package_has_a_witness_of_litert_itself(save, tmp_path):
+    contents = nets.ssd("int8")
+    package = amble.compile(save(contents), tmp_path / "ssd.amble", trial=False)
+    with zipfile.ZipFile(package) as archive:
+        core = archive.read("core.tflite")
+
+    def takes_bgr(inputs):
+        return run_litert(core, np.ascontiguousarray(inputs[0][..., ::-1]), real=False)
+
+    described = {"inputs": amble.load(package).inputs, "outputs": amble.Decoder(package).tensors}
+    with amble.load(package, takes_bgr, **described) as model:
+        np.testing.assert_allclose(model(nets.frame(), "rgb").scores, run(save(contents)).scores)
 
 
 def exported(task, **more):

@@ -1,6 +1,7 @@
 """What a TFLite file says of itself: in its makers' metadata, and in the ZIP at its end."""
 
 import ast
+import importlib
 import io
 import json
 import zipfile
@@ -10,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-# The build copies these from MediaPipe's package.
-import amble._detector_schema as detector_schema
-import amble._metadata_schema as schema
 from amble._tflite.model import Model, Tensor, damaged, require_at_most
+
+# The build copies these from MediaPipe's package. They have no types.
+schema: Any = importlib.import_module("amble._metadata_schema")
+detector_schema: Any = importlib.import_module("amble._detector_schema")
 
 MOST_ITEMS = 10_000
 MOST_FILE_BYTES = 1 << 26

@@ -21,7 +21,7 @@ DTYPES: dict[int, np.dtype[Any]] = {
     getattr(schema.TensorType, name.upper()): np.dtype(name)
     for name in ["float32", "float16", "int8", "uint8", "int16", "int32", "int64", "bool"]
 }
-BUILTIN_NAMES = {
+BUILTIN_NAMES: dict[int, str] = {
     code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()
 }
 

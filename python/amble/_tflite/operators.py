@@ -293,7 +293,11 @@ def translate(w: Writer, op: Operator, *, saturate: bool = False) -> None:
     tensors = [*op.reads, *op.outputs]
     if op.kind not in RULES or any(t.dtype is None or t.open_axes or 0 in t.shape for t in tensors):
         raise UntranslatableError
-    results = RULES[op.kind](w, op)
+    try:
+        results = RULES[op.kind](w, op)
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+        # Its operands have a form that the rule does not expect. LiteRT can tell if that is valid.
+        raise UntranslatableError from None
     activation = option(op, "fusedActivationFunction", None)
     for tensor, value in zip(
         op.outputs, [results] if isinstance(results, str) else results, strict=True

@@ -120,17 +120,19 @@ void keep_finite(std::vector<TensorSamples>& tensors) {
   }
 }
 
-plan::Witness make_witness(const plan::Plan& plan, const Preprocessing& settings) {
+plan::Witness make_witness(const plan::Plan& plan, const Preprocessing& settings,
+                           std::string_view device) {
   const std::string_view photo = witness_photo();
   plan::Witness witness = {.photo_size = {witness_photo_side, witness_photo_side},
                            .photo = {photo.begin(), photo.end()},
                            .preprocessing = settings};
   witness.preprocessing.fit = Fit::stretch;  // Bars would show nothing.
   const std::span<const plan::Stage> stages = witnessed_stages(plan);
-  ort_devices::GraphDevice runner("host");
+  const std::shared_ptr<Device> runner =
+      device.empty() ? std::make_shared<ort_devices::GraphDevice>("host") : open_device(device);
   std::vector<std::shared_ptr<LoadedProgram>> programs;
   for (const plan::Stage& stage : stages) {
-    programs.push_back(runtime::load_on_host(plan, stage, &runner));
+    programs.push_back(runtime::load_on_host(plan, stage, runner.get()));
   }
   std::optional<SoftmaxSampler> softmax;
   for (const host::PhotoForm& form : host::photo_forms) {
@@ -155,10 +157,10 @@ plan::Witness make_witness(const plan::Plan& plan, const Preprocessing& settings
 
 }  // namespace
 
-void add_witness(plan::Plan& plan) {
+void add_witness(plan::Plan& plan, std::string_view device) {
   if (!plan.preprocessing || witnessed_stages(plan).empty()) return;
   try {
-    plan::store_witness(plan, make_witness(plan, *plan.preprocessing));
+    plan::store_witness(plan, make_witness(plan, *plan.preprocessing, device));
   } catch (const Error& error) {
     warn("the package gets no witness to test devices by, as its core cannot be run here: {}",
          error.what());

@@ -7,8 +7,9 @@
 namespace amble::compiler {
 
 /// Runs the plan's stages on the witness photo, and stores samples of the device stages' outputs in
-/// the plan. Those stages must still be ONNX graphs. A plan that reads no photos is left as it is.
-void add_witness(plan::Plan& plan);
+/// the plan. Those stages must still be ONNX graphs, unless `device` names one that runs them. A
+/// plan that reads no photos is left as it is.
+void add_witness(plan::Plan& plan, std::string_view device = {});
 
 /// The side of the photo, which is square.
 inline constexpr int witness_photo_side = 160;

@@ -63,7 +63,9 @@ void add_metadata(const std::filesystem::path& path, const formats::FileSet& fil
   if (file.exported) file.exported->origin = files.label();
   if (const json::Json* name = description.find("label_file")) {
     add_labels(files, name->string(), graph);
-  } else if (!file.exported) {
+  } else if (!file.exported && description.find("task") == nullptr &&
+             description.find("mean") == nullptr) {
+    // A file that describes itself may share a folder with another model's export.
     file.exported = formats::export_metadata_beside(formats::FileSet::folder(path.parent_path()),
                                                     path.filename());
   }
@@ -74,12 +76,26 @@ void add_metadata(const std::filesystem::path& path, const formats::FileSet& fil
   }
 }
 
+// The translation of a core relies on the shapes in the file, which LiteRT works out anew. So one
+// that does not hold together rules out only the trial.
+std::optional<graph::Graph> translated_graph(const std::filesystem::path& path,
+                                             const formats::FileSet& files, bool has_layers) {
+  try {
+    return graph::parse_graph(files.read("graph.onnx"), path.string());
+  } catch (const Error&) {
+    if (!has_layers) throw;
+    return std::nullopt;
+  }
+}
+
 TfliteFile read_with(const std::filesystem::path& path, ReaderOptions options) {
   const formats::FileSet files = run_tflite_reader(path, options);
   const json::Json description = files.read_json("description.json");
-  TfliteFile file{.plan = plan_of_core(path, files, description),
-                  .translation = {graph::parse_graph(files.read("graph.onnx"), path.string())},
-                  .has_layers = description["has_layers"].boolean()};
+  const bool has_layers = description["has_layers"].boolean();
+  plan::Plan plan = plan_of_core(path, files, description);
+  std::optional<graph::Graph> graph = translated_graph(path, files, has_layers);
+  if (!graph) return read_with(path, {.as_written = options.as_written});
+  TfliteFile file{std::move(plan), {std::move(*graph)}, has_layers};
   for (const std::string& words : description["warnings"].strings()) {
     warn("{}: {}", files.label(), words);
   }

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "graph/edit.h"
 #include "graph/onnx_io.h"
 #include "infer/head/exported_head.h"
 #include "infer/infer.h"
@@ -136,7 +135,7 @@ void note_conclusions(const TfliteFile& file, const infer::Reading& reading,
 }  // namespace
 
 OpenPlan open_tflite_stages(const std::filesystem::path& path, const LoadOptions& options) {
-  if (options.onnx.photos.count > 0) return settle_tflite(path, options).model;
+  if (options.onnx.photos.count > 0) return settle_tflite(path, options);
   return without_trial(read_tflite(path, options, false), options);
 }
 
@@ -153,9 +152,9 @@ FloatPlan open_tflite_plan(const std::filesystem::path& path, const LoadOptions&
   return {plan_of_reading(file, reading, options), awaits_trial};
 }
 
-SettledTflite settle_tflite(const std::filesystem::path& path, const LoadOptions& options) {
+OpenPlan settle_tflite(const std::filesystem::path& path, const LoadOptions& options) {
   const TfliteFile file = read_tflite(path, options, true);
-  if (!file.has_layers) return {settled_without_trial(file, options)};
+  if (!file.has_layers) return settled_without_trial(file, options);
   const infer::Statement statement = tflite_statement(file, options);
   if (file.plan.preprocessing && !statement.photo.mean && !statement.photo.std &&
       options.onnx.trial && options.onnx.photos.count == 0) {
@@ -166,11 +165,7 @@ SettledTflite settle_tflite(const std::filesystem::path& path, const LoadOptions
   }
   const infer::Reading reading = infer::read_model(path, statement, infer::Need::task);
   note_conclusions(file, reading, options);
-  SettledTflite settled{plan_of_reading(file, reading, options)};
-  for (const plan::Stage& core : file.plan.stages) {
-    settled.float_core = graph::cut_graph(reading.graph, core.inputs, core.outputs);
-  }
-  return settled;
+  return plan_of_reading(file, reading, options);
 }
 
 }  // namespace amble::load

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 
 #include "load/float_plan.h"
 
@@ -15,12 +14,7 @@ OpenPlan open_tflite_stages(const std::filesystem::path& path, const LoadOptions
 /// the core has an operator that only its device can run.
 FloatPlan open_tflite_plan(const std::filesystem::path& path, const LoadOptions& options);
 
-struct SettledTflite {
-  OpenPlan model;
-  std::optional<graph::Graph> float_core;  ///< If it has a translation.
-};
-
 /// The same for a package, which cannot wait for frames. Throws if it needs photos and has none.
-SettledTflite settle_tflite(const std::filesystem::path& path, const LoadOptions& options);
+OpenPlan settle_tflite(const std::filesystem::path& path, const LoadOptions& options);
 
 }  // namespace amble::load
