@@ -19,6 +19,7 @@ struct CompileArguments {
   fs::path model;
   fs::path output;
   std::vector<fs::path> calibration;
+  std::string toolchain;
   bool no_gate = false;
   float tolerance = static_cast<float>(compiler::default_tolerance);
   TaskFlags task_flags;
@@ -32,9 +33,12 @@ void run_compile(const CompileArguments& arguments) {
   arguments.task_flags.apply_to(options);
   options.gate = !arguments.no_gate;
   options.tolerance = arguments.tolerance;
+  options.toolchain = arguments.toolchain;
   options.calibration = open_samples(arguments.calibration, "calibrating");
   compile(arguments.model, arguments.output, options);
-  print_line(text("wrote {} for target {}", arguments.output.string(), options.target));
+  print_line(text("wrote {} {}", arguments.output.string(),
+                  options.toolchain.empty() ? "for target " + options.target
+                                            : "with toolchain " + options.toolchain));
 }
 
 }  // namespace
@@ -44,19 +48,21 @@ Command compile_command() {
   Command command{
       .name = "compile",
       .summary = "Split and quantize an ONNX model, and write a package",
-      .arguments = {{"MODEL", &state->model, "An ONNX model"},
-                    {"-o,--output", &state->output, "The package to write", "OUT.amble", {}, true},
-                    {"--calibrate", &state->calibration,
-                     "A folder of typical photos, or of .npy or .npz files, or one such file",
-                     "PHOTOS"},
-                    {"--tolerance", &state->tolerance,
-                     text("The loss against the float model to accept, from 0 to 1 (default {:g})",
-                          state->tolerance),
-                     "T"},
-                    {"--no-gate", &state->no_gate,
-                     "Add no device output of each row's best score"}},
+      .arguments =
+          {{"MODEL", &state->model, "An ONNX model, or a TFLite file, whose core stays as it is"},
+           {"-o,--output", &state->output, "The package to write", "OUT.amble", {}, true},
+           {"--calibrate", &state->calibration,
+            "A folder of typical photos, or of .npy or .npz files, or one such file", "PHOTOS"},
+           {"--toolchain", &state->toolchain,
+            "A vendor's tools to build the core with: litert, vela[:NPU] or rknn[:CHIP]", "NAME"},
+           {"--tolerance", &state->tolerance,
+            text("The loss against the float model to accept, from 0 to 1 (default {:g})",
+                 state->tolerance),
+            "T"},
+           {"--no-gate", &state->no_gate, "Add no device output of each row's best score"}},
       .examples = {"amble compile yolov8n.onnx --calibrate photos -o yolo.amble",
                    "amble compile yolov8n.onnx --calibrate photos --target hailo8 -o yolo.amble",
+                   "amble compile yolov8n.onnx --calibrate photos --toolchain vela -o yolo.amble",
                    "amble compile heads.onnx --calibrate photos --anchors 10,13,16,30,33,23 -o "
                    "heads.amble"},
       .run = [state] { run_compile(*state); }};

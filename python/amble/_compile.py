@@ -1,5 +1,6 @@
 """From an ONNX model to a package."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias, Unpack
@@ -19,29 +20,38 @@ class CompileOptions(ReadingOptions, total=False):
     task: TaskLike
     tail: PathLike
     cut: Sequence[str]
+    tolerance: float  # The loss against the float model to accept, from 0 to 1.
 
 
 def to_core_options(calibrate: Calibration, options: CompileOptions) -> CoreOptions:
     require_known(options, CompileOptions)
-    return CoreOptions(
+    core_options = CoreOptions(
         *to_reading(calibrate, options),
         task=to_task(options.get("task")),
         target=options.get("target", "generic"),
         tail=options.get("tail"),
         cut=options.get("cut", ()),
     )
+    if "tolerance" in options:
+        core_options.tolerance = options["tolerance"]
+    return core_options
 
 
 def compile(
     model: PathLike,
     output: PathLike,
     calibrate: Calibration = (),
+    *,
+    toolchain: PathLike = "",
     **options: Unpack[CompileOptions],
 ) -> Path:
     """Splits, calibrates and quantizes an ONNX model, as `amble compile` does. Returns `output`.
 
     `calibrate` is a photo, a folder of photos, or a sequence of samples. A sample is a photo's
     path, a frame in `format`, or real values by input name. Reading photos needs OpenCV (`cv2`).
+    `toolchain` names a vendor's tools to build the core with, such as "vela:ethos-u65-256".
     """
-    compile_core(model, output, to_core_options(calibrate, options))
+    core_options = to_core_options(calibrate, options)
+    core_options.toolchain = os.fspath(toolchain)
+    compile_core(model, output, core_options)
     return Path(output)

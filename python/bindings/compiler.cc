@@ -9,6 +9,7 @@
 #include "amble/verify.h"
 #include "base/placement.h"
 #include "base/strings.h"
+#include "devices/python/process.h"
 #include "loading.h"
 #include "plan/names.h"
 
@@ -216,10 +217,13 @@ void bind_hybrid(nb::module_& module) {
 }  // namespace
 
 void bind_compiler(nb::module_& module) {
+  const nb::object interpreter = nb::module_::import_("sys").attr("executable");
+  if (nb::bool_(interpreter)) devices::set_default_interpreter(nb::cast<Path>(interpreter));
   bind_reading(module);
   nb::class_<CompileOptions>(module, "CompileOptions")
       .def("__init__", make_options, "onnx"_a, "photo"_a, "labels"_a.none(), "anchors"_a,
            "task"_a.none(), "target"_a, "tail"_a.none(), "cut"_a)
+      .def_rw("tolerance", &CompileOptions::tolerance)
       .def_rw("toolchain", &CompileOptions::toolchain);
   module.def("compile", &compile, NoGil());
   bind_verify(module);

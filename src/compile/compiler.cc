@@ -8,6 +8,7 @@
 #include "base/file_kinds.h"
 #include "compile/repair/repair.h"
 #include "compile/tflite_package.h"
+#include "compile/toolchain/toolchain_package.h"
 #include "formats/amble/package_format.h"
 #include "formats/model_files.h"
 #include "fuse/fuse.h"
@@ -44,7 +45,8 @@ void require_opens(const plan::Plan& plan) {
   if (plan.preprocessing) Preprocessor(*plan.preprocessing, plan.tensor(plan.inputs[0]));
   load::plan_decoder(opened, plan.decoder_tensors(), Engine::automatic);
   for (const plan::Stage& stage : plan.stages) {
-    if (stage.file.empty() || &stage == plan.tail()) continue;
+    const bool is_graph = stage.kind == plan::StageKind::graph || stage.format == "onnx";
+    if (!is_graph || &stage == plan.tail()) continue;
     ort_devices::GraphDevice("emulator").load(runtime::program_of(plan, stage));
   }
 }
@@ -225,7 +227,9 @@ Compiled compiler::compile_parts(SourceModel& source, const Target& target,
 void compile(const fs::path& model, const fs::path& package, const CompileOptions& options) {
   require_replaceable(package, FileKind::package, std::array{model, options.tail});
   if (formats::is_tflite_path(model)) return compiler::package_tflite(model, package, options);
-  const plan::Plan plan = compiler::make_plan(compiler::compile_parts(model, options, true));
+  const plan::Plan plan = options.toolchain.empty()
+                              ? compiler::make_plan(compiler::compile_parts(model, options, true))
+                              : compiler::compile_with_toolchain(model, options);
   require_opens(plan);
   formats::write_package(plan, package);
 }

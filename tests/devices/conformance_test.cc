@@ -3,8 +3,10 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "amble/convert.h"
+#include "base/error.h"
 #include "base/files.h"
 #include "devices/description.h"
 #include "devices/library.h"
@@ -64,6 +66,18 @@ std::string recording(int frames) {
   return bytes;
 }
 
+// Writes a graph as TFLite with the toolchain's converter.
+std::string as_tflite(const std::string& graph) {
+  const test::ScratchDir scratch;
+  write_file(scratch / "core", graph);
+  const std::string command =
+      "python3 -c 'import onnx, sys; from amble.toolchains.litert.convert import convert; "
+      "sys.stdout.buffer.write(convert(onnx.load(sys.stdin.buffer)).file)'";
+  const std::string folder = scratch.path();
+  EXPECT_EQ(std::system(text("{} <'{}/core' >'{}/file'", command, folder, folder).c_str()), 0);
+  return read_file(scratch / "file");
+}
+
 struct Subject {
   const char* label;
   const char* description;
@@ -82,11 +96,24 @@ class Conformance : public testing::TestWithParam<Subject> {
         devices::find_own_library("libamble_device_openvino.so").empty()) {
       GTEST_SKIP() << "needs the plug-in that `./dev openvino` builds";
     }
+    if (description.starts_with("litert")) {
+      if (std::system("python3 -c 'import amble' 2>/dev/null") != 0) {
+        GTEST_SKIP() << "needs the Python package that `./dev build` builds";
+      }
+      setenv("AMBLE_PYTHON", "python3", 1);
+      set_graph(plan.files["core.onnx"]);
+    }
     if (is_replay()) {
       write_file(scratch / "a, b.bin", recording(8));
       description += (scratch / "a, b.bin").string() + ",latency=0.1";
     }
     device = open_device(description);
+  }
+
+  void TearDown() override { unsetenv("AMBLE_PYTHON"); }
+
+  void set_graph(const std::string& graph) {
+    plan.files["core.onnx"] = plan.stages[0].format == "tflite" ? as_tflite(graph) : graph;
   }
 
   static bool is_replay() { return GetParam().label == std::string("replay"); }
@@ -175,7 +202,7 @@ TEST_P(Conformance, ServesAModelOnSeveralInstances) {
 
 // Without VNNI, x86 kernels for u8 x s8 add pairs of products in 16 bits, unless told not to.
 TEST_P(Conformance, SumsOfLargeProductsDoNotSaturate) {
-  if (is_replay() || plan.stages[0].format != "onnx") GTEST_SKIP() << "runs no convolution";
+  if (is_replay() || plan.stages[0].format == "negate") GTEST_SKIP() << "runs no convolution";
   const std::string graph = R"(
     <ir_version: 9, opset_import: ["" : 18]>
     sum (float[1,3,2,4] x) => (float[1,3,2,4] y)
@@ -188,7 +215,7 @@ TEST_P(Conformance, SumsOfLargeProductsDoNotSaturate) {
       yq = QuantizeLinear(c, s, z)
       y = DequantizeLinear(yq, s, z)
     })";
-  plan.files["core.onnx"] = graph::serialize_graph(graph::parse_graph(graph, "sum"));
+  set_graph(graph::serialize_graph(graph::parse_graph(graph, "sum")));
   const auto program = load();
   std::vector<std::byte> in(buffer_size(program->inputs()[0]));
   std::vector<std::byte> out(buffer_size(program->outputs()[0]));
@@ -201,6 +228,7 @@ INSTANTIATE_TEST_SUITE_P(Devices, Conformance,
                                          Subject{"onnxruntime", "onnxruntime:CPU,threads=2"},
                                          Subject{"replay", "replay:"},
                                          Subject{"plugin", "sample", "negate"},
+                                         Subject{"litert", "litert", "tflite"},
                                          Subject{"openvino", "openvino:CPU"}),
                          testing::PrintToStringParamName());
 

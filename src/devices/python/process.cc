@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 
 namespace amble::devices {
 namespace {
@@ -38,7 +39,21 @@ std::shared_ptr<PythonProcess> spawn_python(const std::string& interpreter,
   return status == 0 ? std::make_shared<PythonProcess>(std::move(ours), id) : nullptr;
 }
 
+std::string& default_interpreter() {
+  static std::string path = "python3";
+  return path;
+}
+
 }  // namespace
+
+std::string python_interpreter() {
+  const char* named = std::getenv("AMBLE_PYTHON");
+  return named != nullptr && *named != '\0' ? named : default_interpreter();
+}
+
+void set_default_interpreter(std::string path) {
+  default_interpreter() = std::move(path);
+}
 
 PythonProcess::~PythonProcess() {
   control_.finish();

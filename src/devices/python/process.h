@@ -26,6 +26,12 @@ class PythonProcess {
   pid_t id_;
 };
 
+/// The interpreter for work that needs Python: the one in AMBLE_PYTHON, or else the default.
+std::string python_interpreter();
+
+/// The default is "python3" until a process that is Python names its own, as it starts.
+AMBLE_INTERNAL void set_default_interpreter(std::string path);
+
 /// Calls `serve(argument)` of a module of the package `amble`, in a new process. That finds its end
 /// of the channel as `control_descriptor`, and must first send an empty text. What it prints goes
 /// to standard error, so that a vendor's chatter cannot end up among a command's results.

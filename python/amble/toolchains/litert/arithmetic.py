@@ -95,6 +95,15 @@ def batch_normalization(writer: Writer, layer: Layer) -> Value:
     )
 
 
+def round_off(writer: Writer, layer: Layer) -> Value:
+    """QuantizeLinear. A value that has another scale keeps it, as a second rounding only loses
+    precision. But quantizers also leave out a Relu where the new scale has no negative codes.
+    """
+    value = layer.value()
+    rectifies = layer.scale.zero == -128 and value.scale.zero > -128
+    return writer.in_scale(value, layer.scale) if rectifies else value
+
+
 def clamp(writer: Writer, layer: Layer) -> Value:
     """Relu and Clip. They mostly cost nothing, as the layer before has no codes beyond them."""
     value = writer.in_scale(layer.value(), layer.scale)

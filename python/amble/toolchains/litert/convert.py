@@ -43,7 +43,7 @@ _RULES: dict[str, Callable[[Writer, Layer], Value | list[Value]]] = {
     "Mul": arithmetic.binary,
     "PRelu": arithmetic.prelu,
     "Pad": movement.pad,
-    "QuantizeLinear": movement.keep,
+    "QuantizeLinear": arithmetic.round_off,
     "ReduceMax": windows.reduce,
     "ReduceMean": windows.reduce,
     "Relu": arithmetic.clamp,

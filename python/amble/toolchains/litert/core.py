@@ -93,7 +93,7 @@ class Core:
                 self.values[node.output[0]] = self._dequantized(node)
                 continue
             if node.op_type == "QuantizeLinear":
-                self.scales[node.input[0]] = self._scale(node)
+                self.scales[node.input[0]] = self.scales[node.output[0]] = self._scale(node)
             self.nodes.append(node)
 
     def layer(self, node: onnx.NodeProto) -> Layer:

@@ -1,0 +1,1 @@
+"""Arm's compiler for the Ethos-U NPUs."""
