@@ -9,6 +9,8 @@ SHARED = ROOT.parent / "shared"
 TARGETS = ["generic", "metis", "mla", "versal", "akida", "rk3588", "hailo8"]
 
 _RAW_BGR = ["--color", "bgr", "--std", "1", "--fit", "top-left"]
+_IMAGENET = ["--fit", "stretch", "--mean", "123.675,116.28,103.53", "--std", "58.395,57.12,57.375"]
+_FASTEST_ANCHORS = "12.64,19.39,37.88,51.48,55.71,138.31,126.91,78.23,131.57,214.55,279.92,258.87"
 
 
 def _example(name: str) -> list[str]:
@@ -29,14 +31,9 @@ FLAGS = {
     "yolox-nano": _RAW_BGR + _example("yolox"),
     "yunet-320": _RAW_BGR + _example("yunet"),
     "blazeface": ["--mean", "127.5", "--std", "127.5", *_example("blazeface")],
-    "pan-skin": [
-        "--fit",
-        "stretch",
-        "--mean",
-        "123.675,116.28,103.53",
-        "--std",
-        "58.395,57.12,57.375",
-    ],
+    "pan-skin": _IMAGENET,
+    "picodet-s-320": _IMAGENET,
+    "yolo-fastest-v2": ["--color", "bgr", "--fit", "stretch", "--anchors", _FASTEST_ANCHORS],
     "deimv2-atto": ["--fit", "stretch", "--constant", "orig_target_sizes=320,320"],
     "mnist": [],
 }

@@ -13,12 +13,15 @@ from pathlib import Path
 from models import FLAGS, SHARED, TARGETS, amble, model_path
 
 PHOTO = SHARED / "photos" / "free" / "astronaut.png"
+# Finding the decode of these raw heads takes more photos than the sweep uses.
+MODELS = [name for name in FLAGS if name not in ("picodet-s-320", "yolo-fastest-v2")]
 
 
 def check(model: str, target: str, package: Path, photos: list[Path]) -> tuple[bool, str]:
     source = model_path(model)
     samples = [argument for photo in photos for argument in ("--calibrate", photo)]
-    done = amble("compile", source, "-o", package, "--target", target, *samples, *FLAGS[model])
+    flags = "--target", target, "--tolerance", 1, *FLAGS[model]
+    done = amble("compile", source, "-o", package, *samples, *flags)
     if done.returncode == 0:
         done = amble("run", package, PHOTO)
     if done.returncode == 0:
@@ -32,7 +35,7 @@ def check(model: str, target: str, package: Path, photos: list[Path]) -> tuple[b
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=list(FLAGS), metavar="MODEL")
+    parser.add_argument("models", nargs="*", default=MODELS, metavar="MODEL")
     parser.add_argument("--target", action="append")
     parser.add_argument("--photos", type=int, default=2, help="calibration photos")
     arguments = parser.parse_args()

@@ -42,7 +42,7 @@ struct CompileOptions {
   bool trial = true;  ///< If false, nothing is tried on photos, which suits an untrained model.
 
   /// The greatest loss against the float model to accept, from 0 to 1. docs/quantization.md gives
-  /// the measure and the default. With 1, every package is accepted and none is repaired.
+  /// the measure and the default. With 1, every package is accepted.
   std::optional<double> tolerance;
 
   /// A vendor's compiler, as NAME[:ARGUMENT][,KEY=VALUE...]. See docs/toolchains.md.

@@ -205,7 +205,7 @@ TEST(Loss, WeighsASmallClassOfASegmenterLikeALargeOne) {
   exact.class_map.resize(100);
   const Results without = exact;
   std::fill_n(exact.class_map.begin(), 5, 1);
-  EXPECT_NEAR(loss_between(exact, without), (1 + 0.05) / 2, 0.02);
+  EXPECT_NEAR(loss_between(exact, without), 0.5, 0.03);
 }
 
 TEST(Loss, ReadsAClassifiersLogitsAsOdds) {

@@ -12,8 +12,7 @@ namespace amble::compiler {
 namespace {
 
 constexpr std::size_t most_probes = 16;
-// Fewer photos that are held out are also tried in their mirror images.
-constexpr std::size_t enough_probes = 8;
+constexpr std::size_t quick_probes = 8;
 // With less than about one sure row in all the photos, results cannot show a loss.
 constexpr double least_evidence = 0.5;
 
@@ -64,10 +63,9 @@ void Judge::collect_probes(Frame frame) {
     }
   }
   calls_ = static_cast<int>(probes_.size());
-  if (!held_out() || !from_photos_ || frame == Frame::photo || probes_.size() >= enough_probes) {
-    return;
-  }
-  for (int index = 0; index < calls_; ++index) {
+  if (!held_out() || !from_photos_ || frame == Frame::photo) return;
+  // A mirror image is rounded in other ways, so it steadies the verdict.
+  for (int index = 0; index < calls_ && probes_.size() < most_probes; ++index) {
     probes_.push_back(
         {.inputs = turned_photo(probes_[index].inputs, *source_.preprocessing, Turn::mirror)});
   }
@@ -114,12 +112,15 @@ Runner Judge::runner(std::vector<Part> parts) const {
   };
 }
 
-Verdict Judge::judge(const Runner& runner) const {
+Verdict Judge::judge_quickly(const Runner& runner) const {
+  return judge(runner, std::min(probes_.size(), quick_probes));
+}
+
+Verdict Judge::judge(const Runner& runner, std::size_t probes) const {
   LossMeter meter(selects_by_value(source_.graph));
-  for (int index = 0; index < std::ssize(probes_); ++index) {
+  for (std::size_t index = 0; index < probes; ++index) {
     meter.add(expected_[index], runner(probes_[index], options_for(probes_[index])));
-    report_progress(samples_.check,
-                    (index + 1) * samples_.check.count / static_cast<int>(probes_.size()));
+    report_progress(samples_.check, static_cast<int>((index + 1) * samples_.check.count / probes));
   }
   return {meter.loss(), meter.describe()};
 }
@@ -127,10 +128,12 @@ Verdict Judge::judge(const Runner& runner) const {
 void Judge::pronounce(const Verdict& verdict, std::optional<double> tolerance,
                       const std::string& subject, const std::string& advice) const {
   const double limit = tolerance.value_or(default_tolerance);
+  std::string plural = calls_ == 1 ? "" : "s";
+  if (std::ssize(probes_) > calls_) plural += " and mirror images";
   const std::string figure =
       text("on {} {} {}{}, {} has a loss of {:.3f} against the float model (tolerance {:g}): {}",
            calls_, held_out() ? "held-out" : "calibration", from_photos_ ? "photo" : "sample",
-           calls_ == 1 ? "" : "s", subject, verdict.loss, limit, verdict.counts);
+           plural, subject, verdict.loss, limit, verdict.counts);
   if (verdict.loss <= limit) return note("{}", figure);
   fail(ErrorCode::bad_model, "'{}' loses too much: {}; {}, or accept the loss with --tolerance",
        source_.file.string(), figure, advice);

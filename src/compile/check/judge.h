@@ -45,7 +45,10 @@ class Judge {
   /// Runs parts that take the inputs of the source model, as the emulator would.
   Runner runner(std::vector<Part> parts) const;
 
-  Verdict judge(const Runner& runner) const;
+  Verdict judge(const Runner& runner) const { return judge(runner, probes_.size()); }
+
+  /// A rougher verdict, from no more probes than it takes to rank the causes of a loss.
+  Verdict judge_quickly(const Runner& runner) const;
 
   /// Gives the verdict as a note. If the loss is beyond the tolerance, it throws a bad_model Error
   /// that ends with `advice`. `subject` is what was judged, such as "the int8 model".
@@ -56,6 +59,7 @@ class Judge {
   const std::vector<Probe>& probes() const { return probes_; }
 
  private:
+  Verdict judge(const Runner& runner, std::size_t probes) const;
   void collect_probes(Frame frame);
   std::vector<DecodeOptions> options_for(const Probe& probe) const;
 

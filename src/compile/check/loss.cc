@@ -23,7 +23,7 @@ constexpr float smallest_side = 4;
 constexpr double mask_weight = 0.5;
 constexpr float plane_conf = 0.5f;
 // A class is taken to agree in this share of all pixels, so that a speck is not a total loss.
-constexpr double assumed_area = 0.002;
+constexpr double assumed_area = 0.01;
 
 double weight_of(float score) {
   return std::max(std::min(score, 1.0f) - loss_conf, 0.0f);

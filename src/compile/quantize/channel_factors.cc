@@ -70,8 +70,9 @@ class FactorChooser {
     if (starts_channels(flow_, node)) limit(node.outputs[0], techniques_.nodes[index].widening);
     for (const std::string& value : node.captures) fix(value);
     if (!partition_.on_device(index)) return;
-    if (node.is("HardSwish") && !techniques_.widen_through_gates) fix(node.inputs[0]);
-    if (gates_its_input(node) && techniques_.widen_through_gates) return;
+    const bool through_gates = techniques_.nodes[index].through_gates;
+    if (node.is("HardSwish") && !through_gates) fix(node.inputs[0]);
+    if (gates_its_input(node) && through_gates) return;
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       if (std::ranges::count(trace_.carried[index], i) == 0) fix(node.inputs[i]);
     }

@@ -100,22 +100,30 @@ class WeightQuantizer {
            node.label());
     }
     const auto input = rounding_.scales.find(node.inputs[0]);
-    std::vector<double> bias =
-        input == rounding_.scales.end() ? std::vector<double>{} : bias_of(node, channels);
+    const bool integer_bias = input != rounding_.scales.end();
+    std::vector<double> bias = bias_of(node, channels);
     const bool kept = keep_given(node, axis, weights);
-    if (!kept) weights.scales = choose(weights, axis, bias, bias.empty() ? 1 : input->second.step);
+    if (!kept) {
+      weights.scales = integer_bias ? choose(weights, axis, bias, input->second.step)
+                                    : choose(weights, axis, {}, 1);
+    }
     const std::vector<double> exact = weights.values;
     const bool adjustable = !kept && node.is("Conv");
     if (adjustable && rounding_.balance_kernels) balance_kernels(weights);
     node.inputs[1] = emit(node.inputs[1], weights);
     if (bias.empty()) return;
     if (adjustable && rounding_.correct_biases) correct_bias(node, exact, weights, bias);
+    node.inputs.resize(3);
+    if (!integer_bias) {
+      node.inputs[2] = names_.fresh(node.outputs[0] + "_bias");
+      return graph_.set_constant(node.inputs[2],
+                                 make_tensor(ElementType::float32, {channels}, bias));
+    }
     Weights offsets{{channels}, bias, {ElementType::int32, weights.scales.quantization}};
     Quantization& product = offsets.scales.quantization;
     for (float& step : product.scales) step *= input->second.step;
     std::ranges::fill(product.zero_points, 0);
     product.axis = 0;
-    node.inputs.resize(3);
     node.inputs[2] = emit(node.outputs[0] + "_bias", offsets);
   }
 

@@ -23,6 +23,8 @@ struct Treatment {
   /// How far a convolution's narrow channels are widened: from 0, not at all, to 1, until each
   /// spans the whole range. The part that is left over is room for inputs unlike the calibration's.
   float widening = 0;
+  /// Lets widened channels pass a SiLU or a hard swish, at the cost of a Mul on the device.
+  bool through_gates = false;
   RangeMethod ranges = RangeMethod::whole;
   Precision precision = Precision::eight_bits;
 
@@ -32,8 +34,6 @@ struct Treatment {
 /// Every choice that goes into quantizing a model.
 struct Techniques {
   std::vector<Treatment> nodes;
-  /// Lets widened channels pass a SiLU or a hard swish, at the cost of a Mul on the device.
-  bool widen_through_gates = false;
   /// Lets widened channels cross between device and host, at the cost of a Mul on the host.
   bool widen_boundaries = false;
   /// Makes each bias make up for the mean error of the rounded weights.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/strings.h"
 #include "compile/repair/device_cost.h"
@@ -11,9 +12,10 @@
 namespace amble::compiler {
 namespace {
 
-// Below these losses, nothing is tried; no layer is looked at alone; no remedy slows the model
-// much.
+// Below these losses: nothing more is tried; the same where no samples are held out; no layer is
+// looked at alone; no remedy slows the model much.
 constexpr double slight_loss = 0.02;
+constexpr double few_samples_loss = 0.04;
 constexpr double small_loss = 0.06;
 constexpr double bearable_loss = 0.1;
 
@@ -24,7 +26,7 @@ constexpr double gain_if_costly = 0.12;
 
 // A channel shows less of its range in few samples, so more room is left.
 constexpr float usual_widening = 0.75f;
-constexpr float cautious_widening = 0.6f;
+constexpr float cautious_widening = 0.65f;
 constexpr std::array<float, 2> other_widenings = {0.5f, 0.95f};
 
 constexpr std::size_t group_count = 12;
@@ -35,6 +37,9 @@ constexpr std::size_t groups_narrowed = 3;
 // this part of those that the device had.
 constexpr double least_device_share = 0.95;
 constexpr double most_given_up = 0.25;
+
+constexpr const char* corrected_biases = "corrected biases";
+constexpr const char* balanced_kernels = "balanced the rounding of kernels";
 
 struct Suspect {
   LayerGroup layers;
@@ -48,7 +53,9 @@ class Repairer {
         flow_(search.designer().source().graph),
         plain_share_(search.best().partition.device_share),
         layers_(device_layers(flow_, search.best().partition)),
-        all_nodes_(nodes_of(layers_)) {}
+        all_nodes_(flow_.graph().nodes.size()) {
+    std::iota(all_nodes_.begin(), all_nodes_.end(), 0);
+  }
 
   void run() {
     try_general_techniques();
@@ -82,36 +89,53 @@ class Repairer {
     return techniques;
   }
 
-  static Techniques with(Techniques techniques, bool Techniques::* flag) {
-    techniques.*flag = true;
-    return techniques;
+  bool is_good_enough() const {
+    return search_.loss() <= (search_.held_out() ? slight_loss : few_samples_loss);
   }
 
-  Techniques widened() const {
+  // Widening makes weights harder to round, so it is tried together with the remedies for those.
+  void try_widening() {
     Techniques techniques = current();
-    for (Treatment& treatment : techniques.nodes) {
-      treatment.widening = search_.held_out() ? usual_widening : cautious_widening;
+    techniques.correct_biases = techniques.balance_kernels = true;
+    std::vector<std::string> remedies = {corrected_biases, balanced_kernels};
+    const auto attempt = [&](double gain) {
+      if (!is_good_enough()) search_.try_techniques(techniques, gain, remedies);
+    };
+    attempt(gain_if_free);
+    techniques = with(techniques, all_nodes_, &Treatment::widening, usual_strength());
+    remedies.emplace_back("widened narrow channels");
+    attempt(gain_if_free);
+    const Techniques without_gates = techniques;
+    techniques = with(techniques, all_nodes_, &Treatment::through_gates, true);
+    remedies.emplace_back("widened channels through SiLUs and hard swishes");
+    attempt(gain_if_cheap);
+    if (search_.loss() <= small_loss) return;
+    if (techniques != current()) {
+      techniques = without_gates;
+      remedies.pop_back();
     }
-    return techniques;
+    techniques.widen_boundaries = true;
+    remedies.emplace_back("gave each channel that crosses to or from the host its own scale");
+    attempt(gain_if_cheap);
   }
+
+  float usual_strength() const { return search_.held_out() ? usual_widening : cautious_widening; }
 
   void try_general_techniques() {
-    const auto attempt = [&](const Techniques& techniques, double gain, const char* remedy) {
-      if (search_.loss() <= (search_.held_out() ? slight_loss : small_loss)) return;
-      search_.try_techniques(techniques, gain, remedy);
-    };
-    attempt(widened(), gain_if_free, "widened narrow channels");
-    attempt(with(widened(), &Techniques::widen_through_gates), gain_if_cheap,
-            "widened channels through SiLUs and hard swishes");
-    if (search_.loss() > small_loss) {
-      attempt(with(widened(), &Techniques::widen_boundaries), gain_if_cheap,
-              "gave each channel that crosses to or from the host its own scale");
+    try_widening();
+    // On the calibration's own samples, clipping cannot show all of its harm.
+    if (!is_good_enough()) {
+      search_.try_techniques(
+          with(current(), all_nodes_, &Treatment::ranges, RangeMethod::least_error),
+          search_.held_out() ? gain_if_free : gain_if_costly, {"clipped rare values"});
     }
-    attempt(with(current(), &Techniques::correct_biases), gain_if_free, "corrected biases");
-    attempt(with(current(), &Techniques::balance_kernels), gain_if_free,
-            "balanced the rounding of kernels");
-    attempt(with(current(), all_nodes_, &Treatment::ranges, RangeMethod::least_error),
-            gain_if_cheap, "clipped rare values");
+    for (const auto& [flag, remedy] : {std::pair{&Techniques::correct_biases, corrected_biases},
+                                       {&Techniques::balance_kernels, balanced_kernels}}) {
+      if (is_good_enough() || !search_.held_out()) break;
+      Techniques without = current();
+      without.*flag = false;
+      search_.try_without(without, gain_if_cheap, remedy);
+    }
   }
 
   void find_suspects() {
@@ -144,12 +168,13 @@ class Repairer {
         least = loss;
       };
       for (const float widening : other_widenings) {
-        attempt(with(best, nodes, &Treatment::widening, widening));
+        attempt(with(with(best, nodes, &Treatment::through_gates, true), nodes,
+                     &Treatment::widening, widening));
       }
       attempt(with(best, nodes, &Treatment::ranges, RangeMethod::roomy));
       attempt(with(best, nodes, &Treatment::ranges, RangeMethod::least_error));
       const std::string remedy = "chose other ranges for " + describe(suspect.layers);
-      if (search_.try_techniques(best, gain_if_free, remedy)) suspect.loss = least;
+      if (search_.try_techniques(best, gain_if_free, {remedy})) suspect.loss = least;
     }
     sort_suspects();
   }
@@ -177,7 +202,7 @@ class Repairer {
     if (search_.loss() <= bearable_loss) return;
     const auto [nodes, names] = worst_suspects(small_loss);
     const Techniques wide = with(current(), nodes, &Treatment::precision, Precision::sixteen_bits);
-    if (!search_.try_techniques(wide, gain_if_costly, "gave 16-bit activations to " + names))
+    if (!search_.try_techniques(wide, gain_if_costly, {"gave 16-bit activations to " + names}))
       return;
     // Weights, and what enters and leaves the device, still have 8 bits.
     for (Suspect& suspect : suspects_) {
@@ -216,8 +241,9 @@ class Repairer {
   bool try_host(const std::vector<int>& nodes, double least_share, const std::string& what) {
     Techniques techniques = with(current(), nodes, &Treatment::precision, Precision::host);
     techniques.widen_boundaries = true;
+    techniques = with(techniques, nodes, &Treatment::widening, usual_strength());
     return device_share(techniques) >= least_share &&
-           search_.try_techniques(techniques, gain_if_costly, "left to the host " + what);
+           search_.try_techniques(techniques, gain_if_costly, {"left to the host " + what});
   }
 
   // Takes little or none of the device's arithmetic.
@@ -257,7 +283,7 @@ class Repairer {
   const Flow flow_;
   const double plain_share_;
   const std::vector<LayerNodes> layers_;
-  const std::vector<int> all_nodes_;
+  std::vector<int> all_nodes_;
   std::vector<Suspect> suspects_;  // From the worst.
   std::vector<Suspect> narrowed_;  // The causes within the worst, where no remedy helped.
 };

@@ -9,11 +9,11 @@ namespace amble::compiler {
 namespace {
 
 // Work is counted in multiply-adds. One core does all that a search may in about two minutes.
-constexpr double most_work = 3e12;
+constexpr double most_work = 4e12;
 constexpr double work_per_element = 30;
 constexpr double work_to_load_a_node = 3e7;
 constexpr double work_to_load_a_weight = 3e3;
-constexpr int fewest_measurements = 7;
+constexpr int fewest_measurements = 8;
 constexpr int most_measurements = 80;
 
 int affordable_measurements(const graph::Graph& graph, std::size_t calls) {
@@ -55,28 +55,35 @@ Search::Search(Designer& designer, const Judge& judge)
       judge_(judge),
       measurements_left_(affordable_measurements(designer.source().graph, judge.probes().size())),
       best_(designer.design(designer.plain())),
-      verdict_(measure(best_)),
+      verdict_(judge.judge(runner_of(best_))),
       plain_loss_(verdict_.loss) {}
 
-Verdict Search::measure(const Design& design) {
+Runner Search::runner_of(const Design& design) {
   --measurements_left_;
   std::vector<Part> parts = rounded_parts(design, designer_.target().quantization);
-  return naming_model(design.source, [&] { return judge_.judge(judge_.runner(std::move(parts))); });
+  return naming_model(design.source, [&] { return judge_.runner(std::move(parts)); });
 }
 
 bool Search::try_techniques(const Techniques& techniques, double least_gain,
-                            const std::string& remedy) {
+                            const std::vector<std::string>& remedies) {
   if (!can_measure() || techniques == best_.techniques) return false;
   Design design = designer_.design(techniques);
   if (same_outcome(design, best_)) return false;
-  const Verdict verdict = measure(design);
+  const Verdict verdict = judge_.judge(runner_of(design));
   if (!(verdict.loss <= (1 - least_gain) * loss())) return false;
   // No repair is worth a decoder that has to compute every row.
   if (techniques.widen_boundaries && !has_fused_tail(design) && has_fused_tail(best_)) return false;
   best_ = std::move(design);
   verdict_ = verdict;
-  remedies_.push_back(remedy);
+  for (const std::string& remedy : remedies) {
+    if (std::ranges::count(remedies_, remedy) == 0) remedies_.push_back(remedy);
+  }
   return true;
+}
+
+void Search::try_without(const Techniques& techniques, double least_gain,
+                         const std::string& remedy) {
+  if (try_techniques(techniques, least_gain, {})) std::erase(remedies_, remedy);
 }
 
 double Search::loss_alone(Techniques techniques, const std::vector<int>& nodes) {
@@ -86,7 +93,7 @@ double Search::loss_alone(Techniques techniques, const std::vector<int>& nodes) 
     Precision& precision = techniques.nodes[index].precision;
     if (!rounded[index] && precision != Precision::host) precision = Precision::exact;
   }
-  return measure(designer_.design(techniques)).loss;
+  return judge_.judge_quickly(runner_of(designer_.design(techniques))).loss;
 }
 
 }  // namespace amble::compiler

@@ -28,8 +28,12 @@ class Search {
   bool can_measure() const { return measurements_left_ > 0; }
 
   /// Keeps `techniques` if the loss falls by at least the share `least_gain`, and says whether it
-  /// did. `remedy` then goes into remedies().
-  bool try_techniques(const Techniques& techniques, double least_gain, const std::string& remedy);
+  /// did. What they add to the best design then goes into remedies().
+  bool try_techniques(const Techniques& techniques, double least_gain,
+                      const std::vector<std::string>& remedies);
+
+  /// Takes back a remedy, if the loss falls by that share without it.
+  void try_without(const Techniques& techniques, double least_gain, const std::string& remedy);
 
   /// The loss if only these nodes are rounded.
   double loss_alone(Techniques techniques, const std::vector<int>& nodes);
@@ -37,7 +41,7 @@ class Search {
   const std::vector<std::string>& remedies() const { return remedies_; }
 
  private:
-  Verdict measure(const Design& design);
+  Runner runner_of(const Design& design);
 
   Designer& designer_;
   const Judge& judge_;
