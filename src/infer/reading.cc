@@ -9,6 +9,8 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "base/strings.h"
+#include "formats/pixel_scaling.h"
+#include "graph/codes.h"
 #include "graph/edit.h"
 #include "host/preprocess/pixel_units.h"
 #include "infer/labels.h"
@@ -16,6 +18,7 @@
 #include "infer/nms/peel_nms.h"
 #include "infer/settle.h"
 #include "infer/source_graph.h"
+#include "infer/trial/scaling.h"
 
 namespace amble::infer {
 namespace {
@@ -63,6 +66,12 @@ Reading read_as_stated(const fs::path& file, const Statement& statement, const C
   const std::optional<Translation>& translation = statement.translation;
   reading.graph = translation ? translation->graph : read_source_graph(file, reading.read_options);
   if (statement.screen) statement.screen(reading.graph);
+  // A user's tail, and whoever asks for the outputs as they are, get the file's own codes.
+  const bool as_they_are = need == Need::outputs || !statement.tail.empty() ||
+                           (statement.task && statement.task->kind == TaskKind::raw);
+  if (!as_they_are && !translation && default_preprocessing(reading.graph)) {
+    reading.real_ends = graph::make_ends_real(reading.graph);
+  }
   reading.preprocessing = stated_preprocessing(reading.graph, statement.photo);
   if (!statement.tail.empty()) {
     reading.tail = graph::read_graph(statement.tail,
@@ -81,6 +90,25 @@ Reading read_as_stated(const fs::path& file, const Statement& statement, const C
     peel_if_stated_alike(reading);
   }
   return reading;
+}
+
+// The scaling of pixels that the codes of a file's input show, unless the user has stated one.
+std::optional<Preprocessing> scaling_by_codes(const Reading& reading, const Statement& statement) {
+  if (!reading.real_ends || statement.photo.mean || statement.photo.std) return std::nullopt;
+  const std::optional<TensorSpec> codes =
+      graph::codes_at_end(reading.graph, reading.graph.inputs[0]);
+  if (!codes) return std::nullopt;
+  plan::Plan evidence{.preprocessing = reading.preprocessing};
+  formats::scale_pixels_to_codes(evidence, *codes);
+  // A common converter calibrates every model on ImageNet's scaling, so that range shows nothing.
+  if (const std::array<float, 3>& mean = evidence.preprocessing->mean; mean[0] != mean[1]) {
+    evidence.unexplained_input_range = formats::range_of_photos(*evidence.preprocessing);
+  }
+  const bool will_try =
+      statement.provisional || (statement.onnx.trial && statement.onnx.photos.count > 0);
+  if (!will_try) formats::require_known_scaling(evidence.unexplained_input_range);
+  if (evidence.unexplained_input_range) return std::nullopt;
+  return evidence.preprocessing;
 }
 
 // Some detectors take the photo's size as a further input, and scale their boxes by it.
@@ -168,6 +196,15 @@ Reading read_model(const fs::path& file, const Statement& statement, Need need) 
     reading = read_as_stated(file, statement, guess, need);
   }
   if (need != Need::task) return reading;
+  if (const std::optional<Preprocessing> scaling = scaling_by_codes(reading, statement)) {
+    Statement completed = statement;
+    completed.photo.mean = scaling->mean;
+    completed.photo.std = scaling->std;
+    reading = read_model(file, completed, need);
+    reading.notes.push_back(
+        text("took {} from the range of the input's codes", scaling_flags(*reading.preprocessing)));
+    return reading;
+  }
   const bool lacks_sizes = reading.preprocessing && has_size_inputs(reading.graph) &&
                            onnx.photos.count > 0 && onnx.photos.get(0).tensors.empty();
   if (lacks_sizes) {

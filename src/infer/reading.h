@@ -47,9 +47,10 @@ enum class Need {
 /// A source model, with all that it takes to run it.
 struct Reading {
   graph::ReadOptions read_options;   ///< The shapes and constants that the file was read with.
+  bool real_ends = false;            ///< Whether graph::make_ends_real then changed it.
   std::optional<graph::Graph> tail;  ///< The user's, or the one that decodes a raw head.
   bool peeled = false;               ///< Whether NMS was then peeled off.
-  graph::Graph graph;                ///< The result of those three steps.
+  graph::Graph graph;                ///< The result of those steps.
   std::optional<Preprocessing> preprocessing;  ///< Absent unless the first input takes a photo.
   std::optional<Task> task;                    ///< Present for Need::task.
   std::vector<std::string> notes;              ///< What was concluded and why, for the user.

@@ -5,9 +5,11 @@
 #include <set>
 #include <utility>
 
+#include "amble/convert.h"
 #include "base/element.h"
 #include "compile/flow.h"
 #include "graph/as_written.h"
+#include "graph/codes.h"
 #include "graph/edit.h"
 #include "infer/source_graph.h"
 #include "json/json.h"
@@ -75,6 +77,10 @@ FileBoundary find_file_boundary(const compiler::SourceModel& source) {
   std::vector<std::string> inputs = whole.inputs;
   inputs.insert(inputs.end(), boundary.values.begin(), boundary.values.end());
   boundary.rest = graph::cut_graph(whole, inputs, whole.outputs);
+  for (const std::string& name : inputs) {
+    const std::optional<TensorSpec> codes = graph::codes_at_end(whole, name);
+    if (codes) boundary.codes[name] = codes->quantization;
+  }
   return boundary;
 }
 
@@ -86,17 +92,24 @@ SourceReference::SourceReference(const compiler::SourceModel& source, FileBounda
   file_.emplace(model);
   ends_ = model.ends;
   has_float16_ = model.has_float16;
+  codes_ = std::move(boundary.codes);
 }
 
 Values SourceReference::run(Values inputs) const {
   std::vector<Tensor> feeds;
   feeds.reserve(ends_.inputs.size());
   for (const std::string& name : ends_.inputs) {
-    feeds.push_back(converted(inputs.at(json::as_utf8(name)), ends_.types.at(name).type));
+    const Tensor& given = inputs.at(json::as_utf8(name));
+    const ElementType type = ends_.types.at(name).type;
+    const bool as_codes = !is_floating(type) && codes_.contains(name);
+    feeds.push_back(as_codes ? quantize(given, type, codes_.at(name)) : converted(given, type));
   }
   std::vector<Tensor> results;
   if (file_) file_->run(feeds, results);
   for (std::size_t i = 0; i < results.size(); ++i) {
+    if (!is_floating(results[i].type) && codes_.contains(ends_.outputs[i])) {
+      results[i] = dequantize(results[i], codes_.at(ends_.outputs[i]));
+    }
     const ElementType type = results[i].type;
     inputs[ends_.outputs[i]] = converted(
         std::move(results[i]), type == ElementType::float16 ? ElementType::float32 : type);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +18,8 @@ using compiler::Values;
 struct FileBoundary {
   std::vector<std::string> values;  ///< The last that the file's own nodes compute.
   graph::Graph rest;                ///< What Amble or the user put after them, such as a tail.
+  /// The scales of those inputs and values that the file may hold as codes, and the graph as reals.
+  std::map<std::string, Quantization> codes;
 };
 
 FileBoundary find_file_boundary(const compiler::SourceModel& source);
@@ -35,6 +38,7 @@ class SourceReference {
 
  private:
   graph::Graph ends_;
+  std::map<std::string, Quantization> codes_;
   std::optional<graph::Session> file_;
   Chain rest_;
   bool has_float16_ = false;

@@ -5,6 +5,7 @@
 
 #include "base/element.h"
 #include "base/shape.h"
+#include "graph/codes.h"
 #include "graph/edit.h"
 
 namespace amble::compiler {
@@ -80,6 +81,7 @@ std::optional<Scale> scale_of(const Graph& graph, const Node& node) {
 }
 
 GivenScales take_scales(Graph& graph) {
+  graph::move_values_not_codes(graph);
   const Graph quantized = graph;
   const Flow flow(quantized);
   GivenScales given;

@@ -7,6 +7,7 @@
 #include "compile/prepare/fold_layers.h"
 #include "compile/prepare/respell.h"
 #include "compile/quantize/equalize.h"
+#include "graph/codes.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
 #include "json/json.h"
@@ -62,6 +63,7 @@ std::string options_text(const infer::Reading& reading) {
   Json constants = Json::object();
   for (const auto& [name, values] : reading.read_options.constants) constants.set(name, values);
   Json json = Json::object({{"shapes", shapes}, {"constants", constants}});
+  if (reading.real_ends) json.set("real_ends", true);
   if (reading.peeled) json.set("peeled", true);
   if (const std::optional<Preprocessing>& photo = reading.preprocessing) {
     json.set("fit", fit_names[static_cast<std::size_t>(photo->fit)]);
@@ -85,6 +87,7 @@ infer::Reading replay(const std::filesystem::path& model,
   }
   reading.graph = infer::read_source_graph(model, reading.read_options);
   refuse_dynamic_quantization(reading.graph, model);
+  if (json.find("real_ends") != nullptr) reading.real_ends = graph::make_ends_real(reading.graph);
   std::optional<Preprocessing>& photo = reading.preprocessing;
   photo = infer::default_preprocessing(reading.graph);
   if (photo && json.find("fit") != nullptr) {
