@@ -35,9 +35,23 @@ void let_writes_fail() {
   }
 }
 
+// The stream for results, which alone leads to standard output. Whatever else is written to that
+// descriptor goes to standard error, since vendors' runtimes print banners that would spoil --json.
+std::FILE* results_stream() {
+  static std::FILE* const stream = [] {
+    std::FILE* own = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w");
+    if (own == nullptr) return stdout;  // It is closed, which the first write reports.
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    std::setvbuf(stdout, nullptr, _IOLBF, 0);
+    return own;
+  }();
+  return stream;
+}
+
 void print(std::string_view lines) {
-  const bool written = std::fwrite(lines.data(), 1, lines.size(), stdout) == lines.size();
-  if (written && std::fflush(stdout) == 0) return;
+  std::FILE* stream = results_stream();
+  const bool written = std::fwrite(lines.data(), 1, lines.size(), stream) == lines.size();
+  if (written && std::fflush(stream) == 0) return;
   fail(ErrorCode::io, "cannot write to standard output: {}; check where it leads",
        std::strerror(errno));
 }
@@ -127,6 +141,7 @@ void parse_and_run(CLI::App& app, const std::vector<Command>& commands, int argc
 
 int run_command_line(const std::vector<Command>& commands, int argc, char** argv) {
   let_writes_fail();
+  results_stream();
   CLI::App app("The host side of an NPU: split a model, feed it and decode its raw output.",
                "amble");
   app.get_formatter()->enable_footer_formatting(false);

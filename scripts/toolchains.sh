@@ -23,4 +23,12 @@ install_all_toolchains() {
   for module in "$root"/python/amble/toolchains/*/toolchain.py; do
     exclusively install_toolchain "$(basename "$(dirname "$module")")"
   done
+  exclusively install_qnn
+}
+
+# Qualcomm's execution provider, with its simulator. Only its libraries are used.
+install_qnn() {
+  [[ -d "$AMBLE_TOOLCHAINS/qnn/onnxruntime_qnn" ]] && return
+  python -m pip install --quiet --no-deps --root-user-action=ignore \
+    --target "$AMBLE_TOOLCHAINS/qnn" onnxruntime-qnn==2.7.0 >&2
 }

@@ -15,6 +15,11 @@ std::shared_ptr<Device> open_onnxruntime(const devices::DeviceDescription& descr
   if (const auto library = options.provider_options.extract("library")) {
     options.provider_library = library.mapped();
   }
+  // This provider has no default backend on a machine without its NPU, where it simulates one.
+  const auto has = [&](const char* key) { return options.provider_options.contains(key); };
+  if (options.provider.starts_with("QNN") && !has("backend_type") && !has("backend_path")) {
+    options.provider_options["backend_type"] = "htp";
+  }
   return std::make_shared<GraphDevice>("onnxruntime:" + description.argument, std::move(options));
 }
 
