@@ -49,8 +49,25 @@ Layout strided_layout(const TensorDescription& description) {
   return layout;
 }
 
+// Five axes with no order are a runtime's N, C1, H, W and C2, whose planes are the middle two.
+Layout aligned_blocks_layout(const TensorDescription& description) {
+  const Shape& shape = description.shape;
+  Layout layout = make_layout(description.type, {shape[0], shape[1] * shape[4], shape[2], shape[3]},
+                              "nchwc", {{}, shape[4], description.plane_alignment});
+  std::vector<RegionAxis>& axes = layout.regions[0].axes;
+  const RegionAxis channels = axes[1];
+  axes[1] = {.extent = shape[1], .stride = channels.block_stride};
+  axes.push_back({.extent = shape[4], .stride = channels.stride});
+  return layout;
+}
+
 Layout ordered_layout(const TensorDescription& description) {
   if (description.order.empty() && !has_layout_options(description)) return {};
+  const auto pads = [](const Padding& padding) { return padding != Padding{}; };
+  if (description.shape.size() == 5 && description.order.empty() && description.block == 0 &&
+      std::ranges::none_of(description.padding, pads)) {
+    return aligned_blocks_layout(description);
+  }
   const std::string_view order =
       description.order.empty() ? axis_letters(description.shape) : description.order;
   return make_layout(description.type, description.shape, order,

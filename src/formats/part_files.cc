@@ -76,8 +76,9 @@ void write_part_files(const fs::path& folder, const std::map<fs::path, std::stri
     const bool is_extra = std::ranges::count(extra_part_files, path.filename()) > 0;
     const bool is_own =
         is_extra && (std::ranges::count(old_extras, path) > 0 || file_holds(path, bytes));
-    if (!(is_own && is_json)) require_replaceable(path, kind, inputs);
     if (is_extra && !is_own && !is_json) require_absent(path);
+    // Only a graph can be one of the inputs.
+    if (!is_own || kind == FileKind::onnx) require_replaceable(path, kind, inputs);
     if (kind != FileKind::package) continue;
     std::ranges::copy(parts_of(path, folder), std::back_inserter(old_parts));
   }

@@ -64,7 +64,7 @@ HYBRID_PARTS = {
 def blocks_of(page):
     blocks = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
     builds = ("./dev", "cmake")
-    inert = ("text", "toml")
+    inert = ("text", "toml", "py")  # The last needs a vendor's toolkit: see tests/toolchains.
     return [
         (kind, code) for kind, code in blocks if kind not in inert and not code.startswith(builds)
     ]

@@ -9,6 +9,8 @@ import onnxruntime
 import pytest
 from onnx import numpy_helper, parser
 
+from amble import TensorSpec, unpack
+
 RANDOM = np.random.default_rng(3)
 X = RANDOM.normal(size=(1, 4, 9, 9)).astype(np.float32)
 
@@ -143,3 +145,10 @@ def test_a_qdq_source_keeps_its_scales(amble, tmp_path):
     assert [node.op_type for node in onnx.load(parts / "core.onnx").graph.node] == ["Conv"]
     names = [tensor["name"] for tensor in json.loads((parts / "cut.json").read_text())["outputs"]]
     assert [value.name for value in onnx.load(parts / "core_qdq.onnx").graph.output] == names
+
+
+def test_planes_of_a_physical_shape_in_blocks_are_aligned():
+    spec = TensorSpec("scores", "int8", (1, 2, 3, 3, 4), scale=1, plane_alignment=4)
+    buffer = np.arange(2 * 12 * 4, dtype=np.int8)
+    expected = buffer.reshape(1, 2, 12, 4)[:, :, :9].reshape(1, 2, 3, 3, 4)
+    np.testing.assert_array_equal(unpack(spec, buffer), expected)

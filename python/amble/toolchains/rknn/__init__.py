@@ -1,0 +1,1 @@
+"""Rockchip's NPUs: the compiler rknn-toolkit2, and the runtime rknn-toolkit-lite2 for boards."""
