@@ -113,8 +113,11 @@ TEST(Target, SaysWhichLimitANodePasses) {
     b = MaxPool<kernel_shape=[2,2]>(a)
     y = Neg(b)
   })");
-  EXPECT_THAT(compiler::refusals(compiler::load_target("rk3588"), Flow(graph)),
-              ElementsAre(HasSubstr("kernel <= 8 (here kernel = 9,9)"), "", "rk3588 has no Neg"));
+  const Target target = own_target(
+      R"("operators": [{"ops": ["Conv"], "when": ["kernel <= 8"]}, {"ops": ["MaxPool"]}])");
+  EXPECT_THAT(
+      compiler::refusals(target, Flow(graph)),
+      ElementsAre(HasSubstr("kernel <= 8 (here kernel = 9,9)"), "", HasSubstr("has no Neg")));
 }
 
 TEST(MinCut, MatchesExhaustiveSearch) {

@@ -306,6 +306,7 @@ class Speller {
     const std::int64_t width = shape(x).back();
     const std::string ones = constant_for(node, {width}, std::vector<double>(width, 1));
     Node whole = instead_of(node, "LayerNormalization", {x, ones});
+    whole.attributes["axis"] = std::int64_t{-1};  // Some compilers do not know the default.
     whole.attributes["epsilon"] = static_cast<float>(*epsilon);
     return whole;
   }
@@ -313,6 +314,9 @@ class Speller {
   Rewrite product_for_quotient(const Node& node) {
     const Tensor* divisor = node.is("Div") ? graph_.constant(node.inputs[1]) : nullptr;
     if (divisor == nullptr) return std::nullopt;
+    // Compilers know a Gelu in pieces only by its division.
+    const Node* reader = flow_.only_reader(node.outputs[0]);
+    if (reader != nullptr && reader->is("Erf")) return std::nullopt;
     std::vector<double> factors = to_doubles(*divisor);
     for (double& factor : factors) {
       if (std::abs(factor) < 1e-30 || std::abs(factor) > 1e30) return std::nullopt;

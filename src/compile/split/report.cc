@@ -11,11 +11,12 @@ namespace amble::compiler {
 namespace {
 
 void add_transfers(SplitReport& report, const Part& part, const Target& target) {
+  const Flow flow(part.graph);
   for (const bool inward : {true, false}) {
     for (const std::string& name : inward ? part.graph.inputs : part.graph.outputs) {
       const Shape& shape = part.graph.types.at(name).shape;
       const Layout layout = native_layout(inward ? target.input_layouts : target.output_layouts,
-                                          target.quantization.type, shape);
+                                          target.quantization.type, flow, name);
       report.transfers.push_back({name, shape, part.name, inward, layout.bytes});
     }
   }

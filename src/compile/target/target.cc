@@ -44,10 +44,17 @@ Layout lay_out(const LayoutRule& rule, ElementType type, const Shape& shape) {
   return make_layout(type, shape, rule.order, options);
 }
 
+Facts layout_facts(const Shape& shape, bool depthwise) {
+  Facts facts = shape_facts(shape);
+  facts["depthwise"] = {depthwise ? 1.0 : 0.0};
+  return facts;
+}
+
 LayoutRule read_layout(const Json& json) {
   constexpr std::int64_t widest = 4096;
   json.allow_keys({"when", "order", "align", "block", "plane_align"});
-  LayoutRule rule{.when = read_conditions(json, shape_facts({})), .order = json["order"].string()};
+  LayoutRule rule{.when = read_conditions(json, layout_facts({}, false)),
+                  .order = json["order"].string()};
   if (const Json* block = json.find("block")) rule.block = block->integer(1, widest);
   if (const Json* plane = json.find("plane_align")) {
     rule.plane_alignment = plane->integer(1, widest);
@@ -181,8 +188,18 @@ std::vector<std::string> refusals(const Target& target, const Flow& flow) {
   return reasons;
 }
 
-Layout native_layout(const std::vector<LayoutRule>& rules, ElementType type, const Shape& shape) {
-  const Facts facts = shape_facts(shape);
+Layout native_layout(const std::vector<LayoutRule>& rules, ElementType type, const Flow& flow,
+                     const std::string& value) {
+  const Node* layer = flow.producer(value);
+  if (layer != nullptr && graph::clamps(*layer)) layer = flow.producer(layer->inputs[0]);
+  const bool depthwise = layer != nullptr && layer->is("Conv") &&
+                         node_facts(flow, *layer, false).at("depthwise") == Fact{1.0};
+  return native_layout(rules, type, flow.graph().types.at(value).shape, depthwise);
+}
+
+Layout native_layout(const std::vector<LayoutRule>& rules, ElementType type, const Shape& shape,
+                     bool depthwise) {
+  const Facts facts = layout_facts(shape, depthwise);
   const auto met = [&](const std::string& condition) { return holds(condition, facts); };
   for (const LayoutRule& rule : rules) {
     if (rank_of(rule) == shape.size() && std::ranges::all_of(rule.when, met)) {

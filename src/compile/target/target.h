@@ -61,6 +61,12 @@ Target read_target(const json::Json& json);
 std::vector<std::string> refusals(const Target& target, const Flow& flow);
 
 /// The first layout of the list that suits the shape, or the dense one.
-Layout native_layout(const std::vector<LayoutRule>& rules, ElementType type, const Shape& shape);
+Layout native_layout(const std::vector<LayoutRule>& rules, ElementType type, const Shape& shape,
+                     bool depthwise = false);
+
+/// The same for a value of a device's float graph, whose layout may depend on the layer that writes
+/// it.
+Layout native_layout(const std::vector<LayoutRule>& rules, ElementType type, const Flow& flow,
+                     const std::string& value);
 
 }  // namespace amble::compiler
