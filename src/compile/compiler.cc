@@ -6,6 +6,7 @@
 
 #include "base/element.h"
 #include "base/file_kinds.h"
+#include "compile/device_gates.h"
 #include "compile/repair/repair.h"
 #include "compile/tflite_package.h"
 #include "compile/toolchain/toolchain_package.h"
@@ -32,12 +33,8 @@ using compiler::Scales;
 using compiler::SourceModel;
 using compiler::Target;
 using graph::Graph;
-using host::GateHint;
 
 namespace fs = std::filesystem;
-
-// A gate is one more buffer to move, so it must be much smaller than the one that it stands for.
-constexpr std::int64_t least_gate_saving = 4;
 
 // Opens a plan as its user will, so that a package that cannot be used is never written.
 void require_opens(const plan::Plan& plan) {
@@ -71,44 +68,6 @@ std::vector<TensorSpec> device_specs(const Graph& graph, const std::vector<std::
         {name, type, shape, quantization, compiler::native_layout(layouts, type, shape)});
   }
   return specs;
-}
-
-// Adds the highest score over the channels of `tensor` as an output, if that can be done and pays.
-std::optional<GateHint> add_gate(Graph& graph, const std::string& tensor, const Target& target,
-                                 graph::NameSet& names) {
-  const Shape shape = graph.types.at(tensor).shape;
-  if (shape.size() != 4) return std::nullopt;
-  const Shape reduced = {shape[0], 1, shape[2], shape[3]};
-  const auto bytes = [&](const Shape& of) {
-    return compiler::native_layout(target.output_layouts, ElementType::int8, of).bytes;
-  };
-  if (least_gate_saving * bytes(reduced) > bytes(shape)) return std::nullopt;
-  const std::string maxima = names.fresh(tensor + "_maxima");
-  const std::string axes = names.fresh(tensor + "_axes");
-  Graph gated = graph;
-  gated.set_constant(axes, make_tensor(ElementType::int64, {1}, {1}));
-  gated.nodes.push_back({.op = "ReduceMax", .inputs = {tensor, axes}, .outputs = {maxima}});
-  gated.types[maxima] = {ElementType::float32, reduced};
-  gated.outputs.push_back(maxima);
-  if (!compiler::refusals(target, Flow(gated)).back().empty()) return std::nullopt;
-  graph = std::move(gated);
-  return GateHint{maxima, tensor};
-}
-
-void add_gates(Compiled& compiled, const Target& target, const SourceModel& source,
-               Scales& scales) {
-  const Graph& tail = compiled.parts.back().graph;
-  graph::NameSet names(source.graph);
-  for (const std::string& tensor : fuse::gateable_inputs(tail, *compiled.task)) {
-    if (!scales.contains(tensor) || std::ranges::count(tail.outputs, tensor) > 0) continue;
-    for (Part& part : compiled.parts) {
-      if (!part.on_device || std::ranges::count(part.graph.outputs, tensor) == 0) continue;
-      if (const std::optional<GateHint> hint = add_gate(part.graph, tensor, target, names)) {
-        scales[hint->maxima] = scales.at(tensor);
-        compiled.gate_hints.push_back(*hint);
-      }
-    }
-  }
 }
 
 void describe_boundaries(std::vector<Part>& parts, const Scales& scales, const Target& target) {
@@ -218,7 +177,9 @@ Compiled compiler::compile_parts(SourceModel& source, const Target& target,
   Compiled compiled = in_parts(source, target, design.partition);
   compiled.task = source.task;
   if (for_package && reads_photos) fold_first_part(compiled);
-  if (for_package && options.gate) add_gates(compiled, target, source, design.rounding.scales);
+  if (for_package && options.gate) {
+    add_device_gates(compiled, target, source, design.rounding.scales);
+  }
   describe_boundaries(compiled.parts, design.rounding.scales, target);
   round_parts(compiled.parts, compiled.inputs, design, target.quantization);
   return compiled;

@@ -133,13 +133,19 @@ HWY_INLINE bool any_row(const std::uint8_t* row, std::ptrdiff_t stride, const Sc
   Vector highest[vectors];
   HWY_UNROLL(8)
   for (int v = 0; v < vectors; ++v) highest[v] = hn::Set(d, lowest);
-  // Few load instructions, each with one stride, are what a processor's prefetcher can follow.
-  HWY_UNROLL(2)
-  for (int k = 0; k < group_size; ++k, row += stride) {
+  const auto add_row = [&](const std::uint8_t* bytes) HWY_ATTR {
     HWY_UNROLL(8)
     for (int v = 0; v < vectors; ++v) {
-      highest[v] = likelier<Kind>(highest[v], hn::LoadU(d, row + v * width));
+      highest[v] = likelier<Kind>(highest[v], hn::LoadU(d, bytes + std::ptrdiff_t{v} * width));
     }
+  };
+  if (Chunks == 1 && stride == scan_width) {
+    HWY_UNROLL(8)
+    for (std::ptrdiff_t k = 0; k < group_size; ++k) add_row(row + k * scan_width);
+  } else {
+    // Few load instructions, each with one stride, are what a processor's prefetcher can follow.
+    HWY_UNROLL(2)
+    for (int k = 0; k < group_size; ++k) add_row(row + k * stride);
   }
   Vector any = hn::Zero(d);
   HWY_UNROLL(8)

@@ -82,6 +82,12 @@ class Verifier {
     std::vector<StageGraphs> stages;
     for (const plan::Stage& stage : plan_.stages) {
       if (stage.file.empty()) continue;
+      if (stage.kind == plan::StageKind::device && stage.format != "onnx") {
+        fail(ErrorCode::unsupported,
+             "'{}' holds a vendor's program, which cannot be compared layer by layer; test it with "
+             "--device alone, or with `amble eval`",
+             package.string());
+      }
       stages.push_back(stage_graphs(graph::parse_graph(plan_.files.at(stage.file), stage.file),
                                     stage.kind == plan::StageKind::device));
     }
@@ -171,7 +177,10 @@ class Verifier {
     const auto in_model = [&](const std::vector<std::string>& values) {
       std::vector<std::string> found;
       for (const std::string& name : values) {
-        if (std::ranges::count(plan_.gate_hints, name, &host::GateHint::maxima) > 0) continue;
+        const auto is_added = [&](const host::GateHint& hint) {
+          return hint.added && hint.maxima == name;
+        };
+        if (std::ranges::any_of(plan_.gate_hints, is_added)) continue;
         require_value(found.emplace_back(model_name(name)), graph.types.at(name).shape);
         names[found.back()] = name;
       }

@@ -1,5 +1,7 @@
 """Gating on a sum of the scores: the model's own, or one that the compiler adds."""
 
+import json
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -10,6 +12,7 @@ from onnx import numpy_helper
 import amble
 
 CLASSES = 80
+FEATURES = 64  # Enough work for the splitter to give the first layer to the device.
 GRAPH = """
 <ir_version: 9, opset_import: ["": 18]>
 head (float[1,3,64,96] images) => (float[1,4,8,12] sides, float[1,80,8,12] scores{extra_output})
@@ -31,11 +34,11 @@ def save_model(folder, extra_nodes):
     proto = onnx.parser.parse_model(
         GRAPH.format(extra_output=extra_output, extra_nodes=extra_nodes)
     )
-    class_weights = np.zeros((CLASSES, 3, 1, 1))
+    class_weights = np.zeros((CLASSES, FEATURES, 1, 1))
     class_weights[3, 0], class_weights[17, 1] = 11, 9
     constants = {
-        "means": np.eye(3).reshape(3, 3, 1, 1) * np.full((8, 8), 1 / 64),
-        "side_weights": np.full((4, 3, 1, 1), 0.25),
+        "means": np.eye(FEATURES, 3)[..., None, None] * np.full((8, 8), 1 / 64),
+        "side_weights": np.full((4, FEATURES, 1, 1), 0.25),
         "side_bias": np.full(4, 0.5),
         "class_weights": class_weights,
         "class_bias": np.full(CLASSES, -9),
@@ -73,3 +76,53 @@ def test_a_runtimes_buffers_are_gated_by_what_the_source_proves(tmp_path, nodes,
     decoder = amble.Decoder(model, task(), tensors=specs, bind=bind)
     assert f"a row of {scanned}" in decoder.explain()
     assert_finds_both_cells(decoder(buffers))
+
+
+def summing_target(folder):
+    """Like Rockchip's NPU: blocks of 16 channels, with ReduceSum but no ReduceMax."""
+    profile = {
+        "name": "summing",
+        "quantization": {"type": "int8"},
+        "inputs": [{"order": "nhwc"}],
+        "outputs": [{"order": "nchwc", "block": 16, "align": {"c": 32}}],
+        "operators": [{"ops": ["Conv", "Sigmoid", "ReduceSum", "Clip"]}],
+    }
+    (folder / "summing.json").write_text(json.dumps(profile))
+    return str(folder / "summing.json")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "cut", "scanned"),
+    [
+        ("", ["logits"], "'logits_sums'"),
+        ("", ["scores"], "'scores_sums'"),
+        (SUM, [], "'logits_sums'"),
+    ],
+)
+def test_a_package_is_gated_by_one_sum(tmp_path, nodes, cut, scanned):
+    options = {"task": task(bool(nodes)), "target": summing_target(tmp_path), "cut": cut}
+    model, package = save_model(tmp_path, nodes), tmp_path / "head.amble"
+    amble.compile(model, package, [toy.frame()], format="rgb", trial=False, **options)
+    decoder = amble.Decoder(package)
+    assert len(decoder.tensors) == 3
+    assert f"scans 1 byte a row of {scanned}" in decoder.explain()
+    with amble.Context() as context:
+        buffers = context.load_model(package).run([amble.Preprocessor(package)(toy.frame(), "rgb")])
+    assert_finds_both_cells(decoder(buffers))
+
+
+def test_a_package_keeps_and_uses_a_sum_that_the_model_delivers(tmp_path):
+    selectors = {
+        "task": "detect",
+        "boxes": "sides[0, :, *, *]",
+        "scores": "scores[0, :, *, *]",
+        "nms": False,
+    }
+    options = {"task": selectors, "target": summing_target(tmp_path), "cut": ["extra"]}
+    model, package = save_model(tmp_path, SUM), tmp_path / "head.amble"
+    amble.compile(model, package, [toy.frame()], format="rgb", trial=False, **options)
+    decoder = amble.Decoder(package)
+    assert "scans 1 byte a row of 'extra" in decoder.explain()
+    with amble.Context() as context:
+        buffers = context.load_model(package).run([amble.Preprocessor(package)(toy.frame(), "rgb")])
+    assert list(decoder(buffers).classes) == [3, 17]

@@ -16,6 +16,8 @@ inline constexpr int cache_line = 64;
 /// For __builtin_prefetch. A core can wait for more lines on their way to this cache than to the
 /// first.
 inline constexpr int second_level = 2;
+/// How far ahead a scan that reads single bytes asks for them.
+inline constexpr int prefetch_distance = 32 * cache_line;
 
 struct BoundHint;
 

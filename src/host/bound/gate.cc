@@ -109,6 +109,7 @@ void Gate::aim(float threshold) {
 std::size_t Gate::list_marked() {
   std::size_t count = 0;
   for (std::size_t word = 0; word < marks_.size(); ++word) {
+    if (marks_[word] == 0) continue;
     for (std::uint64_t bits = std::exchange(marks_[word], 0); bits != 0; bits &= bits - 1) {
       survivors_[count++] = static_cast<std::int32_t>(word * 64 + std::countr_zero(bits));
     }

@@ -57,6 +57,7 @@ void LogitGate::mark_by_difference(const kernels::Frame& frame, float lowest,
 #pragma GCC unroll 4
   for (std::size_t row = 0; row < addresses.size(); ++row) {
     const std::ptrdiff_t address = addresses[row];
+    __builtin_prefetch(left_codes + address + prefetch_distance, 0, second_level);
     if (left_values[left_codes[address]] - right_values[right_codes[address]] > lowest)
         [[unlikely]] {
       marks[row / 64] |= std::uint64_t{1} << (row % 64);

@@ -63,7 +63,7 @@ class Scanner {
   int row_stride_ = kernels::scan_width;  // The distance between rows that share a vector.
   std::array<std::uint8_t, kernels::scan_width> row_of_lane_ = {};
   int look_ahead_ =
-      32 * cache_line;  // How far past a singly tested byte the cache is asked to read.
+      prefetch_distance;  // How far past a singly tested byte the cache is asked to read.
   std::vector<kernels::ScanChunk> chunks_;
   kernels::ScanKind kind_ = kernels::ScanKind::bytes;
   std::vector<int> probe_chunks_;

@@ -4,8 +4,11 @@
 #include <cmath>
 
 #include "base/element.h"
+#include "base/shape.h"
+#include "base/tensor_spec.h"
 #include "host/decode/options.h"
 #include "host/program/selector.h"
+#include "host/transfer.h"
 
 namespace amble::host {
 namespace {
@@ -44,6 +47,28 @@ std::optional<PlaneMasker> masker_for(const RowProgram& program, const Task& tas
       (program.holds_logits ? 1 : 0) + (task.activation == ScoreActivation::sigmoid ? 1 : 0);
   return PlaneMasker(static_cast<int>(shape[0]),
                      {static_cast<int>(shape[2]), static_cast<int>(shape[1])}, sigmoids);
+}
+
+// The input whose elements are the whole of a float32 output, in the same order. Else null.
+const BoundInput* input_copied_by(const TensorSheet& tensor, std::span<const BoundInput> inputs) {
+  if (tensor.type != ElementType::float32 || tensor.values.segments.size() != 1) return nullptr;
+  const Segment& segment = tensor.values.segments[0];
+  const std::vector<Value>& columns = segment.columns[Role::scores];
+  const auto [input, pattern, first_offset] = segment.code[columns[0]].arguments;
+  const std::int64_t stride =
+      tensor.column_axis < 0 ? tensor.values.rows : dense_strides(tensor.shape)[tensor.column_axis];
+  for (std::int64_t column = 0; column < std::ssize(columns); ++column) {
+    const auto offset = static_cast<std::int32_t>(column * stride);
+    const Instruction load = {kernels::Op::load, {input, pattern, offset}};
+    if (segment.code[columns[column]] != load) return nullptr;
+  }
+  for (std::int64_t row = 0; row < tensor.values.rows; ++row) {
+    const std::int64_t element = row / stride * stride * std::ssize(columns) + row % stride;
+    if (segment.patterns[pattern][row] != element) return nullptr;
+  }
+  const TensorSpec& spec = inputs[input].spec;
+  const bool whole = element_count(spec.shape) == element_count(tensor.shape);
+  return whole && spec.type <= ElementType::float32 ? &inputs[input] : nullptr;
 }
 
 }  // namespace
@@ -183,25 +208,35 @@ void Segmenter::segment(const Frame& frame, const DecodeOptions& options,
 
 TensorWriter::TensorWriter(const RowProgram& program, std::span<const BoundInput> inputs) {
   for (const TensorSheet& tensor : program.tensors) {
-    readers_.emplace_back(tensor, inputs);
+    if (const BoundInput* input = input_copied_by(tensor, inputs)) {
+      sources_.emplace_back(Unpacking{*input, checked({.shape = input->spec.shape})});
+    } else {
+      sources_.emplace_back(SheetReader(tensor, inputs));
+    }
     descriptions_.push_back({tensor.name, tensor.type, tensor.shape});
   }
 }
 
 void TensorWriter::write(const Frame& frame, Results& results) {
-  results.tensors.resize(readers_.size());
-  for (std::size_t i = 0; i < readers_.size(); ++i) {
+  results.tensors.resize(sources_.size());
+  for (std::size_t i = 0; i < sources_.size(); ++i) {
     Tensor& tensor = results.tensors[i];
     tensor.name = descriptions_[i].name;
     tensor.type = descriptions_[i].type;
     tensor.shape = descriptions_[i].shape;
     const std::size_t size = element_size(tensor.type);
-    tensor.bytes.resize(readers_[i].size() * size);
-    if (tensor.type == ElementType::float32) {
-      readers_[i].read(frame, elements<float>(tensor).data());
+    tensor.bytes.resize(element_count(tensor.shape) * size);
+    if (const auto* copy = std::get_if<Unpacking>(&sources_[i])) {
+      transfer(copy->input.spec, frame.tensors[copy->input.tensor], copy->values,
+               tensor.bytes.data());
       continue;
     }
-    const std::span<const float> values = readers_[i].read(frame);
+    auto& reader = std::get<SheetReader>(sources_[i]);
+    if (tensor.type == ElementType::float32) {
+      reader.read(frame, elements<float>(tensor).data());
+      continue;
+    }
+    const std::span<const float> values = reader.read(frame);
     for (std::size_t j = 0; j < values.size(); ++j) {
       store_element(tensor.type, values[j], &tensor.bytes[j * size]);
     }

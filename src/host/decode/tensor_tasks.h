@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "host/bound/sheet_reader.h"
@@ -80,7 +81,13 @@ class TensorWriter {
   void write(const kernels::Frame& frame, Results& results);
 
  private:
-  std::vector<SheetReader> readers_;
+  // An output that is an input's elements in their own order, as float32.
+  struct Unpacking {
+    BoundInput input;
+    TensorSpec values;
+  };
+
+  std::vector<std::variant<SheetReader, Unpacking>> sources_;
   std::vector<Tensor> descriptions_;  // With no bytes.
 };
 

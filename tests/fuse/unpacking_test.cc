@@ -1,0 +1,31 @@
+#include <gtest/gtest.h>
+
+#include "base/element.h"
+#include "base/error.h"
+#include "fuse/tails.h"
+
+namespace amble {
+namespace {
+
+// An output that keeps its input's order is unpacked whole. Those that only look like it are not.
+TEST(Unpacking, GivesWhatTheGraphGivesInEveryLayout) {
+  for (const char* node : {"Identity(x)", "Reshape(x, flat)", "Transpose<perm = [0, 1, 3, 2]>(x)",
+                           "Transpose<perm = [0, 2, 1, 3]>(x)", "Slice(x, zero, three, one)"}) {
+    const graph::Graph tail = test::tail_from(text(
+        R"((float[1,5,5,5] x) => (float[] y)
+           <int64[2] flat = {{1, -1}}, int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] three = {{3}}>
+           {{ y = {} }})",
+        node));
+    for (unsigned layout = 0; layout < test::device_layout_count; ++layout) {
+      const TensorSpec spec = {"x", ElementType::int8, {1, 5, 5, 5}, {{0.5f}, {3}}};
+      const test::RawFrame frame({test::in_device_layout(spec, layout)});
+      Decoder decoder = fuse::make_decoder(tail, frame.tensors(), {}, {}, Engine::fused);
+      EXPECT_EQ(to_doubles(frame.decoded_by(decoder).tensors.at(0)),
+                to_doubles(test::dense_outputs(tail, frame)[0]))
+          << node << " in layout " << layout;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace amble
