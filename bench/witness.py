@@ -22,8 +22,19 @@ import amble
 
 Array = np.typing.NDArray[Any]
 
+NAMES = [
+    "ultraface-rfb-320",
+    "yunet-320",
+    "blazeface",
+    "mnist",
+    "yolo11n-320",
+    "yolox-nano",
+    "pan-skin",
+    "yolov8n-seg-320",
+    "yolov5n",
+]
 MODELS = {
-    **{name: FLAGS[name] for name in FLAGS if "qdq" not in name},
+    **{name: FLAGS[name] for name in NAMES},
     "picodet-s-320": FLAGS["pan-skin"],
 }
 # What the device does to pixels of 0 to 255, before the model's own normalisation.
@@ -44,14 +55,16 @@ def build(name: str, folder: Path) -> tuple[Path, bytes, dict[str, Any]]:
     flags = [*MODELS[name], *(word for photo in photos for word in ("--calibrate", photo))]
     package = folder / f"{name}.amble"
     if not package.exists():
-        output_of("compile", model_path(name), *flags, "-o", package)
+        output_of("compile", model_path(name), *flags, "--tolerance", 1, "-o", package)
     parts = folder / name / "decoder.amble"
     if not parts.exists():
         output_of("convert", model_path(name), *flags, "--to", "parts", "-o", parts.parent)
     with zipfile.ZipFile(package) as files:
         manifest = json.loads(files.read("amble.json"))
         stage = next(stage for stage in manifest["stages"] if stage["kind"] == "device")
-        return parts, files.read(stage["file"]), manifest["preprocessing"]
+        core = files.read(stage["file"])
+    with zipfile.ZipFile(parts) as files:
+        return parts, core, json.loads(files.read("amble.json"))["preprocessing"]
 
 
 class Board:
@@ -62,6 +75,12 @@ class Board:
         self.session = onnxruntime.InferenceSession(core, options)
         self.settings = settings
         self.fault = FAULTS["right"]
+
+    def has_tensors_of(self, other: "Board") -> bool:
+        def names(session: onnxruntime.InferenceSession) -> set[str]:
+            return {port.name for port in (*session.get_inputs(), *session.get_outputs())}
+
+        return names(self.session) >= names(other.session)
 
     def load(self, _program: amble.Program) -> amble.LoadedProgram:
         shape = self.session.get_inputs()[0].shape
@@ -92,8 +111,11 @@ def main() -> None:
     print("| Model |", " | ".join(FAULTS), "|")
     for name in sys.argv[2:] or MODELS:
         parts, core, settings = build(name, folder)
-        for kind, data in [("int8", core), ("float", (parts.parent / "core.onnx").read_bytes())]:
-            board = Board(data, settings)
+        in_float = Board((parts.parent / "core.onnx").read_bytes(), settings)
+        for kind, board in [("int8", Board(core, settings)), ("float", in_float)]:
+            if not board.has_tensors_of(in_float):
+                print(f"| {name}, {kind} | cut elsewhere than the parts |")
+                continue
             cells = []
             for board.fault in FAULTS.values():
                 cells.append(cell(amble.check_device(parts, board)))

@@ -134,6 +134,8 @@ TEST(Witness, BindsAPlugInFromC) {
       .describe = describe_cells};
   ASSERT_EQ(amble_register_device("cells", &plugin), AMBLE_OK);
   amble_model* model = nullptr;
+  const amble_run_options without = {.no_witness = true};
+  EXPECT_NE(amble_model_open(cells_package().c_str(), "cells", &without, &model), AMBLE_OK);
   ASSERT_EQ(amble_model_open(cells_package().c_str(), "cells", nullptr, &model), AMBLE_OK)
       << amble_last_error();
   const std::vector<std::uint8_t> rgb = one_red_cell();
