@@ -17,6 +17,9 @@ using graph::Node;
 constexpr float smallest_factor = 1.0f / 256;
 // The share of the widest channel's amplitude that one which was always 0 is taken to have.
 constexpr float silent_amplitude = 1.0f / 8;
+// No later layer averages out the rounding of what leaves the device, so the room above such a
+// channel's amplitude is at most this factor.
+constexpr float most_room_on_leaving = 2;
 // Fixing the channels of the nodes that a target refuses can make it refuse others.
 constexpr int most_refusal_rounds = 4;
 
@@ -35,7 +38,8 @@ class FactorChooser {
         target_(target),
         techniques_(techniques),
         trace_(trace_channels(flow_)),
-        strengths_(trace_.classes, 1) {}
+        strengths_(trace_.classes, 1),
+        leaves_(trace_.classes) {}
 
   ChannelFactors run() {
     for (int index = 0; index < std::ssize(graph_.nodes); ++index) limit_by_node(index);
@@ -89,6 +93,9 @@ class FactorChooser {
       if (!touches_device(value) || !crosses_stages(flow_, partition_, value)) continue;
       const bool leaves = partition_.on_device(flow_.writer(value));
       if (leaves) leaving.push_back(value);
+      for (const int id : map.classes) {
+        if (leaves && id != no_class) leaves_[id] = true;
+      }
       // Calibration knows the ranges of axis 1 only.
       const bool has_range = is_by_channel(map, graph_.types.at(value).shape) ||
                              (leaves && graph::selects(*flow_.producer(value)));
@@ -149,7 +156,9 @@ class FactorChooser {
       const float goal = widest[families.root(id)];
       if (amplitudes[id] < 0 || !std::isnormal(goal)) continue;
       const float share = amplitudes[id] == 0 ? silent_amplitude : amplitudes[id] / goal;
-      factors[id] = std::max(std::pow(share, strengths_[id]), smallest_factor);
+      float factor = std::pow(share, strengths_[id]);
+      if (leaves_[id]) factor = std::min(factor, most_room_on_leaving * share);
+      factors[id] = std::max(factor, smallest_factor);
       // A step that must be a power of two is filled by widening every channel a little more.
       if (target_.quantization.power_of_two) {
         factors[id] *= 1.01f * goal / std::exp2(std::ceil(std::log2(goal)));
@@ -206,6 +215,7 @@ class FactorChooser {
   const Techniques& techniques_;
   const ChannelTrace trace_;
   std::vector<float> strengths_;  // By class, as Treatment::widening.
+  std::vector<bool> leaves_;      // By class, whether the device sends it to the host.
 };
 
 }  // namespace
