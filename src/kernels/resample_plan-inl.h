@@ -78,7 +78,7 @@ inline int cover(const std::int32_t* places, int row_bytes, std::int32_t* starts
 inline void write_picks(const std::int32_t* places, std::span<const std::int32_t> starts,
                         std::uint8_t* picks) {
   const bool joined = std::ssize(starts) <= most_joined_windows;
-  for (std::size_t window = 0; window < starts.size(); ++window) {
+  for (std::size_t window = 0; !joined && window < starts.size(); ++window) {
     std::fill_n(picks + window * vector_bytes, window_bytes, is_vbmi ? 0 : 0x80);
   }
   for (int lane = 0; lane < window_bytes; ++lane) {
