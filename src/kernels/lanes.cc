@@ -85,10 +85,17 @@ HWY_INLINE void each_vector(const Step& step, int lanes, float* workspace, Funct
   const Operand b = step.b;
   const Operand c = step.c;
   float* out = workspace + step.out;
-  for (int lane = 0; lane < lanes; lane += width) {
-    const Floats result =
-        function(read(workspace, a, lane), read(workspace, b, lane), read(workspace, c, lane));
-    hn::StoreU(result, df, out + lane);
+  const auto at = [&](int lane) HWY_ATTR {
+    return function(read(workspace, a, lane), read(workspace, b, lane), read(workspace, c, lane));
+  };
+  for (int lane = 0; lane < lanes; lane += lane_group) {
+    // A whole group is computed before it is stored, so that an in-order core can overlap its
+    // vectors.
+    Floats results[lane_group / width];
+    HWY_UNROLL(2)
+    for (int i = 0; i < lane_group / width; ++i) results[i] = at(lane + i * width);
+    HWY_UNROLL(2)
+    for (int i = 0; i < lane_group / width; ++i) hn::StoreU(results[i], df, out + lane + i * width);
   }
 }
 

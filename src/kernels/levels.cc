@@ -83,22 +83,32 @@ HWY_NOINLINE void to_bytes(const LevelMap& map, const std::uint8_t* levels, std:
   });
 }
 
-void to_floats(const LevelMap& map, const std::uint8_t* levels, std::int64_t count,
-               std::uint8_t* codes) {
+template <typename T>
+HWY_NOINLINE void to_floats(const LevelMap& map, const std::uint8_t* levels, std::int64_t count,
+                            std::uint8_t* codes) {
   const Affine affine(map);
-  for_each_vector<4>(levels, count, codes, [&](const std::uint8_t* in, std::uint8_t* out) HWY_ATTR {
-    // All loads come before the stores, so that an in-order core can overlap the four conversions.
-    const hn::ScalableTag<std::int32_t> ints;
-    const auto low = hn::PromoteLowerTo(I16(), hn::LoadU(U8(), in));
-    const auto high = hn::PromoteUpperTo(I16(), hn::LoadU(U8(), in));
-    const auto store = [&](auto whole, int quarter) HWY_ATTR {
-      hn::StoreU(hn::BitCast(U8(), affine(whole)), U8(), out + quarter * vector_bytes);
-    };
-    store(hn::PromoteLowerTo(ints, low), 0);
-    store(hn::PromoteUpperTo(ints, low), 1);
-    store(hn::PromoteLowerTo(ints, high), 2);
-    store(hn::PromoteUpperTo(ints, high), 3);
-  });
+  for_each_vector<sizeof(T)>(
+      levels, count, codes, [&](const std::uint8_t* in, std::uint8_t* out) HWY_ATTR {
+        // All loads come before the stores, so that an in-order core can overlap the four
+        // conversions.
+        const hn::ScalableTag<std::int32_t> ints;
+        const auto low = hn::PromoteLowerTo(I16(), hn::LoadU(U8(), in));
+        const auto high = hn::PromoteUpperTo(I16(), hn::LoadU(U8(), in));
+        const auto store = [&](auto whole, int quarter) HWY_ATTR {
+          const hn::Rebind<T, F32> d;
+          const hn::Repartition<std::uint8_t, decltype(d)> raw;
+          std::uint8_t* to = out + quarter * hn::MaxLanes(raw);
+          if constexpr (hwy::IsSame<T, float>()) {
+            hn::StoreU(hn::BitCast(raw, affine(whole)), raw, to);
+          } else {
+            hn::StoreU(hn::BitCast(raw, hn::DemoteTo(d, affine(whole))), raw, to);
+          }
+        };
+        store(hn::PromoteLowerTo(ints, low), 0);
+        store(hn::PromoteUpperTo(ints, low), 1);
+        store(hn::PromoteLowerTo(ints, high), 2);
+        store(hn::PromoteUpperTo(ints, high), 3);
+      });
 }
 
 void through_floats(const LevelMap& map, const std::uint8_t* levels, std::int64_t count,
@@ -109,7 +119,7 @@ void through_floats(const LevelMap& map, const std::uint8_t* levels, std::int64_
   alignas(64) std::uint8_t floats[piece * 4];
   for (std::int64_t i = 0; i < count; i += piece) {
     const std::int64_t length = std::min(piece, count - i);
-    to_floats(map, levels + i, length, floats);
+    to_floats<float>(map, levels + i, length, floats);
     quantize_run(map.type, reinterpret_cast<const std::byte*>(floats), length, {&one, &zero},
                  codes + i * element_size(map.type));
   }
@@ -125,7 +135,9 @@ void encode_levels(const LevelMap& map, const std::uint8_t* levels, std::int64_t
   } else if (map.type == ElementType::uint8) {
     to_bytes<std::uint8_t>(map, levels, count, out);
   } else if (map.type == ElementType::float32) {
-    to_floats(map, levels, count, out);
+    to_floats<float>(map, levels, count, out);
+  } else if (map.type == ElementType::float16) {
+    to_floats<hwy::float16_t>(map, levels, count, out);
   } else {
     through_floats(map, levels, count, codes);
   }

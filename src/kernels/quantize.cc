@@ -118,7 +118,16 @@ void map_run(const std::byte* in, std::int64_t count, const RunScale& scale, std
     zeros = hn::LoadU(ints, scale.zero_points + i);
     store(Op::apply(load(from, in + i * in_size), scales, zeros), out + i * out_size);
   }
-  HWY_UNROLL(4)
+  // All loads come before the stores, so that an in-order core can overlap the four conversions.
+  for (; i + 4 * lanes <= count; i += 4 * lanes) {
+    hn::Vec<typename Op::To> results[4];
+    HWY_UNROLL(4)
+    for (int k = 0; k < 4; ++k) {
+      results[k] = Op::apply(load(from, in + (i + k * lanes) * in_size), scales, zeros);
+    }
+    HWY_UNROLL(4)
+    for (int k = 0; k < 4; ++k) store(results[k], out + (i + k * lanes) * out_size);
+  }
   for (; i + lanes <= count; i += lanes) {
     store(Op::apply(load(from, in + i * in_size), scales, zeros), out + i * out_size);
   }

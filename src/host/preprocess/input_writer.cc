@@ -140,6 +140,12 @@ StripWriter::StripWriter(const InputSample& sample) {
   }
   phases_.resize(3 * shape[3] * sample.step);
   codes_.resize(buffer_size(dense));
+  const std::vector<std::uint8_t> fill(shape[3], sample.fill);
+  const std::int64_t bar_bytes = shape[3] * element_size(tensor.type);
+  bar_.resize(maps_.size() * bar_bytes);
+  for (std::size_t c = 0; c < maps_.size(); ++c) {
+    kernels::encode_levels(maps_[c], fill.data(), shape[3], &bar_[c * bar_bytes]);
+  }
 }
 
 void StripWriter::encode_row(const InputSample& sample, kernels::Planes planes, int dy,
@@ -167,7 +173,16 @@ void StripWriter::encode_strip(const InputSample& sample, FittedFrame& frame, in
   std::byte* first = bytes + first_address(strip);
   for (int i = 0; i < strip.shape[2] * sample.step; ++i) {
     std::byte* codes = first + i / sample.step * region.axes[2].stride;
-    encode_row(sample, frame.planes(top + i), i % sample.step, codes, region.axes[1].stride);
+    const int dy = i % sample.step;
+    if (!frame.is_bar(top + i)) {
+      encode_row(sample, frame.planes(top + i), dy, codes, region.axes[1].stride);
+      continue;
+    }
+    const std::size_t bar_bytes = bar_.size() / maps_.size();
+    for (std::size_t c = 0; c < maps_.size(); ++c) {
+      if (sample.channels[c].dy != dy) continue;
+      std::copy_n(&bar_[c * bar_bytes], bar_bytes, codes + c * region.axes[1].stride);
+    }
   }
 }
 
@@ -181,7 +196,7 @@ void StripWriter::write(const InputSample& sample, FittedFrame& frame, std::byte
     const int rows = static_cast<int>(strip.to.shape[2]) * sample.step;
     bool bars = true;
     for (int i = 0; i < rows; ++i) bars = bars && frame.is_bar(y + i);
-    if (!bars && has_plain_rows(strip.to)) {
+    if (has_plain_rows(strip.to)) {
       encode_strip(sample, frame, y, strip.to, bytes);
     } else {
       if (!(bars && holds_bars)) encode_strip(sample, frame, y, strip.from, codes_.data());

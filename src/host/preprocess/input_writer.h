@@ -63,6 +63,7 @@ class StripWriter {
   std::vector<Strip> strips_;
   std::vector<kernels::LevelMap> maps_;
   std::vector<std::uint8_t> phases_;  // One row, as [colour][x % step][x / step].
+  std::vector<std::byte> bar_;        // A row of the letterbox's bars, as [channel][x].
   std::vector<std::byte> codes_;      // [channel][row][x]
 };
 
