@@ -1,5 +1,5 @@
-# Functions that cross-build amble::host for aarch64 and test it under emulation. They follow
-# environment.sh.
+# Functions that cross-build amble::host for aarch64, test it under emulation, and estimate its
+# kernels' cycles. They follow environment.sh.
 
 arm_libraries="$state/arm"
 
@@ -27,6 +27,23 @@ install_arm_libraries() {
   CONDA_OVERRIDE_GLIBC=2.36 "$micromamba" create --yes --quiet --prefix "$arm_libraries" \
     --platform linux-aarch64 --override-channels --channel conda-forge --file "$wanted" >&2
   cp "$wanted" "$arm_libraries/installed.yml"
+}
+
+install_llvm_mca() {
+  if [[ -x "$state/llvm/bin/llvm-mca" ]]; then
+    return
+  fi
+  echo "dev: installing llvm-mca into .dev/llvm" >&2
+  rm -rf "$state/llvm"
+  "$(find_micromamba)" create --yes --quiet --prefix "$state/llvm" --override-channels \
+    --channel conda-forge llvm-tools=22.1 >&2
+}
+
+estimate_arm_cycles() {
+  exclusively install_cross_tools
+  exclusively install_arm_libraries
+  exclusively install_llvm_mca
+  python "$root/scripts/arm_cycles.py" "$@"
 }
 
 test_arm() {
