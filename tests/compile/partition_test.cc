@@ -2,12 +2,16 @@
 
 #include <gmock/gmock.h>
 
+#include <map>
+#include <ranges>
+
 #include "base/layout.h"
 #include "base/strings.h"
 #include "compile/prepare/prepared_model.h"
 #include "compile/quantize/logits.h"
 #include "compile/split/min_cut.h"
-#include "compile/target/condition.h"
+#include "compile/target/condition_words.h"
+#include "compile/target/facts.h"
 #include "graph/edit.h"
 #include "models.h"
 #include "support/errors.h"
@@ -56,6 +60,60 @@ TEST(Condition, ComparesListsItemByItem) {
   EXPECT_ERROR(compiler::holds("(kernel < 3", facts), "lacks a ')'");
   EXPECT_ERROR(compiler::holds("kernel = 3", facts), "left over");
   EXPECT_ERROR(compiler::holds(std::string(100000, '('), facts), "400 characters");
+}
+
+TEST(Condition, SaysInWordsWhatANodeLacks) {
+  const compiler::Facts facts = {
+      {"kernel", {3.0, 5.0}}, {"mode", {"cubic"}},  {"c", {24.0}},
+      {"h", {9.0}},           {"w", {7.0}},         {"out", {1.0, 12.0, 9.0, 7.0}},
+      {"group", {2.0}},       {"depthwise", {0.0}}, {"alpha", {}}};
+  const std::map<std::string, std::string> wordings = {
+      {"depthwise", "it is depthwise"},
+      {"kernel == kernel[0]", "the kernel size is the same each way; here the kernel size is 3x5"},
+      {"mode in ['nearest', 'linear']", "the mode is nearest or linear; here the mode is cubic"},
+      {"alpha < 0.5", "the attribute alpha is below 0.5; here the attribute alpha is absent"},
+      {"depthwise || (group == 2 && c % 16 == 0)",
+       "it is depthwise, or if the number of input channels is a multiple of 16; here the number "
+       "of input channels is 24"},
+      {"[h, w] <= 8",
+       "each of the input height and the input width is at most 8; here the input height is 9 and "
+       "the input width is 7"},
+      {"(out[1] + 1) / group >= 8",
+       "(the number of output channels plus 1) divided by the number of groups is at least 8; here "
+       "the output shape is 1x12x9x7 and the number of groups is 2"}};
+  for (const auto& [condition, words] : wordings) {
+    EXPECT_EQ(compiler::unmet_in_words({condition}, facts), "only if " + words);
+  }
+}
+
+TEST(Condition, OfEveryBuiltInTargetHasWords) {
+  const compiler::Facts facts = compiler::blank_node_facts();
+  for (const auto& [name, json] : compiler::built_in_targets()) {
+    for (const auto& [op, alternatives] : compiler::load_target(name).operators) {
+      for (const std::string& condition : alternatives | std::views::join) {
+        const std::string words = compiler::unmet_in_words({condition}, facts);
+        EXPECT_EQ(words.find_first_of("=<>&|[%*'"), std::string::npos) << words;
+      }
+    }
+  }
+}
+
+TEST(Partition, KeepsAChannelShuffleOnTheGenericDevice) {
+  const Graph graph = model_from(R"(
+    g (float[1,8,16,16] x, float[8,8,3,3] w_a, float[4,4,3,3] w_b, float[8,8,3,3] w_c) => (float[] y)
+      <int64[3] pairs = {4, 2, 256}, int64[5] halves = {2, 1, 4, 16, 16}, int64 even = {0}, int64 odd = {1}> {
+    a = Conv<pads=[1,1,1,1]>(x, w_a)
+    paired = Reshape(a, pairs)
+    turned = Transpose<perm=[1,0,2]>(paired)
+    both = Reshape(turned, halves)
+    kept = Gather(both, even)
+    changed = Gather(both, odd)
+    b = Conv<pads=[1,1,1,1]>(changed, w_b)
+    joined = Concat<axis=1>(kept, b)
+    y = Conv(joined, w_c)
+  })");
+  EXPECT_EQ(outline(graph, compiler::partition(Flow(graph), compiler::load_target("generic"), {})),
+            "[y] y");
 }
 
 TEST(Target, BuiltInLayoutsPutElementsWhereTheVendorsSay) {
@@ -117,7 +175,8 @@ TEST(Target, SaysWhichLimitANodePasses) {
       R"("operators": [{"ops": ["Conv"], "when": ["kernel <= 8"]}, {"ops": ["MaxPool"]}])");
   EXPECT_THAT(
       compiler::refusals(target, Flow(graph)),
-      ElementsAre(HasSubstr("kernel <= 8 (here kernel = 9,9)"), "", HasSubstr("has no Neg")));
+      ElementsAre(HasSubstr("only if the kernel size is at most 8; here the kernel size is 9x9"),
+                  "", HasSubstr("has no Neg")));
 }
 
 TEST(MinCut, MatchesExhaustiveSearch) {
@@ -225,7 +284,7 @@ TEST(Partition, NeverPartsAFusedActivationFromItsLayer) {
     })");
   const Partition stages = compiler::partition(Flow(graph), compiler::load_target("akida"), {});
   EXPECT_EQ(outline(graph, stages), "active [y] y");
-  EXPECT_THAT(stages.reasons[1], HasSubstr("producer"));
+  EXPECT_THAT(stages.reasons[1], HasSubstr("before it on the device is none"));
 }
 
 TEST(Partition, FindsEveryRegionOfAGraphTooLongToSearchWhole) {
@@ -278,7 +337,7 @@ TEST(Partition, FollowsACutOrSaysWhyItCannot) {
   EXPECT_EQ(cut("generic", "scores"), "[box,scores] y");
   EXPECT_EQ(cut("generic", "features"), "[features] y");
   EXPECT_ERROR(cut("akida", "scores"),
-               "cannot end at 'scores': akida runs Sigmoid only with swish");
+               "cannot end at 'scores': akida runs Sigmoid only if it is part of a swish");
   EXPECT_ERROR(cut("generic", "nothing"), "no node computes");
 }
 

@@ -5,6 +5,8 @@
 #include <charconv>
 #include <cmath>
 #include <functional>
+#include <initializer_list>
+#include <utility>
 
 #include "base/error.h"
 #include "base/strings.h"
@@ -48,23 +50,23 @@ Fact numeric(const Fact& a, const Fact& b, Operation operation) {
       a, b, [&](const Item& x, const Item& y) { return operation(number_of(x), number_of(y)); });
 }
 
-// Evaluates while it parses, and never skips an operand, so that every call checks the whole text.
-class Evaluator {
+class ConditionParser {
  public:
-  Evaluator(std::string_view condition, const Facts& facts)
+  ConditionParser(std::string_view condition, const Facts& facts)
       : condition_(condition), rest_(condition), facts_(facts) {}
 
-  bool run() {
+  Expression run() {
     if (rest_.size() > longest_condition) reject(text("passes {} characters", longest_condition));
-    const bool result = is_true(any());
+    Expression result = any();
     skip_spaces();
     if (!rest_.empty()) reject(text("has '{}' left over", rest_));
     return result;
   }
 
-  const std::vector<std::string>& named() const { return named_; }
-
  private:
+  using Signs = std::initializer_list<std::string_view>;
+  using Rule = Expression (ConditionParser::*)();
+
   [[noreturn]] void reject(std::string_view problem) const {
     fail(ErrorCode::bad_model, "the condition \"{}\" {}", condition_.substr(0, 100), problem);
   }
@@ -82,141 +84,147 @@ class Evaluator {
     if (!take(token)) reject(text("lacks a '{}'", token));
   }
 
-  Fact any() {
-    Fact value = all();
-    while (take("||")) value = truth(is_true(all()) || is_true(value));
-    return value;
+  // Empty if none of them comes next.
+  std::string take_one_of(Signs signs) {
+    for (const std::string_view sign : signs) {
+      if (take(sign)) return std::string(sign);
+    }
+    return {};
   }
 
-  Fact all() {
-    Fact value = comparison();
-    while (take("&&")) value = truth(is_true(comparison()) && is_true(value));
-    return value;
-  }
-
-  Fact comparison() {
-    Fact left = sum();
-    if (take("==")) return paired(left, sum(), std::equal_to());
-    if (take("!=")) return truth(!is_true(paired(left, sum(), std::equal_to())) && !left.empty());
-    if (take("<=")) return numeric(left, sum(), std::less_equal());
-    if (take(">=")) return numeric(left, sum(), std::greater_equal());
-    if (take("<")) return numeric(left, sum(), std::less());
-    if (take(">")) return numeric(left, sum(), std::greater());
-    if (!take("in ")) return left;
-    const Fact choices = sum();
-    for (Item& item : left) item = static_cast<double>(std::ranges::count(choices, item));
+  // Operands with any of the signs between them, grouped from the left.
+  Expression chain(Signs signs, Rule next) {
+    Expression left = (this->*next)();
+    for (std::string sign = take_one_of(signs); !sign.empty(); sign = take_one_of(signs)) {
+      left = {sign, {std::move(left), (this->*next)()}};
+    }
     return left;
   }
 
-  Fact sum() {
-    Fact value = product();
-    while (true) {
-      if (take("+")) {
-        value = numeric(value, product(), std::plus());
-      } else if (take("-")) {
-        value = numeric(value, product(), std::minus());
-      } else {
-        return value;
-      }
-    }
+  Expression any() { return chain({"||"}, &ConditionParser::all); }
+  Expression all() { return chain({"&&"}, &ConditionParser::comparison); }
+  Expression sum() { return chain({"+", "-"}, &ConditionParser::product); }
+  Expression product() { return chain({"*", "/", "%"}, &ConditionParser::operand); }
+
+  Expression comparison() {
+    Expression left = sum();
+    const std::string sign = take("in ") ? "in" : take_one_of({"==", "!=", "<=", ">=", "<", ">"});
+    if (sign.empty()) return left;
+    return {sign, {std::move(left), sum()}};
   }
 
-  Fact product() {
-    Fact value = operand();
-    while (true) {
-      if (take("*")) {
-        value = numeric(value, operand(), std::multiplies());
-      } else if (take("/")) {
-        value = numeric(value, operand(), std::divides());
-      } else if (take("%")) {
-        value = numeric(value, operand(), [](double a, double b) { return std::fmod(a, b); });
-      } else {
-        return value;
-      }
-    }
-  }
-
-  Fact operand() {
+  Expression operand() {
     if (take("(")) return closed(any());
-    if (take("ceil(")) {
-      return numeric(closed(sum()), {0.0}, [](double a, double) { return std::ceil(a); });
-    }
+    if (take("ceil(")) return {"ceil", {closed(sum())}};
     if (take("[")) return list();
     if (take("'")) {
       const std::string word(rest_.substr(0, rest_.find('\'')));
       rest_.remove_prefix(word.size());
       expect("'");
-      return {word};
+      return {"value", {}, word};
     }
     if (!rest_.empty() && std::isalpha(static_cast<unsigned char>(rest_[0])) != 0) return fact();
     double number = 0;
     const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), number);
     if (error != std::errc()) reject(text("needs a value before '{}'", rest_));
     rest_.remove_prefix(end - rest_.data());
-    return {number};
+    return {"value", {}, number};
   }
 
-  Fact closed(Fact value) {
+  Expression closed(Expression inner) {
     expect(")");
-    return value;
+    return inner;
   }
 
-  Fact list() {
-    Fact items;
+  Expression list() {
+    Expression items = {"list"};
     do {
-      const Fact next = sum();
-      items.insert(items.end(), next.begin(), next.end());
+      items.operands.push_back(sum());
     } while (take(","));
     expect("]");
     return items;
   }
 
-  Fact fact() {
+  Expression fact() {
     const std::string name(rest_.substr(0, rest_.find_first_not_of("abcdefghijklmnopqrstuvwxyz_")));
-    const auto found = facts_.find(name);
-    if (found == facts_.end()) {
+    if (!facts_.contains(name)) {
       std::vector<std::string> known;
       for (const auto& [key, value] : facts_) known.push_back(key);
       reject(text("names an unknown fact at '{}'; use {}", rest_, join(known)));
     }
     rest_.remove_prefix(name.size());
-    if (std::ranges::count(named_, name) == 0) named_.push_back(name);
-    if (!take("[")) return found->second;
-    Fact picked;
-    for (const Item& item : list()) {
-      const double index = number_of(item);
-      const bool exists = index >= 0 && index < static_cast<double>(found->second.size());
-      if (!exists) return {};
-      picked.push_back(found->second[static_cast<std::size_t>(index)]);
-    }
-    return picked;
+    Expression whole = {"fact", {}, name};
+    if (!take("[")) return whole;
+    return {"index", {std::move(whole), list()}};
   }
 
   std::string_view condition_;
   std::string_view rest_;
   const Facts& facts_;
-  std::vector<std::string> named_;
 };
+
+Fact items_at(const Fact& fact, const Fact& indices) {
+  Fact picked;
+  for (const Item& item : indices) {
+    const double index = number_of(item);
+    const bool exists = index >= 0 && index < static_cast<double>(fact.size());
+    if (!exists) return {};
+    picked.push_back(fact[static_cast<std::size_t>(index)]);
+  }
+  return picked;
+}
+
+Fact apply_sign(std::string_view sign, Fact a, const Fact& b) {
+  if (sign == "||") return truth(is_true(a) || is_true(b));
+  if (sign == "&&") return truth(is_true(a) && is_true(b));
+  if (sign == "==") return paired(a, b, std::equal_to());
+  if (sign == "!=") return truth(!is_true(paired(a, b, std::equal_to())) && !a.empty());
+  if (sign == "<=") return numeric(a, b, std::less_equal());
+  if (sign == ">=") return numeric(a, b, std::greater_equal());
+  if (sign == "<") return numeric(a, b, std::less());
+  if (sign == ">") return numeric(a, b, std::greater());
+  if (sign == "+") return numeric(a, b, std::plus());
+  if (sign == "-") return numeric(a, b, std::minus());
+  if (sign == "*") return numeric(a, b, std::multiplies());
+  if (sign == "/") return numeric(a, b, std::divides());
+  if (sign == "%") return numeric(a, b, [](double x, double y) { return std::fmod(x, y); });
+  if (sign == "index") return items_at(a, b);
+  ensure(sign == "in");
+  for (Item& item : a) item = static_cast<double>(std::ranges::count(b, item));
+  return a;
+}
+
+Fact value_of(const Expression& expression, const Facts& facts) {
+  const auto& [kind, operands, item] = expression;
+  if (kind == "value") return {item};
+  if (kind == "fact") return facts.at(std::get<std::string>(item));
+  if (kind == "ceil") {
+    return numeric(value_of(operands[0], facts), {0.0},
+                   [](double a, double) { return std::ceil(a); });
+  }
+  if (kind != "list") {
+    return apply_sign(kind, value_of(operands[0], facts), value_of(operands[1], facts));
+  }
+  Fact items;
+  for (const Expression& operand : operands) {
+    const Fact next = value_of(operand, facts);
+    items.insert(items.end(), next.begin(), next.end());
+  }
+  return items;
+}
 
 }  // namespace
 
-bool holds(std::string_view condition, const Facts& facts) {
-  return Evaluator(condition, facts).run();
+Expression parse_condition(std::string_view condition, const Facts& facts) {
+  return ConditionParser(condition, facts).run();
 }
 
-std::string facts_named(std::string_view condition, const Facts& facts) {
-  Evaluator evaluator(condition, facts);
-  evaluator.run();
-  std::vector<std::string> parts;
-  for (const std::string& name : evaluator.named()) {
-    std::vector<std::string> items;
-    for (const Item& item : facts.find(name)->second) {
-      const std::string* word = std::get_if<std::string>(&item);
-      items.push_back(word != nullptr ? *word : text("{:g}", number_of(item)));
-    }
-    parts.push_back(text("{} = {}", name, items.empty() ? "none" : join(items, ",")));
-  }
-  return join(parts);
+bool holds(const Expression& condition, const Facts& facts) {
+  return is_true(value_of(condition, facts));
+}
+
+bool holds(std::string_view condition, const Facts& facts) {
+  return holds(parse_condition(condition, facts), facts);
 }
 
 }  // namespace amble::compiler

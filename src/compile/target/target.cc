@@ -5,6 +5,7 @@
 
 #include "base/layout.h"
 #include "base/shape.h"
+#include "compile/target/condition_words.h"
 #include "compile/target/facts.h"
 #include "graph/lower_opset.h"
 
@@ -134,9 +135,9 @@ std::string refusal(const Target& target, const Flow& flow, const Node& node, bo
     const auto failed = std::ranges::find_if(
         conditions, [&](const std::string& condition) { return !holds(condition, facts); });
     if (failed == conditions.end()) return {};
-    unmet.push_back(text("{} (here {})", *failed, facts_named(*failed, facts)));
+    unmet.push_back(*failed);
   }
-  return text("{} runs {} only with {}", target.name, node.op, join(unmet, ", or with "));
+  return text("{} runs {} {}", target.name, node.op, unmet_in_words(unmet, facts));
 }
 
 }  // namespace
