@@ -255,3 +255,19 @@ def test_labels_in_the_wrong_place_are_not_a_silent_zero(score, tmp_path):
     report = score(save_yolo(tmp_path / "labels", lambda tile, colour: box_line(5 - tile, colour)))
     assert report["map"] == 0
     assert "see with --draw whether the labels fit the photos" in report["warnings"]
+
+
+def test_labels_that_count_from_one_are_matched_aloud(score, nameless, tmp_path):
+    report = score(save_yolo(tmp_path / "labels", lambda t, c: box_line(t, c + 1)), nameless)
+    assert report["map"] == PERFECT
+    assert "0 is 'class 1'" in report["warnings"]
+
+
+def test_frames_of_one_name_are_told_apart_by_their_folders(score, photos):
+    truth = coco()
+    for image in truth["images"]:
+        folder = photos / image["file_name"][0]
+        folder.mkdir()
+        (photos / image["file_name"]).rename(folder / "frame.png")
+        image["file_name"] = f"/data/{folder.name}/frame.png"
+    assert_clean(score(truth))

@@ -87,7 +87,7 @@ def _read_label(entry: dict[str, Any], category: int, size: masks.Size, with_mas
 
 def _read_categories(data: dict[str, Any], path: Path) -> dict[str, tuple[int, str]]:
     """The number and the name of each category, by its id."""
-    names = {}
+    names: dict[str, str] = {}
     for place, entry in enumerate(data.get("categories") or []):
         with _reading(path, "categories", place):
             name = str(entry.get("name") or "")

@@ -19,6 +19,7 @@ from amble._eval.truth import Truth, counted, quoted, some
 SCORERS = {"detect": score_detector, "classify": score_classifier, "segment": score_segmenter}
 # A trained model that scores less than this on one of these figures was probably misused.
 SUSPECT_SCORE = 0.2
+MANY_PHOTOS = 1000
 TELLING_FIGURES = ("map50", "mask_map50", "keypoint_map50", "top1", "mean_iou")
 
 
@@ -143,6 +144,8 @@ def evaluate_subjects(
         Run(model, truth, own, matching, categories)
         for model, own, matching in zip(models, findings, matchings, strict=True)
     ]
+    if len(truth.examples) > MANY_PHOTOS:
+        logger.info(f"scoring the results of {len(truth.examples)} photos, which may take minutes")
     scores = [SCORERS[run.traits.kind](run) for run in runs]
     report, *others = (_report(run, own) for run, own in zip(runs, scores, strict=True))
 

@@ -90,7 +90,7 @@ class Found:
             regions = {number: results.mask(number) for number in range(traits.class_count)}
         else:
             no_class = np.iinfo(np.uint16).max
-            numbers = np.setdiff1d(results.class_map, [no_class]).tolist()
+            numbers = np.setdiff1d(np.asarray(results.class_map), [no_class]).tolist()
             regions = {number: results.class_map == number for number in numbers}
         present = {n: masks.from_pixels(pixels) for n, pixels in regions.items() if pixels.any()}
         return cls(results.size, list(present), masks=list(present.values()))

@@ -28,7 +28,7 @@ ENOUGH_VOTES = 5
 
 
 def _key(name: str) -> str:
-    return str(_core.plain_class_name(unicodedata.normalize("NFC", name.strip()).casefold()))
+    return str(_core.plain_class_name(unicodedata.normalize("NFKC", name.strip()).casefold()))
 
 
 def _synonyms(name: str) -> list[str]:
@@ -54,7 +54,8 @@ def _by_name(classes: Mapping[int, str], categories: Mapping[int, str], used: se
     order = sorted(categories, key=lambda category: category in used)
     whole = {_key(categories[category]): category for category in order}
     matching = {n: whole[_key(name)] for n, name in classes.items() if name and _key(name) in whole}
-    rest = [category for category in order if category not in set(matching.values())]
+    taken = set(matching.values())
+    rest = [category for category in order if category not in taken]
     partial = {key: category for category in rest for key in _synonyms(categories[category])}
     for number, name in classes.items():
         if keys := [key for key in _synonyms(name) if key in partial]:
@@ -171,7 +172,13 @@ def match_classes(traits: Traits, truth: Truth, findings: Sequence[Found] | None
     if not both_named and not used <= set(matching.values()):
         matching = _by_number(traits, truth, used, votes)
         pairs = [f"{n} is {quoted(truth.name(c))}" for n, c in matching.items() if c in used]
-        logger.info(
+        # Where the truth gives class numbers, a shift may be the model's fault.
+        shifted = (
+            truth.from_zero
+            and not traits.has_planes
+            and any(number != category for number, category in matching.items() if category in used)
+        )
+        (logger.warning if shifted else logger.info)(
             f"matched {counted(len(pairs), 'class')} of {quoted(traits.name)} by number, for want "
             f"of names: {', '.join(pairs[:3])}{', and so on' if len(pairs) > 3 else ''}"
         )

@@ -47,21 +47,28 @@ def _mutual_best(likeness: Mapping[tuple[Path, int], float]) -> dict[Path, list[
     }
 
 
+def _endings(path: PurePath) -> list[tuple[str, ...]]:
+    """The stem with each number of folders before it, from the most."""
+    parts = tuple(map(plain, (*path.parent.parts, path.stem)))
+    return [parts[start:] for start in range(len(parts))]
+
+
 def pair_with_names(photos: Sequence[Path], names: Sequence[str], truth: Path) -> dict[Path, int]:
     """Gives the place in `names` of each photo that is there.
 
     A name may have another machine's folders before it, or another extension.
     """
     listed = [PurePath(name.replace("\\", "/")) for name in names]
-    by_stem = defaultdict(list)
+    by_ending = defaultdict(list)
     for place, path in enumerate(listed):
-        by_stem[plain(path.stem)].append(place)
+        for ending in _endings(path):
+            by_ending[ending].append(place)
     likeness = {}
     for photo in photos:
-        folders = Path(os.path.abspath(photo)).parent.parts
-        for place in {*by_stem[plain(photo.stem)]}:
-            ending = _shared_ending(folders, listed[place].parent.parts)
-            likeness[photo, place] = ending + (0.5 if photo.name == listed[place].name else 0)
+        known = (e for e in _endings(Path(os.path.abspath(photo))) if e in by_ending)
+        longest = next(known, ())
+        for place in by_ending.get(longest, ()):
+            likeness[photo, place] = len(longest) + (0.5 if photo.name == listed[place].name else 0)
     owners: dict[int, Path] = {}
     for photo, places in _mutual_best(likeness).items():
         if len(places) > 1:

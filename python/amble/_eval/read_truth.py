@@ -71,4 +71,6 @@ def read_truth(path: Path, photos: Sequence[Path], models: Sequence[Traits]) -> 
             f"{quoted(path)} has objects with only a box, and a segmenter needs outlines; give "
             f"{WANTED[kind]}"
         )
+    # The name of a folder need not be UTF-8.
+    truth.categories = {c: n.encode(errors="replace").decode() for c, n in truth.categories.items()}
     return truth
