@@ -298,3 +298,9 @@ def test_a_trained_model_scores_as_pycocotools_says(amble, shared, tmp_path):
     (report,) = amble.json("eval", model, *photos, "--truth", path)
     assert expected[0] > 0.2
     assert [report["map"], report["map50"]] == pytest.approx(expected[:2], abs=1e-4)
+
+
+def test_an_nms_that_lowers_the_score_is_pointed_out(score, tmp_path, caplog):
+    task = DETECT | {"nms": False, "graph_nms": {"conf": 0.25, "iou": 0.5, "max_detections": 10}}
+    assert score(task, save_yolo(tmp_path / "labels"))["map"] == PERFECT
+    assert "drops scores up to 0.25 and keeps only 10 detections" in caplog.text

@@ -36,11 +36,20 @@ def _check_tasks(models: Sequence[Traits]) -> None:
                 f"{quoted(models[0].name)} has the task {models[0].kind} and {quoted(model.name)} "
                 f"has {model.kind}; compare models of one task"
             )
-        if (floor := model.task.get("graph_nms", {}).get("conf", 0)) > 0.01:
-            logger.warning(
-                f"the NMS in {quoted(model.name)} drops scores up to {floor:g}, which lowers its "
-                "mAP; export it with a threshold of 0.001 to compare it with published figures"
-            )
+
+
+def _warn_of_own_nms(model: Traits) -> None:
+    nms = model.task.get("graph_nms", {})
+    limits = []
+    if nms.get("conf", 0) > 0.01:
+        limits.append(f"drops scores up to {nms['conf']:g}")
+    if 0 < nms.get("max_detections", 0) < 100:
+        limits.append(f"keeps only {counted(nms['max_detections'], 'detection')}")
+    if limits:
+        logger.warning(
+            f"the NMS in {quoted(model.name)} {' and '.join(limits)}, which lowers its mAP; "
+            "published figures use a threshold of 0.001 and 100 or more detections"
+        )
 
 
 def _find(subject: Subject, truth: Truth) -> list[Found]:
@@ -136,6 +145,7 @@ def evaluate_subjects(
     join_namesakes(truth)
     for model in models:
         match_classes(model, truth, None)
+        _warn_of_own_nms(model)
 
     findings = [_find(subject, truth) for subject in subjects]
     matchings = [match_classes(m, truth, own) for m, own in zip(models, findings, strict=True)]
