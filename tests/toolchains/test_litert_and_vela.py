@@ -19,6 +19,11 @@ MODELS = [
     "yolov8n-seg-320",
     "yolox-nano",
 ]
+# What the files do not say, so that both sides read photos alike.
+STATED = {
+    "ultraface-rfb-320": ["--mean=127", "--std=128", "--fit=stretch"],
+    "yolox-nano": ["--color=bgr", "--std=1", "--fit=top-left"],
+}
 
 pytestmark = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the models in ../shared")
 
@@ -29,9 +34,9 @@ def amble(*arguments):
     return done
 
 
-def detections(model, conf):
-    photos = sorted((SHARED / "photos/val").glob("*.jpg"))[:32]
-    lines = amble("run", model, *photos, "--conf", conf, "--json").stdout.splitlines()
+def detections(model, conf, *flags):
+    photos = sorted((SHARED / "photos/val/images").glob("*.jpg"))[:32]
+    lines = amble("run", model, *photos, "--conf", conf, *flags, "--json").stdout.splitlines()
     return [json.loads(line)["detections"] for line in lines]
 
 
@@ -43,14 +48,16 @@ def is_same(first, second):
 
 
 def build(name, toolchain, package):
-    flags = "--calibrate", SHARED / "photos/calibration", "--toolchain", toolchain
+    photos = sorted((SHARED / "photos/calibration").glob("*.jpg"))[:8]
+    flags = *(f"--calibrate={photo}" for photo in photos), "--toolchain", toolchain
+    flags += (*STATED.get(name, []),)
     return amble("compile", SHARED / f"models/{name}.onnx", *flags, "-o", package).stderr
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_litert_finds_the_float_detections(name, tmp_path):
     build(name, "litert", tmp_path / "a.amble")
-    expected = detections(SHARED / f"models/{name}.onnx", 0.4)
+    expected = detections(SHARED / f"models/{name}.onnx", 0.4, *STATED.get(name, []))
     found = [
         any(is_same(wanted, each) for each in given)
         for frame, given in zip(expected, detections(tmp_path / "a.amble", 0.25), strict=True)

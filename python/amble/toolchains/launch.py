@@ -42,7 +42,7 @@ def serve(request: str) -> None:
         if python := environments.own_interpreter(name):
             channel.keep_through_exec()
             package = Path(__file__).parents[1]
-            os.execv(python, [python, "-I", "-u", "-c", _BOOT, package, request, remedy])
+            os.execv(python, (python, "-I", "-u", "-c", _BOOT, package, request, remedy))
     except Refusal as refusal:
         return channel.send_failure(str(refusal), "invalid_argument")
     except OSError as error:
