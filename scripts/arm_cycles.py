@@ -110,7 +110,7 @@ def loops_of(file: str) -> list[Loop]:
 
 
 def cycles(loop: Loop, processor: str) -> float:
-    command = [ROOT / ".dev/llvm/bin/llvm-mca", "-mtriple=aarch64", f"-mcpu={processor}"]
+    command = [f"{ROOT}/.dev/llvm/bin/llvm-mca", "-mtriple=aarch64", f"-mcpu={processor}"]
     report = output_of([*command, f"-iterations={ITERATIONS}"], "\n".join(loop.instructions))
     return int(report.split("Total Cycles:")[1].split()[0]) / ITERATIONS
 
