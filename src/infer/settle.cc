@@ -68,6 +68,7 @@ class Settler {
     choose_fit();
     choose_color();
     list_scalings();
+    if (is_files_own_task()) return conclude_with_scaling();
     if (onnx_.trial && !is_raw()) photos_.emplace(onnx_.photos, settings());
     if (!photos_ || photos_->count() == 0) return conclude_without_trial();
 
@@ -91,6 +92,24 @@ class Settler {
   Preprocessing& settings() { return *reading_.preprocessing; }
   Judge judge() { return {*trial_, layer_.has_value()}; }
   bool is_raw() const { return reading_.task && reading_.task->kind == TaskKind::raw; }
+
+  // What a file defines needs no trial, in which a weak detector's boxes may follow badly.
+  bool is_files_own_task() const {
+    if (!translation_ || !translation_->task || !reading_.task) return false;
+    Task task = *reading_.task;
+    task.labels.clear();
+    return !statement_.task || task == *translation_->task;
+  }
+
+  bool conclude_with_scaling() {
+    if (scalings_.size() > 1) photos_.emplace(onnx_.photos, settings());
+    if (photos_ && photos_->count() > 0) {
+      start_trial();
+      choose_among_scalings();
+    }
+    add_notes();
+    return true;
+  }
 
   void start_trial() {
     trial_.emplace(without_ruinous_rounding(reading_.graph), *photos_, settings());

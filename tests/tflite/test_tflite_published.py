@@ -63,6 +63,12 @@ def test_a_file_that_ends_in_the_detection_operator(files, photo):
     assert classes[0] == found[0]["class"]
 
 
+def test_no_photos_overrule_the_task_that_a_file_defines(files, shared):
+    photos = sorted((shared / "photos" / "val" / "images").iterdir())[:24]
+    model = files / "ssd-mobilenet-v1.tflite"
+    assert amble.Decoder(model, photos=photos).task == amble.Decoder(model).task
+
+
 def test_raw_heads_go_through_the_trial(files, photo):
     model, (pixels, path) = files / "blazeface.tflite", photo(128)
     codes, logits = (

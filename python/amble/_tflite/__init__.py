@@ -10,6 +10,8 @@ import os
 import struct
 import zipfile
 
+import numpy as np
+
 from amble._errors import Error
 
 # What the accessors of a flatbuffer, and the code that uses their results, raise on a damaged one.
@@ -17,6 +19,7 @@ _DAMAGE = (
     ArithmeticError,
     AttributeError,
     LookupError,
+    NotImplementedError,
     TypeError,
     ValueError,
     struct.error,
@@ -36,7 +39,10 @@ def _members(path: bytes, flags: list[str]) -> dict[str, bytes]:
     with open(path, "rb") as file:
         contents = file.read()
     try:
-        return read_members(contents, layers="layers" in flags, as_written="as-written" in flags)
+        with np.errstate(all="ignore"):  # Or a file's odd numbers would make the library print.
+            return read_members(
+                contents, layers="layers" in flags, as_written="as-written" in flags
+            )
     except _DAMAGE:
         raise Error("it is damaged or cut short; copy or convert it again", "bad_model") from None
     except MemoryError:

@@ -88,7 +88,7 @@ class Postprocess:
         background = columns - self.number("num_classes")
         scales = [self.number(f"{axis}_scale") for axis in "yxhw"]
         fits = self.codes.shape[:2] == (1, rows) and self.anchors.shape == (rows, 4)
-        if not fits or batch != 1 or background not in (0, 1) or not min(scales) > 0:
+        if not fits or batch != 1 or background not in (0, 1) or not np.min(scales) > 0:
             raise damaged("its detection operator does not fit its inputs")
         # The operator keeps a score that equals its threshold, and the decoder does not.
         conf = np.nextafter(np.float32(self.number("nms_score_threshold")), np.float32(-1))
@@ -131,7 +131,7 @@ def decode_by_metadata(w: Writer, outputs: list[Tensor], detector: Any) -> Endin
     tables = (fixed.Anchors(row) for row in range(rows))
     anchors = np.array([(a.YCenter(), a.XCenter(), a.Height(), a.Width()) for a in tables])
     scales = [options.YScale(), options.XScale(), options.HScale(), options.WScale()]
-    if not min(scales) > 0:
+    if not np.min(scales) > 0:
         return None
     boxes = _corners(w, w.value(codes), anchors, scales, options.ApplyExponentialOnBoxSize())
     score = w.node("Sigmoid", w.value(scores)) if options.SigmoidScore() else w.value(scores)

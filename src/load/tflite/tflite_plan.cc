@@ -143,7 +143,8 @@ FloatPlan open_tflite_plan(const std::filesystem::path& path, const LoadOptions&
   const TfliteFile file = read_tflite(path, options, true);
   if (!file.has_layers) return {settled_without_trial(file, options)};
   const infer::Statement statement = tflite_statement(file, options);
-  const bool lacks_photos = options.onnx.trial && options.onnx.photos.count == 0;
+  const bool states_all = file.translation.task && !options.task && statement.photo.mean;
+  const bool lacks_photos = options.onnx.trial && options.onnx.photos.count == 0 && !states_all;
   const infer::Reading reading = lacks_photos
                                      ? read_before_trial(path, statement)
                                      : infer::read_model(path, statement, infer::Need::task);
