@@ -7,6 +7,7 @@
 #include "base/element.h"
 #include "base/file_kinds.h"
 #include "compile/device_gates.h"
+#include "compile/flow.h"
 #include "compile/repair/repair.h"
 #include "compile/tflite_package.h"
 #include "compile/toolchain/toolchain_package.h"
@@ -52,6 +53,7 @@ std::vector<TensorSpec> device_specs(const Graph& graph, const std::vector<std::
                                      const Scales& scales, const Target& target,
                                      const std::vector<compiler::LayoutRule>& layouts) {
   const ElementType type = target.quantization.type;
+  const compiler::Flow flow(graph);
   std::vector<TensorSpec> specs;
   for (const std::string& name : names) {
     if (!scales.contains(name)) {
@@ -65,7 +67,7 @@ std::vector<TensorSpec> device_specs(const Graph& graph, const std::vector<std::
     const Quantization quantization = {{scale.step},
                                        {scale.zero - (type == ElementType::int8 ? 128 : 0)}};
     specs.push_back(
-        {name, type, shape, quantization, compiler::native_layout(layouts, type, shape)});
+        {name, type, shape, quantization, compiler::native_layout(layouts, type, flow, name)});
   }
   return specs;
 }
