@@ -52,8 +52,9 @@ void against_hand_written(benchmark::State& state, HandWritten::Order order, flo
   };
   std::vector<Floor> floors;
   floors.reserve(head.values.size());
-  for (const FrameValues& frame : head.values)
+  for (const FrameValues& frame : head.values) {
     floors.push_back(sum_floor(head.tensors, frame, conf));
+  }
   const std::vector<Side> sides = {
       decoding("amble", head.decoder(true), frames, options),
       decoding("amble_no_sum", head.decoder(false), frames, options),

@@ -37,8 +37,9 @@ Tensor class_scores(int grain) {
 double share_that_differs(const Results& results, const Tensor& labels) {
   const auto dense = elements<std::int64_t>(labels);
   double count = 0;
-  for (std::size_t i = 0; i < dense.size(); ++i)
+  for (std::size_t i = 0; i < dense.size(); ++i) {
     count += dense[i] != results.class_map.at(i) ? 1 : 0;
+  }
   return count / static_cast<double>(dense.size());
 }
 

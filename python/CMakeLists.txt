@@ -38,6 +38,10 @@ target_compile_definitions(amble_python PRIVATE AMBLE_VERSION="${PROJECT_VERSION
 target_link_libraries(amble_python PRIVATE ${layers})
 target_link_options(amble_python PRIVATE LINKER:--exclude-libs,ALL)
 
+# Never built: it gives clang-tidy the flags of the file that only a host-only build uses.
+add_library(amble_python_host_only OBJECT EXCLUDE_FROM_ALL bindings/host_only.cc)
+target_link_libraries(amble_python_host_only PRIVATE amble_layer_capi nanobind-static)
+
 nanobind_add_stub(amble_python_stub MODULE _core OUTPUT ${package}/_core.pyi
                   PYTHON_PATH ${package} DEPENDS amble_python)
 add_dependencies(product amble_python_stub)

@@ -41,8 +41,7 @@ if(NOT AMBLE_HOST_ONLY)
   endforeach()
 
   file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cc)
-  add_executable(fuzz_readers EXCLUDE_FROM_ALL ${fuzz_sources} ../cli/io/npy.cc)
-  target_include_directories(fuzz_readers PRIVATE ${PROJECT_SOURCE_DIR})
+  add_executable(fuzz_readers EXCLUDE_FROM_ALL ${fuzz_sources})
   amble_compile_by_folder(fuzz_readers)
   target_link_libraries(fuzz_readers PRIVATE amble_test_support amble_layers)
 

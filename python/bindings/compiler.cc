@@ -17,7 +17,7 @@ namespace amble::python {
 namespace {
 
 using namespace nb::literals;
-using NoGil = nb::call_guard<GilRelease>;
+using WithoutGil = nb::call_guard<GilRelease>;
 
 constexpr std::array<std::string_view, 3> mode_names = {"minimal", "all_processors", "multi_pass"};
 
@@ -126,7 +126,7 @@ void bind_verify(nb::module_& module) {
       .def_ro("checks", &Verification::checks)
       .def_ro("tensors", &Verification::tensors);
   module.def("verify", verify_package, "package"_a, "model"_a, "samples"_a, "tolerance"_a.none(),
-             "kernel"_a.none(), NoGil());
+             "kernel"_a.none(), WithoutGil());
 }
 
 void convert_opened(const Opener& opener, const Path& output, const std::string& format,
@@ -138,12 +138,12 @@ void convert_opened(const Opener& opener, const Path& output, const std::string&
 
 void bind_model_writers(nb::module_& module) {
   module.def("convert_model", convert_opened, "opener"_a, "output"_a, "format"_a,
-             "program"_a.none(), "frames"_a.none(), NoGil());
+             "program"_a.none(), "frames"_a.none(), WithoutGil());
   const auto parts = [](const Path& model, const Path& folder, CompileOptions options, bool qdq) {
     options.qdq = qdq;
     write_parts(model, folder, options);
   };
-  module.def("write_parts", parts, NoGil());
+  module.def("write_parts", parts, WithoutGil());
 }
 
 nb::bytes to_bytes(const std::string& bytes) {
@@ -225,13 +225,13 @@ void bind_compiler(nb::module_& module) {
            "task"_a.none(), "target"_a, "tail"_a.none(), "cut"_a)
       .def_rw("tolerance", &CompileOptions::tolerance)
       .def_rw("toolchain", &CompileOptions::toolchain);
-  module.def("compile", &compile, NoGil());
+  module.def("compile", &compile, WithoutGil());
   bind_verify(module);
   bind_model_writers(module);
   bind_sub_models(module);
   bind_hybrid(module);
-  module.def("partition", &HybridModel::partition, NoGil());
-  module.def("hybrid_from_package", &HybridModel::from_package, NoGil());
+  module.def("partition", &HybridModel::partition, WithoutGil());
+  module.def("hybrid_from_package", &HybridModel::from_package, WithoutGil());
 }
 
 }  // namespace amble::python

@@ -19,7 +19,7 @@ bool set_view_option(View& view, std::string_view name, nb::handle value) {
 }
 
 FrameOptions::FrameOptions(nb::kwargs& keywords) {
-  if (keywords.size() == 0) return;
+  if (keywords.empty()) return;
   const auto take = [&](const char* name) { return keywords.attr("pop")(name, nb::none()); };
   for (const char* name : {"area", "turn"}) set_view_option(view_, name, take(name));
   if (const nb::object matrix = take("matrix"); !matrix.is_none()) {

@@ -47,33 +47,33 @@ void bind_task(nb::module_& module) {
       .def("__repr__", [](const Task& task) { return to_json(task); });
 }
 
-using Self = nb::handle_t<LabelledResults>;
+using ResultsHandle = nb::handle_t<LabelledResults>;
 
-const Results& results_of(Self self) {
+const Results& results_of(ResultsHandle self) {
   return nb::inst_ptr<LabelledResults>(self)->results;
 }
 
 // A getter of one of the lists, as an array of `Width` columns that shares its memory.
 template <auto Member, ElementType Type, int Width = 0>
-Array column(Self self) {
+Array column(ResultsHandle self) {
   const auto& list = results_of(self).*Member;
   const Shape shape = Width == 0 ? Shape{std::ssize(list)} : Shape{std::ssize(list), Width};
   return view(Type, shape, list.data(), self);
 }
 
-Array keypoints(Self self) {
+Array keypoints(ResultsHandle self) {
   const Results& r = results_of(self);
   return view(ElementType::float32, {std::ssize(r.boxes), r.keypoint_count, r.keypoint_size},
               r.keypoints.data(), self);
 }
 
-std::optional<Array> class_map(Self self) {
+std::optional<Array> class_map(ResultsHandle self) {
   const Results& r = results_of(self);
   if (r.class_map.empty()) return std::nullopt;
   return view(ElementType::uint16, {r.size.height, r.size.width}, r.class_map.data(), self);
 }
 
-nb::dict tensors(Self self) {
+nb::dict tensors(ResultsHandle self) {
   nb::dict arrays;
   for (const Tensor& t : results_of(self).tensors) {
     arrays[nb::cast(t.name)] = view(t.type, t.shape, t.bytes.data(), self);
@@ -87,7 +87,7 @@ const Mask& mask_at(const Results& results, std::size_t index) {
       text("there are {} masks, so none is number {}", results.masks.size(), index).c_str());
 }
 
-std::pair<SizePair, Array> mask_window(Self self, std::size_t index) {
+std::pair<SizePair, Array> mask_window(ResultsHandle self, std::size_t index) {
   const Results& r = results_of(self);
   const Mask& mask = mask_at(r, index);
   return {{mask.x, mask.y},
@@ -95,7 +95,7 @@ std::pair<SizePair, Array> mask_window(Self self, std::size_t index) {
                self)};
 }
 
-Array whole_mask(Self self, std::size_t index) {
+Array whole_mask(ResultsHandle self, std::size_t index) {
   const Results& r = results_of(self);
   const Mask& mask = mask_at(r, index);
   const std::size_t width = r.size.width;
@@ -131,14 +131,14 @@ void bind_results(nb::module_& module) {
       .def_prop_ro("class_map", class_map, "HxW, for the segment task.")
       .def_prop_ro("tensors", tensors, "The graph's outputs by name, for the raw task.")
       .def_prop_ro(
-          "size", [](Self self) { return to_pair(results_of(self).size); },
+          "size", [](ResultsHandle self) { return to_pair(results_of(self).size); },
           "The (width, height) of the frame that coordinates refer to.")
       .def("mask", whole_mask, "index"_a,
            "The mask of a detection, or of a segmenter's plane, over the whole frame.")
       .def("mask_window", mask_window, "index"_a,
            "The corner (x, y) and the pixels of the window that holds a detection's mask.")
-      .def("__len__", [](Self self) { return results_of(self).scores.size(); })
-      .def("__repr__", [](Self self) {
+      .def("__len__", [](ResultsHandle self) { return results_of(self).scores.size(); })
+      .def("__repr__", [](ResultsHandle self) {
         const Results& r = results_of(self);
         return text("<Results of {}: {}>", plan::task_kind_names[static_cast<int>(r.task)],
                     r.scores.size());
@@ -224,7 +224,7 @@ struct SharedPreprocessor {
              const std::optional<Array>& out, int sample, nb::kwargs options) {
     const BorrowedImage frame(pixels, format);
     const Image image = FrameOptions(options).applied_to(frame.image);
-    if (options.size() > 0) {
+    if (!options.empty()) {
       fail(ErrorCode::invalid_argument,
            "there is no option '{}'; give matrix, full_range, area or turn",
            nb::str(options.keys()[0]).c_str());

@@ -112,8 +112,9 @@ std::vector<GateHint> with_own_gates(std::vector<GateHint> added, const std::vec
   for (const Part& part : parts) {
     if (!part.on_device) continue;
     for (GateHint& hint : fuse::find_gate_hints(part.graph, part.graph.outputs)) {
-      if (std::ranges::count(added, hint.maxima, &GateHint::maxima) == 0)
+      if (std::ranges::count(added, hint.maxima, &GateHint::maxima) == 0) {
         added.push_back(std::move(hint));
+      }
     }
   }
   return added;

@@ -72,8 +72,9 @@ std::vector<std::byte> from_column_major(Bytes bytes, const Shape& shape, std::i
 }
 
 Tensor parse_array(std::string_view file, std::string_view origin) {
-  if (file.size() < 12 || !file.starts_with("\x93NUMPY"))
+  if (file.size() < 12 || !file.starts_with("\x93NUMPY")) {
     reject_array(origin, "is not a NumPy array");
+  }
   const int version = static_cast<unsigned char>(file[6]);
   if (version > newest_npy_version) {
     reject_array(origin, text("has format version {}, but Amble reads up to {}", version,
@@ -86,8 +87,9 @@ Tensor parse_array(std::string_view file, std::string_view origin) {
   const std::string_view header = file.substr(start, length);
   const std::string_view code = header_field(header, "'descr': '", '\'', origin);
   const auto known = std::ranges::find(npy_types, code);
-  if (code.empty() || known == npy_types.end())
+  if (code.empty() || known == npy_types.end()) {
     reject_array(origin, text("has the type '{}'", code));
+  }
   Tensor tensor{.type = static_cast<ElementType>(known - npy_types.begin()),
                 .shape = parse_npy_shape(header_field(header, "'shape': (", ')', origin), origin)};
   const Bytes bytes = std::as_bytes(std::span(file.substr(start + length)));

@@ -45,8 +45,9 @@ std::vector<fs::path> unchanged_extras(const fs::path& folder) {
       const json::Json* expected = recorded.find(name);
       std::error_code ignored;
       if (expected == nullptr || !fs::exists(folder / name, ignored)) continue;
-      if (checksum(read_file(folder / name)) == expected->string())
+      if (checksum(read_file(folder / name)) == expected->string()) {
         unchanged.push_back(folder / name);
+      }
     }
   } catch (const Error&) {
     return {};  // There is no old list, or it records none.

@@ -18,8 +18,9 @@ std::optional<Quantization> single_scale(const Graph& graph, const Node& node) {
   const auto single = [&](std::size_t input) -> std::optional<double> {
     if (!node.has_input(input)) return 0;
     const Tensor* constant = graph.constant(node.inputs[input]);
-    if (constant == nullptr || std::ssize(constant->bytes) != element_size(constant->type))
+    if (constant == nullptr || std::ssize(constant->bytes) != element_size(constant->type)) {
       return {};
+    }
     return to_doubles(*constant)[0];
   };
   const std::optional<double> scale = is_rounding(node) ? single(1) : std::nullopt;
@@ -187,8 +188,9 @@ void move_values_not_codes(Graph& graph) {
       node.inputs[i] = values;
     }
     const std::vector<std::string> codes = node.outputs;
-    for (std::string& name : node.outputs)
+    for (std::string& name : node.outputs) {
       name = rounder.fresh(name, "_moved", ElementType::float32);
+    }
     graph.nodes.push_back(node);
     for (std::size_t i = 0; i < codes.size(); ++i) {
       graph.nodes.push_back(rounder.quantize(node.outputs[i], codes[i], *scale));

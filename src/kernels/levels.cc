@@ -26,8 +26,9 @@ HWY_INLINE void for_each_vector(const std::uint8_t* levels, std::int64_t count, 
                                 const Step& step) {
   std::int64_t i = 0;
   for (; i + vector_bytes <= count; i += vector_bytes) {
-    for (int line = 0; line < vector_bytes * CodeSize; line += 64)
+    for (int line = 0; line < vector_bytes * CodeSize; line += 64) {
       prefetch_output(codes + i * CodeSize + line);
+    }
     step(levels + i, codes + i * CodeSize);
   }
   if (i == count) return;

@@ -23,8 +23,8 @@ using I16 = hn::ScalableTag<std::int16_t>;
 HWY_INLINE void prefetch_output(const std::uint8_t* output) {
   constexpr std::uintptr_t ahead = 2560;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the buffer's end.
-  __builtin_prefetch(
-      reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(output) + ahead), 1);
+  const auto* later = reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(output) + ahead);
+  __builtin_prefetch(later, 1);
 }
 
 /// Rounds two vectors with `Bits` bits of fraction to signed bytes, and saturates.

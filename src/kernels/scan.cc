@@ -243,8 +243,9 @@ HWY_NOINLINE ScanHit* scan_equal_planes(const std::uint8_t* codes, const Scan& s
       for (std::size_t i = 0; i < count * scan_width; i += width) {
         Vector bytes = hn::LoadU(d, so_far + i);
         HWY_UNROLL(8)
-        for (const std::uint8_t* plane : planes)
+        for (const std::uint8_t* plane : planes) {
           bytes = likelier<Kind>(bytes, hn::LoadU(d, plane + i));
+        }
         hn::Store(bytes, d, highest + i);
       }
     }

@@ -52,8 +52,9 @@ TensorSamples take_samples(std::string_view& bytes, const Json& entry) {
   if (first < 0 || last >= elements) entry.reject("has a sample outside its shape");
   const auto take_forms = [&] {
     std::vector<std::vector<float>> forms(host::photo_forms.size());
-    for (auto& values : forms)
+    for (auto& values : forms) {
       values = take_words<float>(bytes, ElementType::float32, count, entry);
+    }
     return forms;
   };
   samples.values = take_forms();

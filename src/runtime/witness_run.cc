@@ -214,8 +214,9 @@ void WitnessRun::take_outputs(const plan::Stage& stage, const Attempt& attempt,
     }
     activations_[name] = applied;
     for (const plan::Stage& later : plan.stages) {
-      if (!applied || &later == plan.tail() || std::ranges::count(later.inputs, name) == 0)
+      if (!applied || &later == plan.tail() || std::ranges::count(later.inputs, name) == 0) {
         continue;
+      }
       refuse(
           text("device '{}' applies a {} to '{}', which stage '{}' needs without it; compile "
                "the device's program without that activation",

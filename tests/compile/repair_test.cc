@@ -89,7 +89,7 @@ const char* const unlike_outputs = R"(g (float[1,2,8,8] x) => (float[] y)
 TEST_F(Repair, GivesOutputChannelsOfUnlikeRangeTheirOwnScales) {
   use(unlike_outputs);
   compiled_error();
-  const auto narrow = [](Tensor tensor) {
+  const auto narrow = [](const Tensor& tensor) {
     const std::vector<double> values = to_doubles(tensor);
     return make_tensor(ElementType::float32, {64}, {values.begin() + 64, values.end()});
   };

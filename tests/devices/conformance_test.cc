@@ -66,6 +66,10 @@ std::string recording(int frames) {
   return bytes;
 }
 
+int shell_status(const std::string& command) {
+  return std::system(command.c_str());  // NOLINT(bugprone-command-processor): the test's own text.
+}
+
 // Writes a graph as TFLite with the toolchain's converter.
 std::string as_tflite(const std::string& graph) {
   const test::ScratchDir scratch;
@@ -74,7 +78,7 @@ std::string as_tflite(const std::string& graph) {
       "python3 -c 'import onnx, sys; from amble.toolchains.litert.convert import convert; "
       "sys.stdout.buffer.write(convert(onnx.load(sys.stdin.buffer)).file)'";
   const std::string folder = scratch.path();
-  EXPECT_EQ(std::system(text("{} <'{}/core' >'{}/file'", command, folder, folder).c_str()), 0);
+  EXPECT_EQ(shell_status(text("{} <'{}/core' >'{}/file'", command, folder, folder)), 0);
   return read_file(scratch / "file");
 }
 
@@ -97,7 +101,7 @@ class Conformance : public testing::TestWithParam<Subject> {
       GTEST_SKIP() << "needs the plug-in that `./dev openvino` builds";
     }
     if (description.starts_with("litert")) {
-      if (std::system("python3 -c 'import amble' 2>/dev/null") != 0) {
+      if (shell_status("python3 -c 'import amble' 2>/dev/null") != 0) {
         GTEST_SKIP() << "needs the Python package that `./dev build` builds";
       }
       setenv("AMBLE_PYTHON", "python3", 1);

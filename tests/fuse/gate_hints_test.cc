@@ -40,8 +40,8 @@ TEST(GateHints, AreNotFoundForWhatMayLieBelowAScore) {
         "some = Slice(p, start, three, c) bound = ReduceSum(some, c)",
         "s = ReduceSum(p, c) bound = Mul(s, step)", "s = ReduceMax(p, c) bound = Sigmoid(s)",
         "n = Neg(x) other = Sigmoid(n) bound = ReduceSum(other, c)",
-        "s = ReduceSum(p, c) q = QuantizeLinear(s, one, code) bound = DequantizeLinear(q, step, "
-        "code)"}) {
+        ("s = ReduceSum(p, c) q = QuantizeLinear(s, one, code) "
+         "bound = DequantizeLinear(q, step, code)")}) {
     EXPECT_THAT(hints_in(nodes), testing::IsEmpty()) << nodes;
   }
   EXPECT_THAT(hints_in("bound = ReduceSum(x, c)", "x"), testing::IsEmpty());

@@ -11,14 +11,14 @@
 namespace amble::test {
 namespace {
 
-constexpr int classes = 3;
+constexpr int raw_classes = 3;
 constexpr int masks = 5;
 constexpr int area = scene_size.width * scene_size.height;
 
-std::array<std::optional<Box>, classes> seen_boxes(const Tensor& picture) {
-  std::array<std::optional<Box>, classes> boxes;
+std::array<std::optional<Box>, raw_classes> seen_boxes(const Tensor& picture) {
+  std::array<std::optional<Box>, raw_classes> boxes;
   const float* pixels = elements<float>(picture).data();
-  for (int i = 0; i < classes * area; ++i) {
+  for (int i = 0; i < raw_classes * area; ++i) {
     if (pixels[i] < 0.5) continue;
     const int line = i % area / scene_size.width;
     const auto x = static_cast<float>(i % scene_size.width);
@@ -32,8 +32,9 @@ std::array<std::optional<Box>, classes> seen_boxes(const Tensor& picture) {
 // Writes the columns of one box of one cell.
 class RowWriter {
  public:
-  RowWriter(const FakeDetector& detector, const std::array<std::optional<Box>, classes>& objects,
-            CellAxis x, CellAxis y, std::mt19937& random)
+  RowWriter(const FakeDetector& detector,
+            const std::array<std::optional<Box>, raw_classes>& objects, CellAxis x, CellAxis y,
+            std::mt19937& random)
       : detector_(detector), x_(x), y_(y), random_(random) {
     const double here_x = (x.cell + 0.5) * x.stride;
     const double here_y = (y.cell + 0.5) * y.stride;
@@ -43,7 +44,7 @@ class RowWriter {
     const double y0 = here_y - half + 0.3 * y.stride * std::cos(x.cell / 3 - y.cell / 2);
     box_ = {static_cast<float>(x0), static_cast<float>(y0), static_cast<float>(x0 + 2 * half),
             static_cast<float>(y0 + 2 * half)};
-    for (int c = 0; c < classes; ++c) {
+    for (int c = 0; c < raw_classes; ++c) {
       if (!objects[c]) continue;
       const Box& box = *objects[c];
       const double across = std::abs((box.x0 + box.x1) / 2 - here_x) / x.stride;
@@ -63,8 +64,8 @@ class RowWriter {
     if (role == 'g') row.push_back(score(fires ? 0.1 : 0.99));
     if (role == 's') row.push_back(fires ? 0.9 : 0.01);
     if (role == 'x') row.push_back(noise(1));
-    for (int c = 0; role == 'c' && c < classes; ++c) {
-      const double resting = has('o') ? 0.3 : 0.01 / classes;
+    for (int c = 0; role == 'c' && c < raw_classes; ++c) {
+      const double resting = has('o') ? 0.3 : 0.01 / raw_classes;
       row.push_back(score(c == label_ ? 0.898 : fires ? 0.001 : resting));
     }
     for (int i = 0; role == 'm' && i < masks; ++i) row.push_back((i == 0 ? 1 : 0) + noise(0.5));
@@ -231,15 +232,15 @@ infer::HeadTrial FakeDetector::trial() const {
 }
 
 Tensor scene() {
-  std::vector<double> pixels(classes * area);
-  for (int c = 0; c < classes; ++c) {
+  std::vector<double> pixels(raw_classes * area);
+  for (int c = 0; c < raw_classes; ++c) {
     const Box& box = scene_boxes[c];
     for (auto y = static_cast<int>(box.y0); y < static_cast<int>(box.y1); ++y) {
       const auto line = pixels.begin() + c * area + y * scene_size.width;
       std::fill(line + static_cast<int>(box.x0), line + static_cast<int>(box.x1), 1);
     }
   }
-  return make_tensor(ElementType::float32, {1, classes, scene_size.height, scene_size.width},
+  return make_tensor(ElementType::float32, {1, raw_classes, scene_size.height, scene_size.width},
                      pixels);
 }
 

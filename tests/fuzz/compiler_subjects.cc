@@ -1,7 +1,7 @@
 #include "base/element.h"
 #include "base/files.h"
-#include "cli/io/npy.h"
 #include "compile/split/partition.h"
+#include "formats/npy.h"
 #include "fuse/fuse.h"
 #include "fuzz/fuzz.h"
 #include "graph/onnx_io.h"
@@ -81,7 +81,7 @@ Subject arrays() {
   const std::filesystem::path path = *folder / "x.npy";
   return {"npy", read_file(path), change_bytes, [folder, path](const std::string& bytes) {
             write_file(path, bytes);
-            to_doubles(cli::read_arrays(path).at(0));
+            to_doubles(formats::read_arrays(path).at(0));
           }};
 }
 

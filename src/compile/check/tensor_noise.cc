@@ -87,8 +87,9 @@ std::vector<TensorNoise> noise_along_graph(const SourceModel& source, std::vecto
   for (int index = 0; index < std::min(samples.count, most_noise_samples); ++index) {
     std::vector<Tensor> call = std::move(feeder.calls(samples.get(index)).at(0));
     Values inputs;
-    for (std::size_t i = 0; i < call.size(); ++i)
+    for (std::size_t i = 0; i < call.size(); ++i) {
       inputs[source.graph.inputs[i]] = std::move(call[i]);
+    }
     const Values expected = exact.run(inputs);
     const Values found = rounded.run(inputs);
     for (std::size_t i = 0; i < names.size(); ++i) {
@@ -97,8 +98,9 @@ std::vector<TensorNoise> noise_along_graph(const SourceModel& source, std::vecto
   }
   std::vector<TensorNoise> noise;
   noise.reserve(names.size());
-  for (std::size_t i = 0; i < names.size(); ++i)
+  for (std::size_t i = 0; i < names.size(); ++i) {
     noise.push_back({names[i], sums[i].signal_to_noise()});
+  }
   return noise;
 }
 

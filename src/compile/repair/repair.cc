@@ -202,8 +202,9 @@ class Repairer {
     if (search_.loss() <= bearable_loss) return;
     const auto [nodes, names] = worst_suspects(small_loss);
     const Techniques wide = with(current(), nodes, &Treatment::precision, Precision::sixteen_bits);
-    if (!search_.try_techniques(wide, gain_if_costly, {"gave 16-bit activations to " + names}))
+    if (!search_.try_techniques(wide, gain_if_costly, {"gave 16-bit activations to " + names})) {
       return;
+    }
     // Weights, and what enters and leaves the device, still have 8 bits.
     for (Suspect& suspect : suspects_) {
       if (search_.loss() <= bearable_loss || !search_.can_measure()) break;

@@ -83,8 +83,9 @@ std::vector<std::int64_t> choose_indices(const std::vector<float>& values, std::
   });
   std::set<std::int64_t> chosen(all.begin(), highest);
   std::mt19937_64 random(values.size());  // The standard fixes its numbers.
-  while (std::ssize(chosen) < count)
+  while (std::ssize(chosen) < count) {
     chosen.insert(static_cast<std::int64_t>(random() % all.size()));
+  }
   return {chosen.begin(), chosen.end()};
 }
 

@@ -79,8 +79,9 @@ host::GateHint hint_from_json(const Json& json) {
     hint.kind = host::GateHint::Kind::sum;
   }
   if (const Json* flag = json.find("of_sigmoids")) hint.of_sigmoids = flag->boolean();
-  if (const Json* axis = json.find("axis"))
+  if (const Json* axis = json.find("axis")) {
     hint.axis = static_cast<int>(axis->integer(1, limits::rank));
+  }
   if (const Json* limit = json.find("limit")) hint.limit = static_cast<float>(limit->number());
   if (const Json* slack = json.find("slack")) hint.slack = static_cast<float>(slack->number());
   if (const Json* flag = json.find("added")) hint.added = flag->boolean();

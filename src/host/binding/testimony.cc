@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 #include <tuple>
 
@@ -75,8 +76,8 @@ bool name_one_tensor(const Readings& readings) {
 std::vector<Readings> share_out(const std::vector<Readings>& ranked) {
   std::vector<Readings> chosen(ranked.size());
   std::set<int> taken;
-  std::vector<std::size_t> open;
-  for (std::size_t w = 0; w < ranked.size(); ++w) open.push_back(w);
+  std::vector<std::size_t> open(ranked.size());
+  std::iota(open.begin(), open.end(), 0);
   while (true) {
     for (const std::size_t w : open) chosen[w] = best_and_rivals(ranked[w], taken);
     std::erase_if(open, [&](std::size_t w) { return chosen[w].empty(); });

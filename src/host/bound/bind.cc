@@ -227,8 +227,9 @@ Bounds BoundLoad::values_with_top_byte(int top) const {
 
 std::vector<Value> BoundSegment::columns_of(std::initializer_list<Role> roles) const {
   std::vector<Value> values;
-  for (const Role role : roles)
+  for (const Role role : roles) {
     values.insert(values.end(), columns[role].begin(), columns[role].end());
+  }
   return values;
 }
 

@@ -27,11 +27,13 @@ Prefetcher::Prefetcher(std::shared_ptr<const BoundSegment> segment,
   for (Value value = 0; value < std::ssize(needed); ++value) {
     const BoundLoad* load = needed[value] ? segment_->load_at(value) : nullptr;
     if (load == nullptr) continue;
-    for (const ByteAddress& byte : load->bytes)
+    for (const ByteAddress& byte : load->bytes) {
       offsets[{byte.tensor, byte.pattern}].insert(byte.offset);
+    }
   }
-  for (const auto& [place, own] : offsets)
+  for (const auto& [place, own] : offsets) {
     groups_.push_back({place.first, place.second, thinned(own)});
+  }
 }
 
 void Prefetcher::ask_for(const kernels::Frame& frame, std::span<const std::int32_t> rows) const {
@@ -42,8 +44,9 @@ void Prefetcher::ask_for(const kernels::Frame& frame, std::span<const std::int32
       const std::int32_t line = addresses[row] / cache_line;
       if (std::exchange(last_line, line) == line) continue;
       const std::byte* bytes = frame.tensors[group.tensor] + addresses[row];
-      for (const std::int32_t offset : group.offsets)
+      for (const std::int32_t offset : group.offsets) {
         __builtin_prefetch(bytes + offset, 0, second_level);
+      }
     }
   }
 }

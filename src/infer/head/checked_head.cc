@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t most_stated_grids = 16;
 constexpr std::size_t most_kinds = 16;
-constexpr std::int64_t most_rows = 1'000'000;
+constexpr std::int64_t most_stated_rows = 1'000'000;
 
 std::vector<int> boxes_per_cell(const Head& head) {
   const std::size_t grids = head.strides.size();
@@ -53,10 +53,10 @@ std::vector<Grid> checked_grids(const Head& head, Size input_size) {
     if (boxes[i] < 1) fail(ErrorCode::bad_task, R"(the head's "boxes_per_cell" must be positive)");
     grids.push_back(grid_at(head.strides[i], input_size));
     grids.back().boxes = boxes[i];
-    rows += std::min(grids.back().cells(), most_rows + 1) * boxes[i];
-    if (rows <= most_rows) continue;
+    rows += std::min(grids.back().cells(), most_stated_rows + 1) * boxes[i];
+    if (rows <= most_stated_rows) continue;
     fail(ErrorCode::limit, R"(the head is past the limit of {} boxes; check its "strides")",
-         most_rows);
+         most_stated_rows);
   }
   return grids;
 }

@@ -26,7 +26,7 @@ struct Word {
   bool is_function;
 };
 
-constexpr std::array<Word, 12> words = {{
+constexpr std::array<Word, 12> known_words = {{
     {"p", Kind::p, false},
     {"cell", Kind::cell, false},
     {"stride", Kind::stride, false},
@@ -104,8 +104,8 @@ class Parser {
     const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0; };
     const std::string_view name(rest_.begin(), std::ranges::find_if_not(rest_, is_letter));
     if (name.empty()) return literal();
-    const auto word = std::ranges::find(words, name, &Word::spelling);
-    if (word == words.end() && name != "pi") {
+    const auto word = std::ranges::find(known_words, name, &Word::spelling);
+    if (word == known_words.end() && name != "pi") {
       reject(
           "p, cell, stride, anchor, grid, input, pi, exp, sigmoid, softmax, sqrt, square or tanh");
     }

@@ -131,6 +131,7 @@ TfliteFile read_tflite(const std::filesystem::path& path, const LoadOptions& opt
 
 OpenPlan with_tail_from(const TfliteFile& file, const graph::Graph& graph) {
   std::vector<std::string> feeds;
+  feeds.reserve(file.plan.tensors.size());
   for (const TensorSpec& tensor : file.plan.tensors) feeds.push_back(tensor.name);
   graph::Graph tail = graph::cut_graph(graph, feeds, graph.outputs);
   tail.metadata = graph.metadata;

@@ -81,8 +81,9 @@ OpenPlan without_trial(const TfliteFile& file, const LoadOptions& options) {
     replace_tail(model, graph::join_tail(model.tail, options.tail, plan.input_size()));
   }
   if (!options.task) plan.task = file.translation.task;
-  if (!options.task && !plan.task && file.exported)
+  if (!options.task && !plan.task && file.exported) {
     plan.task = exported_task(*file.exported, model);
+  }
   LoadOptions stated = options;
   if (stated.task && stated.task->head && !stated.anchors.empty()) {
     stated.task->head->anchors = stated.anchors;
