@@ -26,6 +26,6 @@ struct AMBLE_INTERNAL DeviceDescription {
 };
 
 /// A comma that no KEY= follows belongs to the text before it, so paths may hold commas.
-DeviceDescription parse_device(std::string_view description);
+AMBLE_INTERNAL DeviceDescription parse_device(std::string_view description);
 
 }  // namespace amble::devices

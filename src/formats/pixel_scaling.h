@@ -14,7 +14,7 @@ namespace amble::formats {
 using ValueRange = std::array<float, 2>;
 
 /// The values that photos give under these settings, after any preamble that is folded into them.
-ValueRange range_of_photos(const Preprocessing& settings);
+AMBLE_INTERNAL ValueRange range_of_photos(const Preprocessing& settings);
 
 /// Gives the plan's preprocessing the usual mean and std under which photos span `range`. If there
 /// are none, it sets Plan::unexplained_input_range. A plan that reads no photos stays as it is.

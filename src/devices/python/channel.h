@@ -24,7 +24,7 @@ namespace amble::devices {
 inline constexpr int control_descriptor = 3;
 
 /// One end of a pair of connected sockets. Sending and receiving throw if the other end is gone.
-class Channel {
+class AMBLE_INTERNAL Channel {
  public:
   static std::pair<Channel, Channel> make_pair();
 

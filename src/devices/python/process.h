@@ -12,7 +12,7 @@ namespace amble::devices {
 
 /// A Python interpreter that this process started. It is asked to end, and waited for, when this
 /// object is destroyed.
-class PythonProcess {
+class AMBLE_INTERNAL PythonProcess {
  public:
   PythonProcess(Channel control, pid_t id) : control_(std::move(control)), id_(id) {}
   PythonProcess(const PythonProcess&) = delete;
@@ -27,7 +27,7 @@ class PythonProcess {
 };
 
 /// The interpreter for work that needs Python: the one in AMBLE_PYTHON, or else the default.
-std::string python_interpreter();
+AMBLE_INTERNAL std::string python_interpreter();
 
 /// The default is "python3" until a process that is Python names its own, as it starts.
 AMBLE_INTERNAL void set_default_interpreter(std::string path);
@@ -37,7 +37,8 @@ AMBLE_INTERNAL void set_default_interpreter(std::string path);
 /// to standard error, so that a vendor's chatter cannot end up among a command's results.
 ///
 /// Null if the interpreter cannot be started, or lacks the package.
-std::shared_ptr<PythonProcess> start_python(const std::string& interpreter,
-                                            const std::string& module, const std::string& argument);
+AMBLE_INTERNAL std::shared_ptr<PythonProcess> start_python(const std::string& interpreter,
+                                                           const std::string& module,
+                                                           const std::string& argument);
 
 }  // namespace amble::devices
