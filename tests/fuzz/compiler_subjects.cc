@@ -77,9 +77,9 @@ Subject arrays() {
   const auto folder = std::make_shared<test::ScratchDir>();
   Tensor tensor = make_tensor(ElementType::int16, {2, 1}, {3, 4});
   tensor.name = "x";
-  cli::save_tensors({tensor}, folder->path(), "");
   const std::filesystem::path path = *folder / "x.npy";
-  return {"npy", read_file(path), change_bytes, [folder, path](const std::string& bytes) {
+  return {"npy", formats::npy_bytes(tensor), change_bytes,
+          [folder, path](const std::string& bytes) {
             write_file(path, bytes);
             to_doubles(formats::read_arrays(path).at(0));
           }};
