@@ -72,7 +72,14 @@ build_preset() {
     rm -f "$root/build/$preset/build.ninja"
   fi
   configure "$preset"
-  exclusively ninja -C "$root/build/$preset" -j "$(nproc)" "$@" </dev/null |
+  build_folder "$preset" "$@"
+}
+
+# The same for a folder of build/ that is configured already.
+build_folder() {
+  local folder=$1
+  shift
+  exclusively ninja -C "$root/build/$folder" -j "$(nproc)" "$@" </dev/null |
     sed --unbuffered --regexp-extended '/^ninja: (Entering|no work)|Re-checking globbed/d' >&2
 }
 

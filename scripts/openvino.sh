@@ -22,5 +22,5 @@ build_openvino() {
       -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DOpenVINO_DIR="$openvino/openvino/cmake" \
       -DCMAKE_LIBRARY_OUTPUT_DIRECTORY="$root/build/default/lib" >&2
   fi
-  build_preset openvino
+  build_folder openvino
 }
