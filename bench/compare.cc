@@ -1,5 +1,7 @@
 #include "compare.h"
 
+#include <hwy/targets.h>
+
 #include <algorithm>
 #include <chrono>
 
@@ -46,6 +48,16 @@ double quantile(std::vector<double> times, double share) {
 }
 
 }  // namespace
+
+Side without_avx512(Side side) {
+  side.name = "avx2";
+  side.run = [run = std::move(side.run), all = hwy::SupportedTargets()](std::size_t frame) {
+    hwy::GetChosenTarget().Update(all & ~(HWY_AVX2 - 1));
+    run(frame);
+    hwy::GetChosenTarget().Update(all);
+  };
+  return side;
+}
 
 void compare(benchmark::State& state, const std::vector<Side>& sides, Cache cache,
              std::size_t kinds, std::size_t frames) {

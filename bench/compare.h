@@ -21,6 +21,9 @@ struct Side {
   std::function<void(std::size_t frame)> prepare;
 };
 
+/// The side under another name, with Amble's kernels held to AVX2 where the CPU has AVX-512.
+Side without_avx512(Side side);
+
 enum class Cache { warm, cold };
 
 /// Cold frames take this much memory in all.

@@ -43,9 +43,13 @@ void against_baselines(benchmark::State& state, const Work& work, Cache cache) {
   const DecodeOptions options = {.conf = work.conf, .iou = work.iou, .masks = work.masks};
   std::vector<Side> sides = {
       decoding("fused", fused, frames, options),
+      without_avx512(decoding("fused", fused, frames, options)),
       decoding("ort", load_decoder(folder, {.engine = Engine::onnxruntime}), frames, options)};
   if (!work.gated_widths.empty()) {
     sides.push_back(reading(frames, std::vector(values.size(), gate_floor(work, fused.tensors()))));
+    // No score is above 1, so this is the scan with no work for survivors.
+    sides.push_back(decoding("scan", fused, frames, {.conf = 1}));
+    sides.back().results = nullptr;
   }
   compare(state, sides, cache, values.size(), frames->size());
 }

@@ -23,8 +23,10 @@ Side by_hand(std::string name, HandWritten decoder, const std::shared_ptr<const 
           results, [=](std::size_t frame) { frames->prepare(frame); }};
 }
 
-// All the sums, the classes where the sum passes, and the box where a class does.
+// All the sums, the classes where the sum passes, and the box where a class does. If `conf` is
+// within the rounding of the sums, they prove nothing, and so it is all the classes in their place.
 Floor sum_floor(const std::vector<TensorSpec>& tensors, const FrameValues& frame, float conf) {
+  const bool sums_tell = conf > 3 * tensors[2].quantization.scales[0];
   Floor floor(tensors);
   for (std::size_t i = 0; i < tensors.size(); i += 3) {
     const std::vector<float>& sums = frame.at(tensors[i + 2].name);
@@ -32,8 +34,8 @@ Floor sum_floor(const std::vector<TensorSpec>& tensors, const FrameValues& frame
         across_channels(frame.at(tensors[i + 1].name), sums.size(),
                         [](float a, float b) { return std::max(a, b); });
     for (std::int64_t cell = 0; cell < std::ssize(sums); ++cell) {
-      floor.add_cell(i + 2, cell);
-      if (sums[cell] > conf) floor.add_cell(i + 1, cell);
+      if (sums_tell) floor.add_cell(i + 2, cell);
+      if (!sums_tell || sums[cell] > conf) floor.add_cell(i + 1, cell);
       if (highest[cell] > conf) floor.add_cell(i, cell);
     }
   }
@@ -58,6 +60,7 @@ void against_hand_written(benchmark::State& state, HandWritten::Order order, flo
   const std::vector<Side> sides = {
       decoding("amble", head.decoder(true), frames, options),
       decoding("amble_no_sum", head.decoder(false), frames, options),
+      without_avx512(decoding("amble", head.decoder(true), frames, options)),
       side("plain", {order}),
       side("tuned", {.order = order, .tuned = true}),
       side("tuned_no_sum", {.order = order, .reads_sum = false, .tuned = true}),

@@ -1,6 +1,5 @@
 """The shared models, with the flags that each needs, for the scripts beside this one."""
 
-import json
 import subprocess
 from pathlib import Path
 
@@ -55,10 +54,3 @@ def output_of(*arguments: object) -> str:
     if done.returncode != 0:
         raise SystemExit(done.stderr)
     return done.stdout
-
-
-def write_host_target(path: Path) -> Path:
-    """A profile with no operators, for which a model stays in float."""
-    profile = {"name": "float", "quantization": {"type": "int8"}}
-    path.write_text(json.dumps(profile | {"inputs": [], "outputs": [], "operators": []}))
-    return path

@@ -79,10 +79,12 @@ void against_opencv(benchmark::State& state, PixelFormat format, Size size, Cach
        }},
       {"opencv_picture_only",
        [&](std::size_t frame) { planes.to_rgb(frames.image(frame), picture); }},
-      {"floor", [&](std::size_t frame) {
+      {"floor",
+       [&](std::size_t frame) {
          frames.touch_rows(frame, 360);
          std::memset(other.data, 1, 640 * other.step);
-       }}};
+       }},
+      without_avx512(letterboxing(frames, {}, own))};
   sides[0].run(0);
   sides[1].run(0);
   // Resizing the planes rounds Y, U and V, and leaves the chroma at half the size.

@@ -3,7 +3,7 @@ it takes to refuse a model past a limit.
 
 ./dev python bench/scaling.py [nodes] [tails] [photos] [limits] [--nodes N...] [--graph NAME...]
 
-It generates everything that it measures. docs/limits.md has the figures.
+It generates everything that it measures. docs/reference/limits.md has the figures.
 """
 
 import argparse

@@ -34,8 +34,10 @@ void against_dense(benchmark::State& state, const Tail& tail, ElementType type, 
   const auto side = [&](const char* name, Engine engine) {
     return decoding(name, fuse::make_decoder(graph, {spec}, {}, {}, engine), frames);
   };
-  compare(state, {side("amble", Engine::automatic), side("ort", Engine::onnxruntime)}, Cache::warm,
-          1, 1);
+  compare(state,
+          {side("amble", Engine::automatic), without_avx512(side("amble", Engine::automatic)),
+           side("ort", Engine::onnxruntime)},
+          Cache::warm, 1, 1);
 }
 
 [[maybe_unused]] const bool tails_are_registered = [] {

@@ -37,6 +37,8 @@ amble_layer(graph amble_layer_capi ONNX::onnx ONNX::onnx_proto protobuf::libprot
             onnxruntime::library)
 amble_layer(fuse amble_layer_graph)
 amble_layer(infer amble_layer_fuse)
+include(${PROJECT_SOURCE_DIR}/cmake/embed_witness_photo.cmake)
+amble_embed_witness_photo(amble_layer_infer)
 amble_layer(ort_devices amble_layer_infer)
 # Nothing calls the code that registers these devices, so the linker must be told to keep it.
 target_link_options(amble_layer_ort_devices INTERFACE LINKER:--undefined=amble_has_ort_devices)
@@ -45,8 +47,6 @@ amble_layer(load amble_layer_ort_devices)
 amble_layer(compile amble_layer_load)
 include(${PROJECT_SOURCE_DIR}/cmake/embed_targets.cmake)
 amble_embed_targets(amble_layer_compile)
-include(${PROJECT_SOURCE_DIR}/cmake/embed_witness_photo.cmake)
-amble_embed_witness_photo(amble_layer_compile)
 
 amble_layer(verify amble_layer_compile)
 

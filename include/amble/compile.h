@@ -26,8 +26,9 @@ struct CompileOptions {
   bool gate = true;  ///< Lets the device scan the class scores, where that pays.
 
   /// How a photo becomes the input. What is left out here is chosen by evidence, as
-  /// docs/inference.md describes. `mean` and `std` are chosen together, and only if both are left
-  /// out. Otherwise `mean` is 0 by default, and `std` is 255, or 1 for an input of integers.
+  /// docs/reference/inference.md describes. `mean` and `std` are chosen together, and only if both
+  /// are left out. Otherwise `mean` is 0 by default, and `std` is 255, or 1 for an input of
+  /// integers.
   std::optional<Fit> fit;
   std::optional<ColorOrder> color;              ///< A model with one channel reads grey.
   std::array<float, 3> mean = {NAN, NAN, NAN};  ///< NaN counts as left out.
@@ -41,11 +42,12 @@ struct CompileOptions {
   std::vector<float> anchors;
   bool trial = true;  ///< If false, nothing is tried on photos, which suits an untrained model.
 
-  /// The greatest loss against the float model to accept, from 0 to 1. docs/quantization.md gives
-  /// the measure and the default. With 1, every package is accepted.
+  /// The greatest loss against the float model to accept, from 0 to 1.
+  /// docs/reference/quantization.md gives the measure and the default. With 1, every package is
+  /// accepted.
   std::optional<double> tolerance;
 
-  /// A vendor's compiler, as NAME[:ARGUMENT][,KEY=VALUE...]. See docs/toolchains.md.
+  /// A vendor's compiler, as NAME[:ARGUMENT][,KEY=VALUE...]. See docs/reference/toolchains.md.
   std::string toolchain;
 
   bool qdq = false;  ///< Makes write_parts also write the core as Amble quantizes it.

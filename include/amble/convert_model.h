@@ -9,7 +9,7 @@ namespace amble {
 
 struct ConvertOptions {
   /// "amble" for a package that amble::host can open, or the name of a vendor's manifest, as
-  /// docs/formats.md lists them.
+  /// docs/reference/formats.md lists them.
   std::string format = "amble";
   LoadOptions load;
   /// A vendor's compiled core, to store as the device stage of a package of parts.

@@ -1,5 +1,5 @@
 /* The interface between Amble and a device plug-in: a shared library that wraps a vendor's runtime
- * and links nothing of Amble. docs/devices.md shows how to write one. */
+ * and links nothing of Amble. docs/reference/devices.md shows how to write one. */
 #ifndef AMBLE_DEVICE_PLUGIN_H
 #define AMBLE_DEVICE_PLUGIN_H
 

@@ -24,7 +24,7 @@ enum class HeadRows {
 };
 
 /// Says how to decode a detector whose outputs are raw: numbers for each cell of some grids, which
-/// are not yet boxes. docs/heads.md describes each field.
+/// are not yet boxes. docs/reference/heads.md describes each field.
 struct Head {
   HeadEncoding encoding = HeadEncoding::offsets;
   /// A grid for each. Where one output holds several grids, they are in this order.

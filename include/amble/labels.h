@@ -18,7 +18,7 @@ struct Labels {
 };
 
 /// Reads a file of class names: a name a line, numbered lines, a JSON list or map, or YAML such as
-/// a data set's `data.yaml`. docs/labels.md shows each form.
+/// a data set's `data.yaml`. docs/reference/labels.md shows each form.
 AMBLE_API Labels read_labels(const std::filesystem::path& path);
 
 /// The numbers of the classes that have this name among `labels`, for DecodeOptions. If none is

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -145,6 +146,9 @@ class AMBLE_API Model {
   /// The tensors that a job starts from, and those that the decoder reads.
   const std::vector<TensorSpec>& inputs() const;
   const std::vector<TensorSpec>& outputs() const;
+  /// By name, the outputs to which the device has applied the model's "sigmoid" or "softmax", so
+  /// that they hold probabilities. With no witness, this may be known only in Request::on_buffers.
+  std::map<std::string, std::string> activations() const;
   int batch() const;
   /// Absent for a model that does not read photos.
   const std::optional<Preprocessing>& preprocessing() const;

@@ -47,7 +47,7 @@ struct GraphNms {
 };
 
 /// What the user wants from a graph's outputs. The strings are selectors such as
-/// "output0[0, 4:84, *]", empty where unused. docs/tasks.md describes each field.
+/// "output0[0, 4:84, *]", empty where unused. docs/reference/tasks.md describes each field.
 struct Task {
   TaskKind kind = TaskKind::raw;
   std::string boxes;

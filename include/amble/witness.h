@@ -9,7 +9,7 @@
 #include "amble/model.h"
 
 // A package's witness is a photo, with samples of what its device stages compute from that photo.
-// docs/witness.md describes how a device is tested by it. This is part of amble::host.
+// docs/reference/witness.md describes how a device is tested by it. This is part of amble::host.
 namespace amble {
 
 /// What the witness photo showed of one of the model's device outputs.

@@ -1,6 +1,7 @@
 #pragma once
 
-// AMD's vart::Runner API over Amble packages. It compiles as C++17. docs/vart.md says what differs.
+// AMD's vart::Runner API over Amble packages. It compiles as C++17. docs/reference/vart.md says
+// what differs.
 
 // Programs written for AMD's header count on it to include these.
 #include <algorithm>

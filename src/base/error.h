@@ -1,9 +1,15 @@
 #pragma once
 
+// The smallest of fmt's headers got a new name in version 11.
+#if __has_include(<fmt/base.h>)
 #include <fmt/base.h>
+#else
+#include <fmt/core.h>
+#endif
 
 #include <source_location>
 #include <string>
+#include <utility>
 
 #include "amble/error.h"
 
@@ -15,22 +21,26 @@ AMBLE_INTERNAL void send_message(Severity severity, const std::string& message);
 /// fmt::format without the cost of compiling <fmt/format.h> in every file.
 template <typename... Args>
 std::string text(fmt::format_string<Args...> format, Args&&... args) {
-  return format_text(format.str, fmt::make_format_args(args...));
+#if FMT_VERSION >= 100000
+  return format_text(format.get(), fmt::make_format_args(args...));
+#else
+  return format_text(format, fmt::make_format_args(args...));
+#endif
 }
 
 template <typename... Args>
 [[noreturn]] void fail(ErrorCode code, fmt::format_string<Args...> format, Args&&... args) {
-  throw Error(code, format_text(format.str, fmt::make_format_args(args...)));
+  throw Error(code, text(format, std::forward<Args>(args)...));
 }
 
 template <typename... Args>
 void warn(fmt::format_string<Args...> format, Args&&... args) {
-  send_message(Severity::warning, format_text(format.str, fmt::make_format_args(args...)));
+  send_message(Severity::warning, text(format, std::forward<Args>(args)...));
 }
 
 template <typename... Args>
 void note(fmt::format_string<Args...> format, Args&&... args) {
-  send_message(Severity::note, format_text(format.str, fmt::make_format_args(args...)));
+  send_message(Severity::note, text(format, std::forward<Args>(args)...));
 }
 
 /// Checks Amble's own logic, never a user's input. Throws an `internal` Error.

@@ -91,6 +91,7 @@ void require_task_fits(const SourceModel& source) {
 // Parts that are not for a package need no task, but results say more than raw outputs do.
 std::optional<Task> task_to_judge_by(const SourceModel& source, const Partition& partition) {
   if (source.task && !source.task->head) return source.task;
+  if (source.decoding) return source.decoding->task;
   const Graph tail = compiler::split(Flow(source.graph), partition).back().graph;
   const std::int64_t batch =
       source.preprocessing ? source.graph.types.at(source.graph.inputs[0]).shape[0] : 1;
@@ -153,8 +154,8 @@ Partition compiler::partition_without_calibration(const SourceModel& source, con
 Compiled compiler::compile_parts(const fs::path& model, const CompileOptions& options,
                                  bool for_package) {
   const Target target = compiler::load_target(options.target);
-  SourceModel source =
-      compiler::read_source(model, options, for_package ? infer::Need::task : infer::Need::outputs);
+  SourceModel source = for_package ? compiler::read_source(model, options, infer::Need::task)
+                                   : compiler::read_with_own_outputs(model, options);
   return compile_parts(source, target, options, for_package);
 }
 

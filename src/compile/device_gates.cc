@@ -108,6 +108,34 @@ void add_device_gates(Compiled& compiled, const Target& target, const SourceMode
   }
 }
 
+void repeat_device_gates(Graph& graph, const std::vector<GateHint>& hints,
+                         const SourceModel& source) {
+  graph::NameSet names(source.graph);
+  for (const GateHint& hint : hints) {
+    std::vector<std::string> ops = {hint.kind == GateHint::Kind::sum ? "ReduceSum" : "ReduceMax"};
+    if (hint.of_sigmoids) ops.insert(ops.begin(), "Sigmoid");
+    graph = with_gate(std::move(graph), hint.tensor, ops, names);
+    ensure(graph.outputs.back() == hint.maxima);
+  }
+}
+
+void drop_lookalike_gates(Graph& core, std::vector<GateHint>& hints, const Target& target) {
+  const auto bytes_of = [&](const Shape& shape) {
+    return native_layout(target.output_layouts, ElementType::int8, shape).bytes;
+  };
+  const std::size_t dropped = std::erase_if(hints, [&](const GateHint& hint) {
+    const Shape gate = core.types.at(hint.maxima).shape;
+    const auto looks_alike = [&](const std::string& output) {
+      const Shape& shape = core.types.at(output).shape;
+      return output != hint.maxima && shape.size() == gate.size() && one_channel(shape) == gate &&
+             bytes_of(shape) == bytes_of(gate);
+    };
+    return std::ranges::any_of(core.outputs, looks_alike) &&
+           std::erase(core.outputs, hint.maxima) > 0;
+  });
+  if (dropped > 0) graph::remove_unused(core);
+}
+
 std::vector<GateHint> with_own_gates(std::vector<GateHint> added, const std::vector<Part>& parts) {
   for (const Part& part : parts) {
     if (!part.on_device) continue;

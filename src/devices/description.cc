@@ -11,8 +11,9 @@ namespace amble::devices {
 namespace {
 
 bool starts_with_key(std::string_view rest) {
-  const auto end = std::ranges::find_if_not(
-      rest, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.'; });
+  const auto end = std::ranges::find_if_not(rest, [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-';
+  });
   return end != rest.begin() && end != rest.end() && *end == '=';
 }
 

@@ -111,7 +111,9 @@ std::shared_ptr<Device> open_device(std::string_view description) {
     if (fs::exists(library, ignored)) return devices::open_plugin(library, device);
   }
   const char* python = std::getenv("AMBLE_PYTHON");
-  if (python == nullptr || *python == '\0') fail_unknown(device.name, "");
+  if (python == nullptr || *python == '\0') {
+    fail_unknown(device.name, " and name its interpreter in AMBLE_PYTHON");
+  }
   if (auto opened = devices::open_in_python(python, std::string(description))) return opened;
   fail_unknown(device.name, text(" (AMBLE_PYTHON is '{}', which cannot import amble)", python));
 }

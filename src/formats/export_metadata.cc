@@ -13,8 +13,10 @@ using json::Json;
 std::map<std::string, std::string> ExportMetadata::graph_metadata() const {
   Json names = Json::object();
   for (std::size_t i = 0; i < labels.size(); ++i) names.set(std::to_string(i), labels[i]);
-  std::map<std::string, std::string> entries = {
-      {"task", task}, {"names", names.dump()}, {"end2end", end_to_end ? "True" : "False"}};
+  std::map<std::string, std::string> entries = {{"author", "Ultralytics"},
+                                                {"task", task},
+                                                {"names", names.dump()},
+                                                {"end2end", end_to_end ? "True" : "False"}};
   if (keypoint_count > 0) entries["kpt_shape"] = text("[{}, {}]", keypoint_count, keypoint_size);
   return entries;
 }

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/strings.h"
+#include "formats/coco_classes.h"
 #include "formats/python_literal.h"
 #include "formats/yaml.h"
 
@@ -228,10 +229,22 @@ Labels read_labels(const std::filesystem::path& path) {
 }
 
 std::vector<int> classes_named(const std::vector<std::string>& labels, std::string_view name) {
-  const bool is_exact = std::ranges::find(labels, name) != labels.end();
-  std::vector<int> classes;
-  for (int i = 0; i < std::ssize(labels); ++i) {
-    if (is_exact ? labels[i] == name : same_word(labels[i], name)) classes.push_back(i);
+  const auto all_that = [&](const auto& matches) {
+    std::vector<int> found;
+    for (int i = 0; i < std::ssize(labels); ++i) {
+      if (!labels[i].empty() && matches(labels[i])) found.push_back(i);
+    }
+    return found;
+  };
+  // A model may have both a "sofa" and a "couch", so the closest spelling decides.
+  std::vector<int> classes = all_that([&](const std::string& label) { return label == name; });
+  if (classes.empty()) {
+    classes = all_that([&](const std::string& label) { return same_word(label, name); });
+  }
+  if (classes.empty()) {
+    const std::string plain = formats::plain_class_name(std::string(name));
+    classes = all_that(
+        [&](const std::string& label) { return formats::plain_class_name(label) == plain; });
   }
   if (!classes.empty()) return classes;
   if (labels.empty()) {

@@ -60,24 +60,29 @@ ValueRange range_of_photos(const Preprocessing& settings) {
   return range;
 }
 
-void scale_pixels_to_range(plan::Plan& plan, ValueRange range) {
+void scale_pixels_to_range(plan::Plan& plan, ValueRange range, const PhotoRange& range_under) {
   if (!plan.preprocessing) return;
+  std::vector<Preprocessing> fitting;
   for (const Scaling& scaling : usual_scalings) {
     Preprocessing settings = *plan.preprocessing;
     settings.mean = scaling.mean;
     settings.std = scaling.std;
-    if (!is_near(range, range_of_photos(settings), scaling.slack)) continue;
-    plan.preprocessing = settings;
+    if (is_near(range, range_under(settings), scaling.slack)) fitting.push_back(settings);
+  }
+  if (fitting.size() == 1) {
+    plan.preprocessing = fitting[0];
     return;
   }
   // A package holds the range in JSON, which has no infinity.
-  constexpr float largest = std::numeric_limits<float>::max();
-  plan.unexplained_input_range =
-      ValueRange{std::clamp(range[0], -largest, largest), std::clamp(range[1], -largest, largest)};
+  for (float& end : range) end = std::clamp(end, any_range[0], any_range[1]);
+  plan.unexplained_input_range = range;
 }
 
-void scale_pixels_to_codes(plan::Plan& plan, const TensorSpec& input) {
-  if (!plan.preprocessing || is_floating(input.type) || input.quantization.scales.empty()) return;
+void scale_pixels_to_codes(plan::Plan& plan, const TensorSpec& input,
+                           const PhotoRange& range_under) {
+  if (!plan.preprocessing) return;
+  if (is_floating(input.type)) plan.unexplained_input_range = any_range;
+  if (is_floating(input.type) || input.quantization.scales.empty()) return;
   const Quantization quantization = checked(input).quantization;
   const CodeRange codes = code_range(input.type);
   ValueRange range = empty_range;
@@ -93,17 +98,20 @@ void scale_pixels_to_codes(plan::Plan& plan, const TensorSpec& input) {
     plan.unexplained_input_range = range;
     return;
   }
-  scale_pixels_to_range(plan, range);
+  scale_pixels_to_range(plan, range, range_under);
 }
 
 void require_known_scaling(const std::optional<ValueRange>& unexplained_range) {
   if (!unexplained_range) return;
+  const ValueRange& range = *unexplained_range;
+  const std::string held = range == any_range
+                               ? "has no known range"
+                               : text("holds values from {:.4g} to {:.4g}", range[0], range[1]);
   fail(ErrorCode::invalid_argument,
-       "the build's input holds values from {:.4g} to {:.4g}, which does not show how its model "
-       "scales pixels; give the model's --mean and --std for pixels of 0 to 255, such as --mean 0 "
-       "--std 255 for values of 0 to 1, or --mean 127.5 --std 127.5 for -1 to 1 (in a program, the "
-       "load option `preprocessing`)",
-       (*unexplained_range)[0], (*unexplained_range)[1]);
+       "the build's input {}, which does not show how its model scales pixels; give the model's "
+       "--mean and --std for pixels of 0 to 255, such as --mean 0 --std 255 for values of 0 to 1, "
+       "or --mean 127.5 --std 127.5 for -1 to 1 (in a program, the load option `preprocessing`)",
+       held);
 }
 
 }  // namespace amble::formats

@@ -14,27 +14,49 @@ namespace {
 // Input i is filled with this plus i, which a float holds exactly and a constant hardly ever is.
 constexpr float first_tag = 7'654'321;
 
-// The values that hold nothing but moved elements of the inputs, and constants.
-std::set<std::string> moved_values(const Graph& tail) {
-  std::set<std::string> moved(tail.inputs.begin(), tail.inputs.end());
-  for (const Node& node : tail.nodes) {
-    if (!moves(node)) continue;
-    bool follows = true;
-    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+// Where the elements of some values arrive, after any nodes that only move them.
+struct Arrivals {
+  std::set<std::size_t> nodes;   // The nodes of one operator that read them.
+  std::set<std::string> others;  // The values that hold some, and are needed for anything else.
+};
+
+Arrivals arrivals_of(const Graph& graph, const std::vector<std::string>& values,
+                     std::string_view op) {
+  std::set<std::string> moved(values.begin(), values.end());
+  const auto only_moves_them = [&](const Node& node) {
+    bool follows = moves(node);
+    for (std::size_t i = 0; follows && i < node.inputs.size(); ++i) {
       const std::string& name = node.inputs[i];
       const bool is_data = i == 0 || node.is("Concat");
-      follows &=
-          name.empty() || tail.constant(name) != nullptr || (is_data && moved.contains(name));
+      follows =
+          name.empty() || graph.constant(name) != nullptr || (is_data && moved.contains(name));
     }
-    if (follows) moved.insert(node.outputs.begin(), node.outputs.end());
+    return follows;
+  };
+  Arrivals arrivals;
+  const auto add_other = [&](const std::string& name) {
+    if (moved.contains(name)) arrivals.others.insert(name);
+  };
+  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    if (only_moves_them(node)) {
+      moved.insert(node.outputs.begin(), node.outputs.end());
+    } else if (node.is(op) && moved.contains(node.inputs[0])) {
+      arrivals.nodes.insert(i);
+    } else {
+      std::ranges::for_each(node.reads(), add_other);
+    }
   }
-  return moved;
+  std::ranges::for_each(graph.outputs, add_other);
+  return arrivals;
 }
 
-// For each of `values`, the inputs that it has elements of. "" stands for a constant.
-std::map<std::string, std::set<std::string>> origins(const Graph& tail,
-                                                     const std::set<std::string>& values) {
-  const Graph moving = cut_graph(tail, tail.inputs, {values.begin(), values.end()});
+// For each of `ends`, those of `values` that it has elements of. "" stands for a constant.
+std::map<std::string, std::set<std::string>> origins(const Graph& graph,
+                                                     const std::vector<std::string>& values,
+                                                     const std::set<std::string>& ends) {
+  if (ends.empty()) return {};
+  const Graph moving = cut_graph(graph, values, {ends.begin(), ends.end()});
   std::vector<Tensor> tags;
   for (const std::string& name : moving.inputs) {
     const Shape& shape = moving.types.at(name).shape;
@@ -44,7 +66,7 @@ std::map<std::string, std::set<std::string>> origins(const Graph& tail,
     tags.push_back(std::move(tensor));
   }
   std::vector<Tensor> results;
-  Session(moving).run(tags, results);
+  Session(moving, {.optimize = false}).run(tags, results);
   std::map<std::string, std::set<std::string>> found;
   for (std::size_t i = 0; i < results.size(); ++i) {
     float previous = 0;
@@ -84,32 +106,32 @@ std::optional<LastActivation> last_activation(const Graph& graph, const std::str
   return std::nullopt;
 }
 
+std::set<std::string> read_only_by(const Graph& graph, const std::vector<std::string>& values,
+                                   std::string_view op) {
+  const Arrivals arrivals = arrivals_of(graph, values, op);
+  if (arrivals.nodes.empty()) return {};
+  std::set<std::string> found(values.begin(), values.end());
+  for (const auto& [end, parts] : origins(graph, values, arrivals.others)) {
+    for (const std::string& part : parts) found.erase(part);
+  }
+  return found;
+}
+
 ActivatedInputs activated_inputs(const Graph& tail, std::string_view op) {
   const auto is_float = [&](const std::string& name) {
     return tail.types.at(name).type == ElementType::float32;
   };
   if (!std::ranges::all_of(tail.inputs, is_float)) return {};
-  const std::set<std::string> moved = moved_values(tail);
-  ActivatedInputs result{.inputs = {tail.inputs.begin(), tail.inputs.end()}};
-  std::set<std::string> read_otherwise(tail.outputs.begin(), tail.outputs.end());
-  std::set<std::string> ends;
-  for (std::size_t i = 0; i < tail.nodes.size(); ++i) {
-    const Node& node = tail.nodes[i];
-    if (node.is(op) && moved.contains(node.inputs[0])) {
-      result.nodes.insert(i);
-      ends.insert(node.inputs[0]);
-    } else if (!moved.contains(node.outputs[0])) {
-      for (const std::string& name : node.reads()) read_otherwise.insert(name);
-    }
-  }
-  if (result.nodes.empty()) return {};
-  std::erase_if(read_otherwise, [&](const std::string& name) { return !moved.contains(name); });
-  ends.insert(read_otherwise.begin(), read_otherwise.end());
-  auto inputs_of = origins(tail, ends);
+  const Arrivals arrivals = arrivals_of(tail, tail.inputs, op);
+  if (arrivals.nodes.empty()) return {};
+  ActivatedInputs result{{tail.inputs.begin(), tail.inputs.end()}, arrivals.nodes};
+  std::set<std::string> ends = arrivals.others;
+  for (const std::size_t node : result.nodes) ends.insert(tail.nodes[node].inputs[0]);
+  auto inputs_of = origins(tail, tail.inputs, ends);
   const auto rule_out = [&](const std::string& value) {
     for (const std::string& input : inputs_of[value]) result.inputs.erase(input);
   };
-  std::ranges::for_each(read_otherwise, rule_out);
+  std::ranges::for_each(arrivals.others, rule_out);
   // A node that must stay for one of its inputs stays for all of them.
   const auto must_stay = [&](std::size_t node) {
     const std::string& value = tail.nodes[node].inputs[0];

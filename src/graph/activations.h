@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "graph/graph.h"
 
@@ -18,6 +19,10 @@ struct LastActivation {
 };
 
 std::optional<LastActivation> last_activation(const Graph& graph, const std::string& value);
+
+/// Those of `values`, which are float32, whose every element is only moved and then given to `op`.
+std::set<std::string> read_only_by(const Graph& graph, const std::vector<std::string>& values,
+                                   std::string_view op);
 
 /// The inputs of a tail whose every element is only moved and then given to one operator, and the
 /// nodes of that operator, which do nothing else.

@@ -7,8 +7,9 @@
 
 namespace amble::graph {
 
-/// Reads the data of those tensors that keep it in other files, by the policy of docs/limits.md.
-/// `model` is the model's path, or empty for a model in memory, which may have no such tensors.
+/// Reads the data of those tensors that keep it in other files, by the policy of
+/// docs/reference/limits.md. `model` is the model's path, or empty for a model in memory, which may
+/// have no such tensors.
 void load_external_data(const std::vector<onnx::TensorProto*>& tensors,
                         const std::filesystem::path& model);
 

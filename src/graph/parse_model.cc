@@ -4,6 +4,7 @@
 #include <onnx/defs/parser.h>
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -40,7 +41,8 @@ onnx::ModelProto parse_either_form(std::string_view bytes) {
   }
   screen_binary(bytes);
   onnx::ModelProto model;
-  if (!model.ParseFromString(bytes) || !model.has_graph()) {
+  if (!std::in_range<int>(bytes.size()) ||
+      !model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !model.has_graph()) {
     fail(ErrorCode::bad_model, "it is not an ONNX model, or it is cut short; export it again");
   }
   return model;

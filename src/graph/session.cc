@@ -289,7 +289,7 @@ Session::Session(Graph graph, const SessionOptions& options)
   const auto load = [&] {
     if (graph.opsets.contains("")) graph.opsets[""] = runtime_opset(graph.opsets[""]);
     guard_divisions(graph);
-    if (on_cpu && options.optimize) guard_integer_products(graph);
+    if (on_cpu) guard_integer_products(graph, options.optimize);
     const std::size_t nodes = graph.nodes.size();
     const bool whole = !on_cpu || nodes <= longest_whole_graph;
     for (Graph& piece : cut_into_pieces(std::move(graph), whole ? nodes : nodes_per_piece)) {

@@ -17,10 +17,9 @@ struct FirstLayer {
   /// Each input channel's share of the filters' weight. Blue adds least to brightness, and so has
   /// a smaller share than red. All 0 for a grey input.
   std::array<double, 3> shares = {};
-  /// The input level that the filters' biases cancel, in units of its standard error. It is above 0
-  /// for pixels that were only scaled, and below for pixels that were centred too, since photos are
-  /// darker than middle grey. Near 0 it says nothing.
-  double resting_level = 0;
+
+  /// In the networks that were measured, red has at least 1.37 times the weight of blue.
+  bool reads_blue_first() const { return shares[2] > 1.2 * shares[0]; }
 };
 
 /// Measures the first layer by running it on noise, so that whatever the graph does to the pixels

@@ -55,6 +55,21 @@ bool is_layer(const Graph& graph, const Node& node) {
   return count > most_decoding_weights || count != std::ranges::max(weights->shape);
 }
 
+std::string end_of_layer(const Graph& graph, std::string value) {
+  const auto follow = [&](const char* op) {
+    const auto next = std::ranges::find_if(graph.nodes, [&](const Node& node) {
+      return node.is(op) && std::ranges::count(node.inputs, value) > 0;
+    });
+    if (next != graph.nodes.end()) value = next->outputs[0];
+  };
+  const graph::ValueType* type = graph.fixed_type(value);
+  if (type != nullptr && type->type == ElementType::int32) {
+    for (const char* op : {"Cast", "Mul", "Add"}) follow(op);
+  }
+  follow("BatchNormalization");
+  return value;
+}
+
 Network cut_after_layers(const Graph& graph) {
   const std::set<std::string> early = values_up_to_layers(graph);
   std::set<std::string> varying(graph.inputs.begin(), graph.inputs.end());

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "graph/graph.h"
 
 namespace amble::infer {
@@ -14,6 +16,10 @@ struct Network {
 
 /// Whether the node applies learnt weights. A product with one short vector only decodes.
 bool is_layer(const graph::Graph& graph, const graph::Node& node);
+
+/// The value that ends the layer whose product is `value`: it is after the batch normalisation that
+/// may follow, and after the nodes that turn an integer product's sums into real values.
+std::string end_of_layer(const graph::Graph& graph, std::string value);
 
 /// Cuts a normalised graph with no regard for any target.
 Network cut_after_layers(const graph::Graph& graph);

@@ -18,6 +18,7 @@
 #include "infer/nms/peel_nms.h"
 #include "infer/settle.h"
 #include "infer/source_graph.h"
+#include "infer/trial/photos.h"
 #include "infer/trial/scaling.h"
 
 namespace amble::infer {
@@ -28,32 +29,10 @@ using Constants = std::map<std::string, std::vector<double>>;
 
 namespace fs = std::filesystem;
 
-std::optional<Preprocessing> stated_preprocessing(const Graph& graph, const PhotoOptions& stated) {
-  std::optional<Preprocessing> settings = default_preprocessing(graph);
-  if (!settings) return settings;
-  if (stated.color == ColorOrder::grey && settings->color != ColorOrder::grey) {
-    fail(ErrorCode::invalid_argument,
-         "--color is grey, but the model reads three channels; give rgb or bgr");
-  }
-  settings->fit = stated.fit.value_or(settings->fit);
-  if (settings->color != ColorOrder::grey) settings->color = stated.color.value_or(settings->color);
-  settings->mean = stated.mean.value_or(settings->mean);
-  settings->std = stated.std.value_or(settings->std);
-  host::require_pixel_units(settings->mean, settings->std);
-  return settings;
-}
-
-// A task for the outputs after the graph's NMS is fused too, if it reads them as the graph means
-// them.
 void peel_if_stated_alike(Reading& reading) {
-  std::optional<PeeledNms> peeled = peel_nms(reading.graph, reading.input_size());
+  std::optional<PeeledNms> peeled =
+      peel_nms_as_stated(reading.graph, reading.input_size(), *reading.task);
   if (!peeled) return;
-  for (Task* task : {&peeled->task, &peeled->whole_task}) {
-    task->box_units = reading.task->box_units;
-    task->nms = reading.task->nms;
-    task->labels = reading.task->labels;
-  }
-  if (peeled->whole_task != *reading.task) return;
   reading.graph = std::move(peeled->graph);
   reading.task = std::move(peeled->task);
   reading.peeled = true;
@@ -72,7 +51,8 @@ Reading read_as_stated(const fs::path& file, const Statement& statement, const C
   if (!as_they_are && !translation && default_preprocessing(reading.graph)) {
     reading.real_ends = graph::make_ends_real(reading.graph);
   }
-  reading.preprocessing = stated_preprocessing(reading.graph, statement.photo);
+  reading.preprocessing = default_preprocessing(reading.graph);
+  if (reading.preprocessing) apply_stated(statement.photo, *reading.preprocessing);
   if (!statement.tail.empty()) {
     reading.tail = graph::read_graph(statement.tail,
                                      {.input_size = reading.input_size(), .head = &reading.graph});
@@ -169,21 +149,7 @@ Reading with_size_inputs(const fs::path& file, const Statement& statement, const
       join(names, "' or '"), names[0]);
 }
 
-}  // namespace
-
-void peel(Reading& reading) {
-  std::optional<PeeledNms> peeled = peel_nms(reading.graph, reading.input_size());
-  if (!peeled) return;
-  reading.graph = std::move(peeled->graph);
-  reading.peeled = true;
-  if (!reading.task) reading.task = std::move(peeled->task);
-}
-
-bool runs_on_photos(const Graph& graph) {
-  return default_preprocessing(graph) && (graph.inputs.size() == 1 || has_size_inputs(graph));
-}
-
-Reading read_model(const fs::path& file, const Statement& statement, Need need) {
+Reading read_on_photos(const fs::path& file, const Statement& statement, Need need) {
   const OnnxOptions& onnx = statement.onnx;
   const auto is_size = [](float value) { return std::isfinite(value) && value > 0; };
   if (statement.anchors.size() % 2 != 0 || !std::ranges::all_of(statement.anchors, is_size)) {
@@ -200,7 +166,7 @@ Reading read_model(const fs::path& file, const Statement& statement, Need need) 
     Statement completed = statement;
     completed.photo.mean = scaling->mean;
     completed.photo.std = scaling->std;
-    reading = read_model(file, completed, need);
+    reading = read_on_photos(file, completed, need);
     reading.notes.push_back(
         text("took {} from the range of the input's codes", scaling_flags(*reading.preprocessing)));
     return reading;
@@ -217,6 +183,62 @@ Reading read_model(const fs::path& file, const Statement& statement, Need need) 
   }
   settle_labels(*reading.task, cut_after_layers(reading.graph).tail, statement.labels);
   return reading;
+}
+
+std::optional<Reading> head_on_witness_photo(const fs::path& file, Statement statement) {
+  statement.onnx.photos = witness_samples();
+  try {
+    Reading reading = read_on_photos(file, statement, Need::task);
+    if (!reading.tail) return std::nullopt;
+    reading.notes.insert(reading.notes.begin(),
+                         "these photos do not show how the model's boxes are encoded, so the trial "
+                         "used Amble's own photo of a person");
+    return reading;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::bad_task) throw;
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+void apply_stated(const PhotoOptions& stated, Preprocessing& settings) {
+  if (stated.color == ColorOrder::grey && settings.color != ColorOrder::grey) {
+    fail(ErrorCode::invalid_argument,
+         "--color is grey, but the model reads three channels; give rgb or bgr");
+  }
+  settings.fit = stated.fit.value_or(settings.fit);
+  if (settings.color != ColorOrder::grey) settings.color = stated.color.value_or(settings.color);
+  const Preprocessing before = settings;
+  settings.mean = stated.mean.value_or(settings.mean);
+  settings.std = stated.std.value_or(settings.std);
+  if (settings != before) host::require_pixel_units(settings.mean, settings.std);
+}
+
+void peel(Reading& reading) {
+  std::optional<PeeledNms> peeled = peel_nms(reading.graph, reading.input_size());
+  if (!peeled) return;
+  reading.graph = std::move(peeled->graph);
+  reading.peeled = true;
+  if (!reading.task) reading.task = std::move(peeled->task);
+}
+
+bool runs_on_photos(const Graph& graph) {
+  return default_preprocessing(graph) && (graph.inputs.size() == 1 || has_size_inputs(graph));
+}
+
+Reading read_model(const fs::path& file, const Statement& statement, Need need) {
+  try {
+    return read_on_photos(file, statement, need);
+  } catch (const Error& error) {
+    const bool was_tried =
+        need == Need::task && statement.onnx.trial && statement.onnx.photos.count > 0;
+    const bool is_stated = statement.task || !statement.tail.empty();
+    if (error.code() != ErrorCode::bad_task || !was_tried || is_stated) throw;
+    std::optional<Reading> reading = head_on_witness_photo(file, statement);
+    if (!reading) throw;
+    return std::move(*reading);
+  }
 }
 
 }  // namespace amble::infer

@@ -60,7 +60,12 @@ struct Reading {
 
 /// Takes what `statement` leaves open from the graph and from a trial on its photos, and tries the
 /// task on them. Throws a bad_task Error, with the evidence, if the task fails or none is found.
+/// A raw head is the same whatever the photo, so one that the user's photos do not reveal is looked
+/// for on the witness photo.
 Reading read_model(const std::filesystem::path& file, const Statement& statement, Need need);
+
+/// Overwrites those of `settings` that the user has stated. Throws if they cannot be meant.
+void apply_stated(const PhotoOptions& stated, Preprocessing& settings);
 
 /// Peels NMS off the graph, if it ends in one that allows that. A reading with no task gets the one
 /// that stands for the NMS.

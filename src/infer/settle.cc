@@ -29,10 +29,6 @@ namespace {
 
 using graph::Graph;
 
-// In the networks that were measured, red has at least 1.37 times the weight of blue.
-constexpr double least_red_lead = 1.2;
-// Trained networks for 0 to 1 had a FirstLayer::resting_level of 0 or more.
-constexpr double clear_resting_level = 3;
 constexpr int most_head_photos = 12;
 constexpr const char* no_objects =
     "on these photos, no reading of them gives boxes that follow their objects; give photos that "
@@ -68,19 +64,21 @@ class Settler {
     choose_fit();
     choose_color();
     list_scalings();
+    const bool tries_task = onnx_.trial && !is_raw() && !is_files_own_task();
+    const bool tries_scalings = scalings_.size() > 1 && layer_ && !statement_.provisional;
+    if (tries_task || tries_scalings) photos_.emplace(onnx_.photos, settings());
+    if (tries_scalings) compare_layers();
     if (is_files_own_task()) return conclude_with_scaling();
-    if (onnx_.trial && !is_raw()) photos_.emplace(onnx_.photos, settings());
-    if (!photos_ || photos_->count() == 0) return conclude_without_trial();
+    if (!tries_task || photos_->count() == 0) return conclude_without_trial();
 
     start_trial();
     if (!reading_.task) {
       search("");
-    } else if (const std::string objection = judge().objection(*reading_.task);
-               !objection.empty()) {
+    } else if (const std::string objection = objection_to_task(); !objection.empty()) {
       search(objection);
     }
     choose_among_scalings();
-    const std::string objection = judge().objection(*reading_.task);
+    const std::string objection = objection_to_task();
     if (!objection.empty()) refuse(objection, std::nullopt);
     const bool confirmed = following_of(*reading_.task, *trial_).convincing();
     if (needs_trial_ && !confirmed) refuse_unknown(no_objects);
@@ -102,13 +100,26 @@ class Settler {
   }
 
   bool conclude_with_scaling() {
-    if (scalings_.size() > 1) photos_.emplace(onnx_.photos, settings());
-    if (photos_ && photos_->count() > 0) {
-      start_trial();
-      choose_among_scalings();
-    }
+    if (contest_ && photos_->count() > 0) start_trial();
+    choose_among_scalings();
     add_notes();
     return true;
+  }
+
+  // A weak detector's boxes follow badly on hard photos, however rightly they are read. How they
+  // are read does not depend on the photo, so it is enough that they follow on the witness.
+  std::string objection_to_task() {
+    const Task& task = *reading_.task;
+    std::string objection = judge().objection(task);
+    if (objection.empty() || !layer_ || reading_.graph.inputs.size() > 1 ||
+        !objection_to(task, *trial_).empty()) {
+      return objection;
+    }
+    const TrialPhotos witness(witness_samples(), settings());
+    Trial trial(without_ruinous_rounding(reading_.graph), witness, trial_->settings());
+    const bool follows =
+        following_of(task, trial).convincing() && Judge(trial, true).objection(task).empty();
+    return follows ? "" : objection;
   }
 
   void start_trial() {
@@ -159,7 +170,7 @@ class Settler {
     if (statement_.photo.color || !onnx_.trial || !layer_ || settings().color == ColorOrder::grey) {
       return;
     }
-    if (layer_->shares[2] < least_red_lead * layer_->shares[0]) return;
+    if (!layer_->reads_blue_first()) return;
     settings().color = ColorOrder::bgr;
     reasons_.emplace_back("the first layer gives least weight to its first channel, as to blue");
   }
@@ -176,10 +187,15 @@ class Settler {
       return;  // That exporter always scales as the default does, and the weights agree.
     }
     scalings_ = usual;
-    const bool uncentred = layer_ && layer_->resting_level > clear_resting_level;
-    if (translation_ && translation_->likely_scaling && !uncentred) {
-      prefer_scaling(*translation_->likely_scaling);
-    }
+    if (translation_ && translation_->likely_scaling) prefer_scaling(*translation_->likely_scaling);
+    settings() = scalings_[0];
+  }
+
+  // This needs no task, so the search for one can keep to the scalings that are left. Random
+  // weights hold no such contest, as they are steadiest under whichever scaling saturates them.
+  void compare_layers() {
+    contest_.emplace(scalings_).compare_layers(reading_.graph, *photos_);
+    scalings_ = contest_->candidates();
     settings() = scalings_[0];
   }
 
@@ -198,6 +214,7 @@ class Settler {
                 "to a file for --task"
               : "write the task to a file for --task");
     }
+    choose_among_scalings();
     if (layer_ && onnx_.trial && !statement_.provisional) try_blank_picture();
     add_notes();
     return false;
@@ -274,25 +291,27 @@ class Settler {
     basis_ = "a trial";
     if (!task.head) return;
     reading_.notes.push_back(head_words);
+    if (task.head->formulas.contains("objectness")) {
+      reading_.notes.emplace_back(
+          "a score is the class's times the objectness. No trial can show whether the model's own "
+          "decoder takes the square root of that; if it does, give that task with --task, and put "
+          R"(sqrt() round its formulas for "scores" and "objectness")");
+    }
     basis_.clear();
     decode_head(reading_);
     start_trial();
   }
 
   void choose_among_scalings() {
-    // Random weights are steadiest under whichever scaling saturates them.
-    if (scalings_.size() > 1 && layer_) {
-      if (layer_->resting_level < -clear_resting_level) {
-        std::ranges::stable_partition(scalings_, [](const auto& one) { return one.mean[0] > 0; });
-        reasons_.emplace_back("the first layer's biases are those of centred pixels");
-      }
-      ScalingChoice choice = choose_scaling(scalings_, *reading_.task, *trial_);
+    if (contest_) {
+      if (trial_) contest_->compare_results(*reading_.task, *trial_);
+      ScalingChoice choice = contest_->decide();
       settings() = choice.settings;
       reasons_.push_back(std::move(choice.reason));
-    } else if (settings() != scalings_[0]) {
+    } else if (!scalings_.empty() && settings() != scalings_[0]) {
       reasons_.emplace_back("the model finds objects only with this scaling");
     }
-    trial_->use(settings());
+    if (trial_) trial_->use(settings());
   }
 
   std::string preprocessing_flags() {
@@ -310,6 +329,9 @@ class Settler {
           text("inferred the task from {}: {}", basis_, on_one_line(*reading_.task)));
     }
     if (reasons_.empty()) return;
+    if (!statement_.photo.fit && settings().fit == Fit::letterbox && !is_raw()) {
+      reasons_.emplace_back("no file shows the fit, so try --fit stretch if objects are missed");
+    }
     reading_.notes.push_back(text("chose {}: {}", preprocessing_flags(), join(reasons_, "; ")));
   }
 
@@ -342,6 +364,7 @@ class Settler {
   bool needs_trial_ = false;  // Whether the task is only a proposal until photos confirm it.
   std::optional<TrialPhotos> photos_;
   std::optional<Trial> trial_;
+  std::optional<ScalingContest> contest_;  // Absent if the scaling is not open.
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/with_avx512.inc"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/detection.cc"
 #include <hwy/foreach_target.h>
@@ -23,6 +25,39 @@ HWY_INLINE Floats shared_length(Floats begin, Floats end, float other_begin, flo
   const Floats last = hn::Min(end, hn::Set(df, other_end));
   return hn::Max(hn::Sub(last, first), hn::Zero(df));
 }
+
+#if HWY_TARGET == HWY_AVX3_DL
+
+// A comparison gives a bit for each lane here, and bits select the bytes to load and to store.
+HWY_INLINE void blend_rows(const float* upper, const float* lower, std::span<const float> weights,
+                           int count, std::uint8_t* pixels) {
+  constexpr hn::ScalableTag<float> d;
+  constexpr hn::ScalableTag<std::uint8_t> d8;
+  for (int first = 0; first < count; first += hn::MaxLanes(d8)) {
+    const auto inside = hn::FirstN(d8, std::min<std::size_t>(count - first, hn::MaxLanes(d8)));
+    hn::Vec<decltype(d)> starts[4];
+    hn::Vec<decltype(d)> rises[4];
+    HWY_UNROLL(4)
+    for (int i = 0; i < 4; ++i) {
+      const hn::Mask<decltype(d)> own = {static_cast<__mmask16>(inside.raw >> (16 * i))};
+      const int column = std::min(first + 16 * i, count);
+      starts[i] = hn::MaskedLoad(own, d, upper + column);
+      rises[i] = hn::Sub(hn::MaskedLoad(own, d, lower + column), starts[i]);
+    }
+    std::uint8_t* row = pixels + first;
+    for (const float weight : weights) {
+      const auto positive = [&](int i) HWY_ATTR {
+        return hn::Gt(hn::MulAdd(rises[i], hn::Set(d, weight), starts[i]), hn::Zero(d)).raw;
+      };
+      const hn::Mask<decltype(d8)> set = {_mm512_kunpackd(
+          _mm512_kunpackw(positive(3), positive(2)), _mm512_kunpackw(positive(1), positive(0)))};
+      hn::BlendedStore(hn::IfThenElseZero(set, hn::Set(d8, 1)), inside, d8, row);
+      row += count;
+    }
+  }
+}
+
+#else
 
 // Writes the pixels of 4 * width columns, in a row for each weight.
 HWY_INLINE void blend_columns(const float* upper, const float* lower,
@@ -49,6 +84,29 @@ HWY_INLINE void blend_columns(const float* upper, const float* lower,
   }
 }
 
+HWY_INLINE void blend_rows(const float* upper, const float* lower, std::span<const float> weights,
+                           int count, std::uint8_t* pixels) {
+  constexpr int step = 4 * width;
+  if (count >= step) {
+    for (int next = 0; next < count; next += step) {
+      const int i = std::min(next, count - step);
+      blend_columns(upper + i, lower + i, weights, count, pixels + i);
+    }
+    return;
+  }
+  // A narrow row is made at the full width, and its start is copied.
+  float padded[2][step] = {};
+  std::copy_n(upper, count, padded[0]);
+  std::copy_n(lower, count, padded[1]);
+  for (std::size_t row = 0; row < weights.size(); ++row) {
+    std::uint8_t wide[step];
+    blend_columns(padded[0], padded[1], weights.subspan(row, 1), step, wide);
+    std::copy_n(wide, count, pixels + row * count);
+  }
+}
+
+#endif
+
 // Several cells at a time, so that no addition waits for the one before.
 template <int Cells>
 HWY_INLINE void combine_cells(Columns prototypes, const std::size_t* cells, const float* weights,
@@ -71,6 +129,17 @@ HWY_INLINE void combine_cells(Columns prototypes, const std::size_t* cells, cons
     }
     HWY_UNROLL(8)
     for (int i = 0; i < Cells; ++i) hn::StoreU(totals[i], df, sums + i * lane_group + lane);
+  }
+}
+
+// There are at least `Cells` cells. The last group overlaps the one before it, since one cell alone
+// takes nearly as long as eight.
+template <std::size_t Cells>
+HWY_INLINE void combine_groups(Columns prototypes, std::span<const std::size_t> cells,
+                               const float* weights, float* sums) {
+  for (std::size_t next = 0; next < cells.size(); next += Cells) {
+    const std::size_t i = std::min(next, cells.size() - Cells);
+    combine_cells<Cells>(prototypes, &cells[i], weights, sums + i * lane_group);
   }
 }
 
@@ -97,14 +166,10 @@ bool overlaps_any(std::span<const BoxBlock> blocks, const Box& box, std::int32_t
 
 void combine_prototypes(Columns prototypes, std::span<const std::size_t> cells,
                         const float* weights, float* sums) {
-  constexpr std::size_t together = 8;
-  std::size_t i = 0;
-  for (; i + together <= cells.size(); i += together) {
-    combine_cells<together>(prototypes, &cells[i], weights, sums + i * lane_group);
-  }
-  for (; i < cells.size(); ++i) {
-    combine_cells<1>(prototypes, &cells[i], weights, sums + i * lane_group);
-  }
+  if (cells.size() >= 8) return combine_groups<8>(prototypes, cells, weights, sums);
+  if (cells.size() >= 4) return combine_groups<4>(prototypes, cells, weights, sums);
+  if (cells.size() >= 2) return combine_groups<2>(prototypes, cells, weights, sums);
+  combine_groups<1>(prototypes, cells, weights, sums);
 }
 
 void place_taps(double start, double step, int size, std::span<std::int32_t> firsts,
@@ -153,23 +218,7 @@ void widen_row(const float* source, std::span<const std::int32_t> firsts, const 
 
 void blend_signs(const float* upper, const float* lower, std::span<const float> weights, int count,
                  std::uint8_t* pixels) {
-  constexpr int step = 4 * width;
-  if (count >= step) {
-    for (int next = 0; next < count; next += step) {
-      const int i = std::min(next, count - step);
-      blend_columns(upper + i, lower + i, weights, count, pixels + i);
-    }
-    return;
-  }
-  // A narrow row is made at the full width, and its start is copied.
-  float padded[2][step] = {};
-  std::copy_n(upper, count, padded[0]);
-  std::copy_n(lower, count, padded[1]);
-  for (std::size_t row = 0; row < weights.size(); ++row) {
-    std::uint8_t wide[step];
-    blend_columns(padded[0], padded[1], weights.subspan(row, 1), step, wide);
-    std::copy_n(wide, count, pixels + row * count);
-  }
+  blend_rows(upper, lower, weights, count, pixels);
 }
 
 }  // namespace amble::kernels::HWY_NAMESPACE

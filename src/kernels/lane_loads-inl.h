@@ -1,9 +1,8 @@
-// The steps of the interpreter that read a tensor's bytes. lanes.cc includes this once for each
+// How the steps of the interpreter read a tensor's bytes. A file includes this once for each
 // instruction set, so it has no guard.
 #include <hwy/highway.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "kernels/lanes.h"
@@ -108,96 +107,6 @@ HWY_INLINE void append_byte(const Step& step, const Frame& frame, int lanes, flo
     each_lane_of_group(group, workspace + step.out, [=](int lane) HWY_ATTR {
       return word_at(high + (lane & mask)) << 8 | *places[lane];
     });
-  }
-}
-
-// For `count` codes that follow one another.
-HWY_INLINE void look_up_adjoining(const Step& step, const std::uint8_t* codes, int count,
-                                  float* out) {
-  const auto* values = static_cast<const float*>(step.data);
-  const auto bytes = [=](int lane) HWY_ATTR {
-    return hn::PromoteTo(di, hn::LoadU(hn::Rebind<std::uint8_t, decltype(di)>(), codes + lane));
-  };
-  if (step.plain) {
-    const auto flip = hn::Set(di, step.type == ElementType::int8 ? 0x80 : 0);
-    const auto zero_point = hn::Set(df, step.zero_point);
-    const auto scale = hn::Set(df, step.scale);
-    for (int lane = 0; lane < count; lane += width) {
-      const auto numbers = hn::ConvertTo(df, hn::Sub(hn::Xor(bytes(lane), flip), flip));
-      hn::StoreU(hn::Mul(hn::Sub(numbers, zero_point), scale), df, out + lane);
-    }
-  } else if (gathers_pay()) {
-    for (int lane = 0; lane < count; lane += width) {
-      hn::StoreU(hn::GatherIndex(df, values, bytes(lane)), df, out + lane);
-    }
-  } else {
-    for (int group = 0; group < count; group += lane_group) {
-      each_lane_of_group(group, out,
-                         [=](int lane) HWY_ATTR { return word_at(values + codes[lane]); });
-    }
-  }
-}
-
-HWY_INLINE void look_up(const Step& step, const Frame& frame, int lanes, float* workspace) {
-  const Places places(step, frame, workspace);
-  const auto* values = static_cast<const float*>(step.data);
-  float* out = workspace + step.out;
-  for (int group = 0; group < lanes;) {
-    const int count = places.adjoining<0>(group, lanes);
-    if (count > 0) {
-      look_up_adjoining(step, places[group], count, out + group);
-    } else {
-      each_lane_of_group(group, out,
-                         [=](int lane) HWY_ATTR { return word_at(values + *places[lane]); });
-    }
-    group += std::max(count, lane_group);
-  }
-}
-
-// The four share each row's address, and the loop's own cost.
-HWY_INLINE void look_up_four(const Step* steps, const Frame& frame, int lanes, float* workspace) {
-  const Step& step = steps[0];
-  const Places places(step, frame, workspace);
-  const auto* values = static_cast<const float*>(step.data);
-  const std::array<std::ptrdiff_t, 4> offsets = {0, steps[1].offset - step.offset,
-                                                 steps[2].offset - step.offset,
-                                                 steps[3].offset - step.offset};
-  const std::array<float*, 4> outs = {workspace + steps[0].out, workspace + steps[1].out,
-                                      workspace + steps[2].out, workspace + steps[3].out};
-  if (offsets[1] == 1 && offsets[2] == 2 && offsets[3] == 3 && gathers_pay()) {
-    // All words first, so that no gather waits for the one before it. The last result replaces
-    // them.
-    for (int lane = 0; lane < lanes; lane += width) {
-      hn::StoreU(hn::BitCast(df, places.gather_words(lane)), df, outs[3] + lane);
-    }
-    for (int lane = 0; lane < lanes; lane += width) {
-      auto words = hn::BitCast(di, hn::LoadU(df, outs[3] + lane));
-      HWY_UNROLL(4)
-      for (float* out : outs) {
-        hn::StoreU(hn::GatherIndex(df, values, hn::And(words, hn::Set(di, 0xff))), df, out + lane);
-        words = hn::ShiftRight<8>(words);
-      }
-    }
-    return;
-  }
-  int first = 0;
-  while (first < lanes) {
-    const int count = places.adjoining<0>(first, lanes);
-    if (count == 0) break;
-    const std::uint8_t* codes = places[first];
-    for (int i = 0; i < 4; ++i) look_up_adjoining(step, codes + offsets[i], count, outs[i] + first);
-    first += count;
-  }
-  for (int pair = first; pair < lanes; pair += 2) {
-    HWY_UNROLL(2)
-    for (int lane = pair; lane < pair + 2; ++lane) {
-      const std::uint8_t* row = places[lane];
-      HWY_UNROLL(4)
-      for (int i = 0; i < 4; ++i) {
-        const std::uint32_t word = word_at(values + row[offsets[i]]);
-        std::memcpy(outs[i] + lane, &word, sizeof word);
-      }
-    }
   }
 }
 

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "kernels/exponentials.h"
+#include "kernels/tables.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/lanes.cc"
 #include <hwy/foreach_target.h>
@@ -25,33 +28,9 @@ constexpr int width = hn::MaxLanes(df);
 constexpr float infinity = std::numeric_limits<float>::infinity();
 using Floats = hn::Vec<decltype(df)>;
 
-// exp(x) = 2^n * exp(r) with |r| <= ln(2) / 2. The power is applied in two halves, so that results
-// run into infinity and through the subnormals as they should. NaN stays NaN.
-HWY_INLINE Floats exponential(Floats x) {
-  const Floats low = hn::Set(df, -105.0f);
-  const Floats high = hn::Set(df, 89.0f);
-  x = hn::IfThenElse(hn::Lt(x, low), low, hn::IfThenElse(hn::Gt(x, high), high, x));
-  const Floats shifter = hn::Set(df, 0x1.8p23f);
-  const Floats shifted = hn::MulAdd(x, hn::Set(df, 1.44269504f), shifter);
-  const Floats n = hn::Sub(shifted, shifter);
-  Floats r = hn::NegMulAdd(n, hn::Set(df, 0.693359375f), x);
-  r = hn::MulAdd(n, hn::Set(df, 2.12194440e-4f), r);
-  Floats sum = hn::MulAdd(r, hn::Set(df, 1.0f / 5040), hn::Set(df, 1.0f / 720));
-  sum = hn::MulAdd(sum, r, hn::Set(df, 1.0f / 120));
-  sum = hn::MulAdd(sum, r, hn::Set(df, 1.0f / 24));
-  sum = hn::MulAdd(sum, r, hn::Set(df, 1.0f / 6));
-  sum = hn::MulAdd(sum, r, hn::Set(df, 0.5f));
-  sum = hn::MulAdd(sum, r, hn::Set(df, 1.0f));
-  sum = hn::MulAdd(sum, r, hn::Set(df, 1.0f));
-  const auto biased = hn::Add(hn::BitCast(du, shifted), hn::Set(du, 254 - 0x4b400000u));
-  const auto half = hn::ShiftRight<1>(biased);
-  sum = hn::Mul(sum, hn::BitCast(df, hn::ShiftLeft<23>(half)));
-  return hn::Mul(sum, hn::BitCast(df, hn::ShiftLeft<23>(hn::Sub(biased, half))));
-}
-
-HWY_INLINE Floats sigmoid(Floats x) {
-  const Floats one = hn::Set(df, 1.0f);
-  return hn::Div(one, hn::Add(one, exponential(hn::Neg(x))));
+// All ones is a NaN.
+HWY_INLINE Floats keeping_nan(Floats result, Floats a, Floats b) {
+  return hn::Or(result, hn::VecFromMask(df, hn::IsEitherNaN(a, b)));
 }
 
 HWY_INLINE Floats logarithm(Floats x) {
@@ -64,11 +43,6 @@ HWY_INLINE Floats logarithm(Floats x) {
 HWY_INLINE Floats hyperbolic_tangent(Floats x) {
   const Floats limit = hn::Set(df, 10.0f);
   return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(df, hn::Clamp(x, hn::Neg(limit), limit)));
-}
-
-// All ones is a NaN.
-HWY_INLINE Floats keeping_nan(Floats result, Floats a, Floats b) {
-  return hn::Or(result, hn::VecFromMask(df, hn::IsEitherNaN(a, b)));
 }
 
 HWY_INLINE Floats truth(hn::Mask<decltype(df)> mask) {
@@ -124,9 +98,7 @@ HWY_INLINE void compute(const Step& step, int lanes, float* workspace) {
     AMBLE_VECTOR_CASE(round, hn::Round(a));
     AMBLE_VECTOR_CASE(trunc, hn::Trunc(a));
     AMBLE_VECTOR_CASE(sqrt, hn::Sqrt(a));
-    AMBLE_VECTOR_CASE(exp, exponential(a));
     AMBLE_VECTOR_CASE(log, logarithm(a));
-    AMBLE_VECTOR_CASE(sigmoid, sigmoid(a));
     AMBLE_VECTOR_CASE(tanh, hyperbolic_tangent(a));
     AMBLE_VECTOR_CASE(softmax_shift, a);
     AMBLE_VECTOR_CASE(add, hn::Add(a, b));
@@ -140,6 +112,12 @@ HWY_INLINE void compute(const Step& step, int lanes, float* workspace) {
     AMBLE_VECTOR_CASE(equal, truth(hn::Eq(a, b)));
     AMBLE_VECTOR_CASE(mul_add, hn::Add(hn::Mul(a, b), c));
     AMBLE_VECTOR_CASE(select, hn::IfThenElse(hn::Eq(a, hn::Zero(df)), c, b));
+    case Op::exp:
+    case Op::sigmoid:
+      if (step.a.lane_mask == 0) return compute_by_lane(step, lanes, workspace);
+      (step.op == Op::exp ? exponentials : sigmoids)(workspace + step.a.place, lanes,
+                                                     workspace + step.out);
+      break;
     default:
       compute_by_lane(step, lanes, workspace);
   }
@@ -264,14 +242,17 @@ HWY_INLINE bool pad_rows(std::span<const std::int32_t> rows, int lanes, std::int
   return count == lanes && hn::AllTrue(di, hn::Eq(differences, hn::Zero(di)));
 }
 
-}  // namespace
+// The rows of one run.
+struct Rows {
+  int count = 0;
+  const std::int32_t* padded = nullptr;  // Up to a whole group. If consecutive, just the first.
+  bool consecutive = false;
+};
 
-void run_steps(std::span<const Step> steps, const Frame& frame, std::span<const std::int32_t> rows,
-               float* workspace) {
-  const int count = static_cast<int>(rows.size());
+HWY_NOINLINE void run_rows(std::span<const Step> steps, const Frame& frame, Rows rows,
+                           float* workspace) {
+  const auto [count, padded, consecutive] = rows;
   const int lanes = (count + lane_group - 1) / lane_group * lane_group;
-  std::int32_t padded[lane_count];
-  const bool consecutive = pad_rows(rows, lanes, padded);
   for (const Step* step = steps.data(); step != steps.data() + steps.size(); ++step) {
     switch (step->kind) {
       case StepKind::compute:
@@ -284,8 +265,11 @@ void run_steps(std::span<const Step> steps, const Frame& frame, std::span<const 
         std::fill_n(workspace + step->out, lanes, frame.reduced[step->offset]);
         break;
       case StepKind::look_up_four:
-        loads::look_up_four(step, frame, lanes, workspace);
+        look_up_four(step, frame, lanes, workspace);
         step += 3;
+        break;
+      case StepKind::mean_of_bins:
+        mean_of_bins(*step, frame, count, workspace);
         break;
       case StepKind::sum:
       case StepKind::weighted_sum:
@@ -302,9 +286,25 @@ void run_steps(std::span<const Step> steps, const Frame& frame, std::span<const 
         loads::append_byte(*step, frame, lanes, workspace);
         break;
       case StepKind::look_up:
-        loads::look_up(*step, frame, lanes, workspace);
+        look_up(*step, frame, lanes, workspace);
     }
   }
+}
+
+}  // namespace
+
+void run_steps(std::span<const Step> steps, const Frame& frame, std::span<const std::int32_t> rows,
+               float* workspace) {
+  const int count = static_cast<int>(rows.size());
+  std::int32_t padded[lane_count];
+  const bool consecutive =
+      pad_rows(rows, (count + lane_group - 1) / lane_group * lane_group, padded);
+  run_rows(steps, frame, {count, padded, consecutive}, workspace);
+}
+
+void run_steps_from(std::span<const Step> steps, const Frame& frame, std::int32_t first,
+                    float* workspace) {
+  run_rows(steps, frame, {lane_count, &first, true}, workspace);
 }
 
 std::uint64_t best_columns(const Columns& columns, const float* factor, int lanes, float threshold,
@@ -337,7 +337,13 @@ HWY_AFTER_NAMESPACE();
 namespace amble::kernels {
 
 HWY_EXPORT(run_steps);
+HWY_EXPORT(run_steps_from);
 HWY_EXPORT(best_columns);
+
+void run_steps_from(std::span<const Step> steps, const Frame& frame, std::int32_t first,
+                    float* workspace) {
+  HWY_DYNAMIC_DISPATCH(run_steps_from)(steps, frame, first, workspace);
+}
 
 void run_steps(std::span<const Step> steps, const Frame& frame, std::span<const std::int32_t> rows,
                float* workspace) {

@@ -13,7 +13,7 @@ namespace amble::kernels {
 
 inline constexpr int lane_count = 64;
 
-/// The floats in the widest vector. Lanes are processed in whole groups of this many.
+/// Lanes are processed in whole groups of this many, which is the floats in a vector of AVX2.
 inline constexpr int lane_group = 8;
 
 /// A place in the workspace: a register of lane_count floats, or a constant that is repeated
@@ -29,8 +29,9 @@ enum class StepKind : std::uint8_t {
   broadcast,     ///< out = reduced[offset]
   fetch_word,    ///< out = the four bytes at tensor + a + offset
   append_byte,   ///< out = b << 8 | the byte at tensor + a + offset
-  look_up,       ///< out = data[the byte at tensor + a + offset]
+  look_up,       ///< out = what the CodeTable `data` gives for the byte at tensor + a + offset
   look_up_four,  ///< This step and the next three, which are look_ups with the same tensor, a, data
+  mean_of_bins,  ///< out = the mean of the Bins `data`, whose codes lie from tensor + a + offset
   sum,           ///< out = c + the a * b of this step and of the `offset` steps after it, in turn
   weighted_sum,  ///< The same, where each a is a constant and each b a register
   dequantize,    ///< out = (the `type` at byte `offset` of the word a - zero_point) * scale
@@ -63,6 +64,10 @@ struct Frame {
 /// Runs `steps` for 1 to lane_count rows. Lanes past the last row hold anything afterwards.
 void run_steps(std::span<const Step> steps, const Frame& frame, std::span<const std::int32_t> rows,
                float* workspace);
+
+/// The same for the lane_count rows from `first` on.
+void run_steps_from(std::span<const Step> steps, const Frame& frame, std::int32_t first,
+                    float* workspace);
 
 /// Registers of a workspace: the lanes of column k start at values + places[k].
 struct Columns {

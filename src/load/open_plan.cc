@@ -8,12 +8,15 @@
 #include "fuse/fuse.h"
 #include "fuse/trace_tail.h"
 #include "graph/edit.h"
-#include "host/preprocess/pixel_units.h"
 #include "infer/head/head_tail.h"
 #include "infer/infer.h"
+#include "infer/infer_detection.h"
 #include "infer/labels.h"
+#include "infer/nms/peel_nms.h"
+#include "load/float_plan.h"
 #include "load/plan_tail.h"
 #include "load/read_model.h"
+#include "load/recorded_call.h"
 #include "load/tflite/tflite_plan.h"
 #include "open/host_side.h"
 #include "open/postamble_kernels.h"
@@ -26,36 +29,10 @@ using plan::Stage;
 
 namespace fs = std::filesystem;
 
-// Gives a plan that describes only the device's outputs a float input for photos, so that it can
-// keep the preprocessing that the user states.
-void add_photo_input(Plan& plan, Shape shape) {
-  const Size size = plan.frame_size;
-  if (shape.empty()) shape = {1, 3, size.height, size.width};
-  const bool channels_last = shape[1] > 4;
-  plan.preprocessing = {.size = size, .channels_last = channels_last};
-  if (shape[channels_last ? 3 : 1] == 1) plan.preprocessing->color = ColorOrder::grey;
-  shape[0] = batch_of(plan);
-  std::string name = "photo";
-  while (std::ranges::count(plan.tensors, name, &TensorSpec::name) > 0) name += "_";
-  plan.tensors.push_back({.name = name, .shape = shape});
-  plan.inputs = plan.stages[0].inputs = {name};
-}
-
-// The settings that the options state, in either of their two forms.
-PhotoOptions stated_settings(const LoadOptions& options) {
-  PhotoOptions stated = options.photo;
-  if (const std::optional<Preprocessing>& whole = options.preprocessing) {
-    stated = {stated.fit.value_or(whole->fit), stated.color.value_or(whole->color),
-              stated.mean.value_or(whole->mean), stated.std.value_or(whole->std)};
-  }
-  return stated;
-}
-
 void apply_preprocessing(OpenPlan& model, const LoadOptions& options) {
   Plan& plan = model.plan;
-  const PhotoOptions stated = stated_settings(options);
+  const PhotoOptions stated = statement_of(options).photo;
   if (!stated.fit && !stated.color && !stated.mean && !stated.std) return;
-  if (plan.inputs.empty() && plan.frame_size != Size{}) add_photo_input(plan, model.source_input);
   if (!plan.preprocessing) {
     fail(ErrorCode::invalid_argument,
          "model '{}' has no input for a photo of a known size, so it cannot take --fit, --color, "
@@ -64,17 +41,8 @@ void apply_preprocessing(OpenPlan& model, const LoadOptions& options) {
   }
   Preprocessing& settings = *plan.preprocessing;
   if (options.preprocessing) settings.fill = options.preprocessing->fill;
-  settings.fit = stated.fit.value_or(settings.fit);
-  if (settings.color != ColorOrder::grey && stated.color == ColorOrder::grey) {
-    fail(ErrorCode::invalid_argument, "model '{}' reads three colours; give rgb or bgr", plan.name);
-  }
-  if (settings.color != ColorOrder::grey) settings.color = stated.color.value_or(settings.color);
-  if (!stated.mean && !stated.std) return;
-  const Preprocessing before = settings;
-  settings.mean = stated.mean.value_or(settings.mean);
-  settings.std = stated.std.value_or(settings.std);
-  if (settings != before) host::require_pixel_units(settings.mean, settings.std);
-  plan.unexplained_input_range.reset();
+  infer::apply_stated(stated, settings);
+  if (stated.mean || stated.std) plan.unexplained_input_range.reset();
 }
 
 // Turns a head that the task states into a part of the tail, and the task into an ordinary one.
@@ -100,13 +68,58 @@ void apply_task(OpenPlan& model, Task task) {
   model.plan.task = std::move(task);
 }
 
+// An NMS says nothing of which axis comes first, of the units, or of what further columns hold.
+// There are no photos for a trial here, so the graph must show those.
+Task task_of_peeled_nms(const infer::PeeledNms& peeled, const Plan& plan) {
+  const bool has_unknown_columns =
+      !peeled.task.keypoints.empty() && !peeled.graph.metadata.contains("kpt_shape");
+  const std::optional<Task> task =
+      infer::overruled_by_graph(peeled.task, peeled.graph, plan.tensors);
+  if (!task || has_unknown_columns || !infer::shows_boxes(*task, peeled.graph, plan.tensors)) {
+    fail(ErrorCode::bad_task,
+         "the tail ends in an NMS, but does not show the form of its {}; check this task against "
+         "the model, and give it with --task: {}",
+         has_unknown_columns ? "further columns" : "boxes",
+         infer::on_one_line(task.value_or(peeled.task)));
+  }
+  note("inferred the task from the graph's NMS: {}", infer::on_one_line(*task));
+  return *task;
+}
+
+// Moves an NMS at the end of the tail into the task, so that the rest of the tail can be fused.
+void peel_tail(OpenPlan& model) {
+  Plan& plan = model.plan;
+  // A Postamble runs the graph as it is written, or a kernel that gives its outputs.
+  if (plan.postamble || (plan.task && plan.task->kind != TaskKind::detect)) return;
+  const bool reads_results = plan.task && !plan.task->graph_nms;
+  const std::optional<infer::PeeledNms> peeled =
+      reads_results ? infer::peel_nms_as_stated(model.tail, plan.input_size(), *plan.task)
+                    : infer::peel_nms(model.tail, plan.input_size());
+  if (!peeled) return;
+  if (reads_results) plan.task = peeled->task;
+  if (!plan.task) plan.task = task_of_peeled_nms(*peeled, plan);
+  replace_tail(model, peeled->graph);
+}
+
+void find_task(OpenPlan& model) {
+  peel_tail(model);
+  if (!model.plan.task) model.plan.task = infer::infer_task(model.tail, model.plan.tensors);
+}
+
+void add_labels_to_task(OpenPlan& model) {
+  if (model.has_stored_labels && !model.given_labels) return;
+  infer::settle_labels(*model.plan.task, model.tail, model.given_labels);
+}
+
 }  // namespace
 
 OpenPlan open_stages(const fs::path& path, const LoadOptions& options) {
   if (formats::is_tflite_path(path) && options.tensors.empty()) {
     return open_tflite_stages(path, options);
   }
-  return with_options(read_model(path, options), options);
+  OpenPlan model = read_model(path, options);
+  if (options.tensors.empty()) require_seamless_tiles(model.plan, options.sample);
+  return with_options(std::move(model), options);
 }
 
 OpenPlan with_options(OpenPlan model, const LoadOptions& options) {
@@ -128,10 +141,8 @@ void refuse_unused_tensors(const fs::path& path, const LoadOptions& options) {
 }
 
 void complete_task(OpenPlan& model) {
-  std::optional<Task>& task = model.plan.task;
-  if (!task) task = infer::infer_task(model.tail, model.plan.tensors);
-  if (model.has_stored_labels && !model.given_labels) return;
-  infer::settle_labels(*task, model.tail, model.given_labels);
+  find_task(model);
+  add_labels_to_task(model);
 }
 
 OpenPlan open_plan(const fs::path& path, const LoadOptions& options) {
@@ -142,16 +153,14 @@ OpenPlan open_plan(const fs::path& path, const LoadOptions& options) {
 
 std::string package_bytes(OpenPlan model) {
   Plan& plan = model.plan;
-  if (!plan.task) {
-    try {
-      plan.task = infer::infer_task(model.tail, plan.tensors);
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::bad_task) throw;
-      warn("the package gets no task and no row program, as {}", error.what());
-      return formats::package_bytes(plan);
-    }
+  try {
+    find_task(model);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::bad_task) throw;
+    warn("the package gets no task and no row program, as {}", error.what());
+    return formats::package_bytes(plan);
   }
-  complete_task(model);
+  add_labels_to_task(model);
   plan.row_program = fuse::stored_row_program(model.tail, *plan.task).value_or("");
   if (plan.row_program.empty() && !plan.postamble) {
     warn(

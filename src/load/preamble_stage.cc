@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "amble/convert.h"
+#include "base/element.h"
 #include "base/error.h"
 #include "base/reshape.h"
 #include "base/shape.h"
@@ -10,6 +12,8 @@
 #include "fuse/preamble.h"
 #include "graph/edit.h"
 #include "graph/onnx_io.h"
+#include "graph/session.h"
+#include "infer/source_graph.h"
 
 namespace amble::load {
 namespace {
@@ -42,6 +46,34 @@ void match_output(TensorSpec& input, const Graph& graph, const std::string& outp
   fail(ErrorCode::bad_model,
        "the preamble of {} gives {}, but the device takes {}; use the files of one build", origin,
        shape_text(shape), shape_text(input.shape));
+}
+
+// What a preamble makes of a black photo and of a white one.
+formats::ValueRange range_behind(const Graph& preamble, Preprocessing settings) {
+  settings.fit = Fit::stretch;
+  const graph::Session session(preamble, {.optimize = false});
+  infer::Feeder feeder(preamble, settings);
+  formats::ValueRange range = {formats::any_range[1], formats::any_range[0]};
+  for (const std::uint8_t level : {0, 255}) {
+    std::vector<Tensor> outputs;
+    session.run(feeder.calls({.image = {PixelFormat::grey, {1, 1}, {&level}}})[0], outputs);
+    const Tensor& output = outputs[0];
+    std::vector<float> values(element_count(output.shape));
+    unpack({"preamble", output.type, output.shape}, output.bytes, values);
+    for (const float value : values) range = {std::min(range[0], value), std::max(range[1], value)};
+  }
+  return range;
+}
+
+void scale_pixels_before(plan::Plan& plan, const Graph& preamble) {
+  if (!plan.preprocessing || !is_floating(preamble.types.at(preamble.inputs[0]).type)) return;
+  if (preamble.inputs.size() > 1) {
+    plan.unexplained_input_range = formats::any_range;
+    return;
+  }
+  formats::scale_pixels_to_codes(plan, plan.tensor(plan.inputs[0]), [&](const auto& settings) {
+    return range_behind(preamble, settings);
+  });
 }
 
 void add_preamble_stage(plan::Plan& plan, Graph graph) {
@@ -92,6 +124,7 @@ void set_preamble(plan::Plan& plan, const std::string& origin) {
       return;
     }
   }
+  scale_pixels_before(plan, graph);
   add_preamble_stage(plan, graph);
 }
 

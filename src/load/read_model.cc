@@ -5,9 +5,12 @@
 #include "base/element.h"
 #include "formats/export_metadata.h"
 #include "formats/model_files.h"
+#include "formats/pixel_scaling.h"
 #include "graph/onnx_io.h"
 #include "host/binding/binder.h"
+#include "infer/first_layer.h"
 #include "infer/head/exported_head.h"
+#include "infer/source_graph.h"
 #include "load/plan_tail.h"
 #include "load/preamble_stage.h"
 #include "load/source_tail.h"
@@ -30,10 +33,52 @@ void join_user_tail(OpenPlan& model, const fs::path& path) {
   replace_tail(model, graph::join_tail(model.tail, path, model.plan.input_size()));
 }
 
+// Gives a plan that describes only the device's outputs a float input for photos, if their size is
+// known. `shape` is that of the source model's input, or empty. Nothing says how to scale pixels.
+void add_photo_input(Plan& plan, Shape shape) {
+  const Size size = plan.frame_size;
+  if (!plan.inputs.empty() || plan.stages.empty() || size == Size{}) return;
+  if (shape.size() != 4) shape = {1, 3, size.height, size.width};
+  const bool channels_last = shape[1] > 4;
+  plan.preprocessing = {.size = size, .channels_last = channels_last};
+  plan.unexplained_input_range = formats::any_range;
+  if (shape[channels_last ? 3 : 1] == 1) plan.preprocessing->color = ColorOrder::grey;
+  shape[0] = batch_of(plan);
+  std::string name = "photo";
+  while (std::ranges::count(plan.tensors, name, &TensorSpec::name) > 0) name += "_";
+  plan.tensors.push_back({.name = name, .shape = shape});
+  plan.inputs = plan.stages[0].inputs = {name};
+}
+
+// Ultralytics' models all take pixels divided by 255, as Preprocessing does by default.
+void take_exporters_pixels(OpenPlan& model) {
+  Plan& plan = model.plan;
+  const auto states = [&](const char* key, const char* value) {
+    const auto found = model.tail.metadata.find(key);
+    return found != model.tail.metadata.end() && found->second == value;
+  };
+  if (!plan.preprocessing || plan.unexplained_input_range != formats::any_range) return;
+  if (!states("author", "Ultralytics")) return;
+  plan.unexplained_input_range.reset();
+  if (states("task", "classify")) plan.preprocessing->fit = Fit::crop;
+}
+
+// No build states its colour order, but the weights of its source model show it.
+void take_color_order(Plan& plan, const Graph& source, const LoadOptions& options) {
+  const std::optional<Preprocessing> photo = infer::default_preprocessing(source);
+  if (!plan.preprocessing || !photo || options.preprocessing || options.photo.color) return;
+  const std::optional<infer::FirstLayer> layer = infer::measure_first_layer(source, *photo);
+  if (!layer || !layer->reads_blue_first() || plan.preprocessing->color == ColorOrder::grey) return;
+  plan.preprocessing->color = ColorOrder::bgr;
+  note("took --color bgr, as the source's first layer gives least weight to its first channel");
+}
+
 void set_source_tail(OpenPlan& model, const Graph& source, const LoadOptions& options,
                      AxisOrder axes) {
   Plan& plan = model.plan;
   if (plan.input_size() == Size{}) plan.frame_size = image_size(source);
+  add_photo_input(plan, model.source_input);
+  take_color_order(plan, source, options);
   const BoundTail bound = derive_tail(plan, source, options, axes == AxisOrder::channels_last);
   plan.outputs = bound.feeds;
   model.tail = set_tail(plan, bound.graph, bound.feeds);
@@ -211,6 +256,15 @@ OpenPlan read_graph_file(const fs::path& path, const LoadOptions& options) {
   return model;
 }
 
+OpenPlan read_by_kind(const fs::path& path, const LoadOptions& options) {
+  if (formats::is_graph_path(path)) return read_graph_file(path, options);
+  if (!options.tensors.empty() && formats::lacks_tensors(path)) {
+    return read_compiled_file(path, options);
+  }
+  const ModelFiles files = formats::find_model(path);
+  return files.vendor == nullptr ? read_package(files, options) : read_build(files, options);
+}
+
 }  // namespace
 
 bool still_fits(const Task& task, const Graph& tail) {
@@ -228,12 +282,10 @@ void replace_tail(OpenPlan& model, const Graph& tail) {
 }
 
 OpenPlan read_model(const fs::path& path, const LoadOptions& options) {
-  if (formats::is_graph_path(path)) return read_graph_file(path, options);
-  if (!options.tensors.empty() && formats::lacks_tensors(path)) {
-    return read_compiled_file(path, options);
-  }
-  const ModelFiles files = formats::find_model(path);
-  return files.vendor == nullptr ? read_package(files, options) : read_build(files, options);
+  OpenPlan model = read_by_kind(path, options);
+  add_photo_input(model.plan, model.source_input);
+  take_exporters_pixels(model);
+  return model;
 }
 
 }  // namespace amble::load

@@ -1,8 +1,6 @@
 #include "load/source_tail.h"
 
 #include <algorithm>
-#include <fstream>
-#include <numeric>
 #include <ranges>
 #include <utility>
 
@@ -15,6 +13,7 @@
 #include "graph/onnx_io.h"
 #include "host/binding/match.h"
 #include "load/plan_tail.h"
+#include "load/recorded_call.h"
 #include "load/tail_binding.h"
 
 namespace amble::load {
@@ -48,27 +47,6 @@ Shape without_unit_axes(const Shape& shape) {
   return is_vector(shape) ? Shape{1, shape[1]} : shape;
 }
 
-// The first device call in a file, by the name of each tensor. Empty if the file is too short.
-std::map<std::string, std::string> read_sample(const Plan& plan,
-                                               const std::filesystem::path& path) {
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return {};
-  const std::vector<TensorSpec> tensors = plan.decoder_tensors();
-  const BufferMap map = map_buffers(tensors);
-  const std::int64_t call_size = std::reduce(map.sizes.begin(), map.sizes.end());
-  if (std::cmp_less(std::filesystem::file_size(path, ignored), call_size)) return {};
-  std::ifstream file(path, std::ios::binary);
-  std::vector<std::string> buffers;
-  for (const std::int64_t size : map.sizes) {
-    if (!file.read(buffers.emplace_back(size, '\0').data(), size)) return {};
-  }
-  std::map<std::string, std::string> sample;
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    sample[tensors[i].name] = buffers[map.buffer_of_tensor[i]];
-  }
-  return sample;
-}
-
 void apply_choice(Head& head, std::string choice, const Graph& source) {
   for (const auto& [word, content] :
        {std::pair{"logits", Content::logits}, std::pair{"probabilities", Content::probabilities}}) {
@@ -99,7 +77,7 @@ std::vector<Head> heads_of(const Plan& plan, const Graph& source, const LoadOpti
     fail(ErrorCode::invalid_argument, "--bind names '{}', but the device's outputs are {}", output,
          join(plan.outputs));
   }
-  std::map<std::string, std::string> sample = read_sample(plan, options.sample);
+  std::map<std::string, std::string> sample = read_first_call(plan, options.sample);
   std::vector<Head> heads;
   for (const std::string& name : plan.outputs) {
     const TensorSpec& tensor = plan.tensor(name);

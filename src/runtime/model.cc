@@ -168,6 +168,10 @@ const std::vector<TensorSpec>& Model::outputs() const {
   return impl_->work().schedule().outputs;
 }
 
+std::map<std::string, std::string> Model::activations() const {
+  return impl_->work().activations();
+}
+
 int Model::batch() const {
   return impl_->work().batch();
 }

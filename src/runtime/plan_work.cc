@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "base/tensor_spec.h"
+#include "host/decode/decoder_impl.h"
 #include "host/preprocess/image.h"
 
 namespace amble::runtime {
@@ -47,6 +48,7 @@ PlanWork::PlanWork(ModelParts parts, const RunOptions& options)
   }
   if (schedule_.decoder) {
     decoders_.assign(options.host_threads, *schedule_.decoder);
+    keep_activations(*schedule_.decoder);
     task_ = schedule_.decoder->task();
     batch_ = schedule_.decoder->batch();
   } else if (!schedule_.inputs[0].shape.empty()) {
@@ -191,8 +193,24 @@ void PlanWork::run(int stage, int thread, Workspace& workspace, Outcome* outcome
   step.programs[thread].run(frame.reads, frame.writes);
 }
 
+std::map<std::string, std::string> PlanWork::activations() const {
+  const std::lock_guard lock(activations_mutex_);
+  return activations_;
+}
+
+void PlanWork::keep_activations(Decoder& decoder) {
+  const std::lock_guard lock(activations_mutex_);
+  for (const auto& [name, activation] : decoder.impl().activations()) {
+    if (activation) activations_[name] = host::activation_name(*activation);
+  }
+}
+
 void PlanWork::decode(int thread, Frame& frame, Outcome& outcome) {
   gather(frame.buffers, schedule_.output_buffers, frame.reads);
+  if (frame.on_buffers && !decoders_.empty()) {
+    decoders_[thread].impl().examine_values(frame.reads, 0);
+    keep_activations(decoders_[thread]);
+  }
   if (frame.on_buffers) frame.on_buffers(frame.reads);
   outcome.results.resize(decoders_.empty() ? 0 : frame.samples);
   for (int sample = 0; sample < std::ssize(outcome.results); ++sample) {

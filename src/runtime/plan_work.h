@@ -1,7 +1,10 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "formats/pixel_scaling.h"
@@ -25,6 +28,7 @@ class PlanWork final : public Work {
   const std::optional<Preprocessing>& preprocessing() const { return preprocessing_; }
   const Task& task() const { return task_; }
   int batch() const { return batch_; }
+  std::map<std::string, std::string> activations() const;
 
  private:
   struct Frame;
@@ -34,6 +38,7 @@ class PlanWork final : public Work {
   void write_images(Frame& frame) const;
   void write_tensor(const TensorView& view, std::size_t input, Frame& frame) const;
   void let_caller_prepare(const Request& request, Frame& frame) const;
+  void keep_activations(Decoder& decoder);
   void decode(int thread, Frame& frame, Outcome& outcome);
 
   std::shared_ptr<Device> device_;
@@ -45,6 +50,8 @@ class PlanWork final : public Work {
   int batch_ = 1;
   std::vector<StageInfo> stages_;
   std::vector<Decoder> decoders_;  ///< One for each host thread.
+  mutable std::mutex activations_mutex_;
+  std::map<std::string, std::string> activations_;
 };
 
 }  // namespace amble::runtime

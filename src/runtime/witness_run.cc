@@ -13,6 +13,7 @@
 #include "host/preprocess/input_levels.h"
 #include "runtime/host_stage.h"
 #include "runtime/input_scalings.h"
+#include "runtime/witnessed_gates.h"
 
 namespace amble::runtime {
 namespace {
@@ -95,8 +96,9 @@ void WitnessRun::pass_host_stage(const plan::Stage& stage) {
   run_stage(load_on_host(parts_.plan, stage, parts_.host.get()), held_);
 }
 
-StageTensors WitnessRun::pass_device_stage(const plan::Stage& stage,
+StageTensors WitnessRun::pass_device_stage(plan::Stage& stage,
                                            const std::shared_ptr<LoadedProgram>& program) {
+  WitnessedGates gates(parts_.plan, stage);
   StageTensors bound = {.inputs = tensors_.adopt_inputs(stage, *program)};
   const std::vector<TensorSpec> wanted = parts_.plan.tensors_named(stage.outputs);
   tensors_.naming_stage(stage, [&] { require_candidates(wanted, program->outputs()); });
@@ -123,6 +125,9 @@ StageTensors WitnessRun::pass_device_stage(const plan::Stage& stage,
   bound.outputs =
       tensors_.adopt_outputs(stage, *program, host::clues_from(attempt.testimony, wanted));
   take_outputs(stage, attempt, *program, bound.outputs);
+  WitnessedGates::Call call = {program->outputs(), attempt.outputs, activations_};
+  for (const WitnessedTensor& tensor : report_.tensors) call.axes[tensor.name] = tensor.axes;
+  gates.find(call, bound.outputs);
   return bound;
 }
 

@@ -27,10 +27,10 @@ class WitnessRun {
 
   void pass_host_stage(const plan::Stage& stage);
 
-  /// As DeviceTensors::adopt. It also sets the plan's preprocessing to what the device takes.
+  /// As DeviceTensors::adopt. It also sets the plan's preprocessing to what the device takes, and
+  /// the stage's gates to those that the device has.
   /// Throws, after noting that in the report, if no reading of the buffers agrees with the witness.
-  StageTensors pass_device_stage(const plan::Stage& stage,
-                                 const std::shared_ptr<LoadedProgram>& program);
+  StageTensors pass_device_stage(plan::Stage& stage, const std::shared_ptr<LoadedProgram>& program);
 
   const host::AppliedActivations& activations() const { return activations_; }
 

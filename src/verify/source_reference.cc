@@ -11,6 +11,7 @@
 #include "graph/as_written.h"
 #include "graph/codes.h"
 #include "graph/edit.h"
+#include "graph/integer_products.h"
 #include "infer/source_graph.h"
 #include "json/json.h"
 
@@ -37,9 +38,23 @@ std::set<std::string> changed_by_peeling(const compiler::SourceModel& source) {
   return changed;
 }
 
+// The values that ONNX Runtime may get wrong if it reads the file by itself.
+std::set<std::string> after_faulty_products(const graph::Graph& graph) {
+  std::set<std::string> values;
+  const auto follows = [&](const std::string& name) { return values.contains(name); };
+  for (const graph::Node& node : graph.nodes) {
+    if (graph::is_faulty_integer_product(graph, node) ||
+        std::ranges::any_of(node.reads(), follows)) {
+      values.insert(node.outputs.begin(), node.outputs.end());
+    }
+  }
+  return values;
+}
+
 // The names that mean the same in the file and in the source model's graph.
 std::set<std::string> shared_names(const compiler::SourceModel& source) {
   std::set<std::string> names = graph::read_computed_names(source.file);
+  for (const std::string& name : after_faulty_products(source.original)) names.erase(name);
   if (source.peeled) {
     for (const std::string& name : changed_by_peeling(source)) names.erase(name);
   }

@@ -130,7 +130,7 @@ class Verifier {
     std::ranges::sort(result.tensors, {}, &TensorNoise::signal_to_noise);
     result.checks.push_back(quantization_check(quantization_tolerance));
     result.checks.push_back({"decoder",
-                             text("of the results differ from ONNX Runtime's: {:.0f} of {:.0f}",
+                             text("as a share: {:.0f} of {:.0f} results differ from ONNX Runtime's",
                                   differences_.differing, differences_.total),
                              differences_.share(),
                              tested_.task().kind == TaskKind::segment ? tied_pixel_tolerance : 0});
@@ -140,13 +140,12 @@ class Verifier {
  private:
   Check quantization_check(double tolerance) const {
     if (const verifier::Tally results = lost_.tally(); results.total > 0) {
-      return {"quantization",
-              "of the results are lost or new: " + lost_.describe(tested_.task().kind),
-              results.share(), tolerance};
+      return {"quantization", "as a share: " + lost_.describe(tested_.task().kind), results.share(),
+              tolerance};
     }
     if (changed_pixels_.total > 0) {
       return {"quantization",
-              text("of the pixels change class: {:.0f} of {:.0f}", changed_pixels_.differing,
+              text("as a share: {:.0f} of {:.0f} pixels change class", changed_pixels_.differing,
                    changed_pixels_.total),
               changed_pixels_.share(), tolerance};
     }

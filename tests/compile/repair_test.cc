@@ -83,6 +83,22 @@ TEST_F(Repair, LeavesAModelThatLosesLittleAsItIs) {
   EXPECT_THAT(messages.text(), Not(HasSubstr("to lower the loss")));
 }
 
+TEST_F(Repair, LeavesRoomOnCoarsePlanesForWhatTheSamplesDidNotShow) {
+  const auto filled_with = [](double level) {
+    std::vector<double> values(std::size_t{32} * 32, level);
+    values[5] = 1;  // The input's own range is the same for every level.
+    Tensor photo = make_tensor(ElementType::float32, {1, 1, 32, 32}, values);
+    photo.name = "x";
+    return photo;
+  };
+  use(R"(g (float[1,1,32,32] x) => (float[] y) <float[1,1,2,2] w = {0.5,0.5,0.5,0.5}> {
+    y = Conv<strides=[16,16]>(x, w) })");
+  options.calibration = {1, [&](int) { return Sample{.tensors = {filled_with(0.5)}}; }};
+  parts = compiler::compile_parts(model, options, false).parts;
+  ASSERT_TRUE(parts.front().on_device);
+  EXPECT_NEAR(to_doubles(test::run_parts(parts, {filled_with(0.6)})[0]).back(), 1.2, 0.02);
+}
+
 const char* const unlike_outputs = R"(g (float[1,2,8,8] x) => (float[] y)
     <float[2,2,1,1] w = {200,100,1,-0.5}> { y = Conv(x, w) })";
 
@@ -113,6 +129,14 @@ TEST_F(Repair, LeavesACheapSensitiveLayerToTheHost) {
   EXPECT_LT(compiled_error(), 0.03);
   EXPECT_FALSE(parts.front().on_device);
   EXPECT_THAT(messages.text(), HasSubstr("left to the host Conv 'spoiler'"));
+  expect_verifies();
+}
+
+TEST_F(Repair, CopesWithAClampOnTheHostRightAfterTheDevice) {
+  use(R"(g (float[1,4,8,8] x, float[4,4,1,1] w_a) => (float[] y) {
+    a = Conv(x, w_a) r = Relu(a) y = Neg(r) })");
+  use_profile(R"("quantization": {"type": "int8"}, "operators": [{"ops": ["Conv"]}])");
+  EXPECT_LT(compiled_error(), 0.03);
   expect_verifies();
 }
 

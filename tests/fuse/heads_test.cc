@@ -170,6 +170,19 @@ TEST(Masks, EqualTheDenseOnesInAnyFrame) {
   }
 }
 
+TEST(Masks, AreTheSameWhetherMadeTogetherOrOneByOne) {
+  const Graph tail = mask_tail();
+  const RawFrame frame = random_frame(float_inputs(tail), -4, 2);
+  Decoder decoder = fuse::make_decoder(tail, frame.tensors(), infer::infer_task(tail), fixture_size,
+                                       Engine::fused);
+  const Results together = frame.decoded_by(decoder, {.iou = 1});
+  ASSERT_GT(together.masks.size(), 64);
+  Results singly = frame.decoded_by(decoder, {.iou = 1, .masks = false});
+  for (std::size_t i = 0; i < singly.masks.size(); ++i) decoder.make_mask(i, singly);
+  EXPECT_EQ(singly.masks, together.masks);
+  EXPECT_EQ(singly.mask_pixels, together.mask_pixels);
+}
+
 TEST(Masks, AreMadeOnDemandAndOnlyInsideTheBox) {
   const Graph tail = mask_tail();
   RawFrame frame = random_frame(float_inputs(tail), -9, -8);

@@ -27,5 +27,18 @@ TEST(Unpacking, GivesWhatTheGraphGivesInEveryLayout) {
   }
 }
 
+TEST(Unpacking, TakesTheSigmoidsOfAWholeTensor) {
+  const graph::Graph tail = test::tail_from("(float[1,5,5,5] x) => (float[] y) { y = Sigmoid(x) }");
+  for (unsigned layout = 0; layout < test::device_layout_count; ++layout) {
+    const TensorSpec spec = {"x", ElementType::int8, {1, 5, 5, 5}, {{0.1f}, {3}}};
+    test::RawFrame frame({test::in_device_layout(spec, layout)});
+    for (int i = 0; i < 125; ++i) frame.set(0, i, 2 * i - 125);
+    Decoder decoder = fuse::make_decoder(tail, frame.tensors(), {}, {}, Engine::fused);
+    const std::vector<double> given = to_doubles(frame.decoded_by(decoder).tensors.at(0));
+    const std::vector<double> expected = to_doubles(test::dense_outputs(tail, frame)[0]);
+    for (int i = 0; i < 125; ++i) ASSERT_NEAR(given.at(i), expected.at(i), 1e-6) << layout;
+  }
+}
+
 }  // namespace
 }  // namespace amble

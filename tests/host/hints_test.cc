@@ -8,6 +8,7 @@
 #include "base/element.h"
 #include "base/tensor_spec.h"
 #include "host/bound/gate.h"
+#include "host/bound/hint_evidence.h"
 #include "host/program/builder.h"
 #include "support/raw_frame.h"
 
@@ -49,11 +50,13 @@ class RandomDevice {
     tensors = {scores, tensor("bound", 1, logits && !hint.of_sigmoids)};
   }
 
-  test::RawFrame frame() {
+  // Each element is high once in `rarity`, unless its class is the `absent` one.
+  test::RawFrame frame(unsigned rarity = 60, int absent = -1) {
     test::RawFrame raw(tensors);
     std::vector<double> values(std::size_t{hinted_classes} * hinted_rows);
     for (int i = 0; i < std::ssize(values); ++i) {
-      const double logit = chance(60) ? between(-4, 5) : between(-20, -7);
+      const bool is_high = chance(rarity) && i / hinted_rows != absent;
+      const double logit = is_high ? between(-4, 5) : between(-20, -7);
       values[i] = logits ? logit : sigmoid(logit);
       raw.set(0, i, code_for(tensors[0], values[i], false));
     }
@@ -61,10 +64,12 @@ class RandomDevice {
     for (int row = 0; row < hinted_rows; ++row) {
       double bound = hint.kind == GateHint::Kind::sum ? 0 : -INFINITY;
       for (int i = row; i < std::ssize(values); i += hinted_rows) {
-        const double term = hint.of_sigmoids ? sigmoid(values[i]) : values[i];
+        if (i / hinted_rows == ignored_class) continue;
+        const double term =
+            hint.of_sigmoids ? std::min(sigmoid(values[i]), sigmoid_limit) : values[i];
         bound = hint.kind == GateHint::Kind::sum ? bound + term : std::max(bound, term);
       }
-      bound = std::min<double>(bound, hint.limit) - hint.slack;
+      bound = std::min<double>(bound * factor, hint.limit) - hint.slack;
       raw.set(1, row, code_for(tensors[1], bound, truncates_));
     }
     return raw;
@@ -75,6 +80,10 @@ class RandomDevice {
   bool logits = false;
   GateHint hint;
   std::vector<TensorSpec> tensors;
+  // Ways in which its output can fail to be the bound that the hint says.
+  int ignored_class = -1;
+  double factor = 1;
+  double sigmoid_limit = 1;
 
  private:
   bool chance(unsigned one_in) { return random_() % one_in == 0; }
@@ -107,25 +116,95 @@ class RandomDevice {
   bool truncates_ = false;
 };
 
+// Each of the higher scores, and a few of the lowest, is just above one of the thresholds tried.
+void expect_no_row_dropped(host::Gate& gate, const test::RawFrame& raw, bool logits) {
+  const std::array bytes = {raw.buffers()[0].data(), raw.buffers()[1].data()};
+  const std::vector<double> values = to_doubles(raw.values(0));
+  for (int i = 0; i < std::ssize(values); ++i) {
+    const double score = logits ? RandomDevice::sigmoid(values[i]) : values[i];
+    if (score <= 0 || (score < 0.01 && i % 200 != 0)) continue;
+    const auto threshold = static_cast<float>(score * (1 - 1e-5));
+    ASSERT_TRUE(std::ranges::binary_search(gate.survivors({bytes}, threshold), i % hinted_rows))
+        << "element " << i;
+  }
+}
+
+bool scans_the_bound(const host::Gate& gate) {
+  return gate.explain(0.25f).find("'bound'") != std::string::npos;
+}
+
 TEST(HintedGate, NeverDropsARowThatPasses) {
   int hinted = 0;
   for (unsigned seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
     RandomDevice device(seed);
-    const test::RawFrame raw = device.frame();
-    const std::array bytes = {raw.buffers()[0].data(), raw.buffers()[1].data()};
     host::Gate gate = hinted_gate(device.tensors, device.hint, device.logits);
-    const std::vector<double> values = to_doubles(raw.values(0));
-    // Each of the higher scores, and a few of the lowest, is just above a threshold.
-    for (int i = 0; i < std::ssize(values); ++i) {
-      const double score = device.logits ? RandomDevice::sigmoid(values[i]) : values[i];
-      if (score <= 0 || (score < 0.01 && i % 200 != 0)) continue;
-      const auto threshold = static_cast<float>(score * (1 - 1e-5));
-      ASSERT_TRUE(std::ranges::binary_search(gate.survivors({bytes}, threshold), i % hinted_rows))
-          << "seed " << seed << ", element " << i;
-    }
-    hinted += gate.explain(0.25f).find("'bound'") != std::string::npos ? 1 : 0;
+    expect_no_row_dropped(gate, device.frame(), device.logits);
+    hinted += scans_the_bound(gate) ? 1 : 0;
   }
   EXPECT_GT(hinted, 100);
+}
+
+host::SeenOutput seen_output(const test::RawFrame& raw, int tensor) {
+  return {raw.tensors()[tensor], raw.buffers()[tensor]};
+}
+
+std::optional<GateHint> established_by(const test::RawFrame& raw) {
+  return host::established_hint(seen_output(raw, 0), seen_output(raw, 1));
+}
+
+TEST(HintEvidence, OfOneFrameGivesAGateThatHoldsForOthers) {
+  int established = 0;
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
+    RandomDevice device(seed);
+    const test::RawFrame photo = device.frame(12);
+    EXPECT_FALSE(host::contradicts(device.hint, seen_output(photo, 0), seen_output(photo, 1)));
+    const std::optional<GateHint> hint = established_by(photo);
+    if (!hint) continue;
+    ++established;
+    host::Gate gate = hinted_gate(device.tensors, *hint, device.logits);
+    expect_no_row_dropped(gate, device.frame(), device.logits);
+  }
+  EXPECT_GT(established, 30);
+}
+
+TEST(HintEvidence, EstablishesNoOutputThatLeavesOutAClassOrShrinksTheScores) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
+    RandomDevice device(seed);
+    device.ignored_class = static_cast<int>(seed % hinted_classes);
+    EXPECT_FALSE(established_by(device.frame(12)));
+    EXPECT_FALSE(established_by(device.frame(12, device.ignored_class)));
+    device.ignored_class = -1;
+    device.factor = seed % 2 == 0 ? 0.7 : 1.0 / hinted_classes;
+    EXPECT_FALSE(established_by(device.frame(12)));
+  }
+}
+
+TEST(UnconfirmedGate, IsUsedOnlyIfTheDeviceDoesNotClipItsSigmoids) {
+  int confirmed = 0;
+  for (unsigned seed = 0; seed < 120; ++seed) {
+    SCOPED_TRACE(seed);
+    RandomDevice device(seed / 2);
+    if (!device.hint.of_sigmoids) continue;
+    device.hint.unconfirmed = true;
+    device.sigmoid_limit = seed % 2 == 0 ? 1 : 0.1;
+    host::Gate gate = hinted_gate(device.tensors, device.hint, true);
+    for (int number = 0; number < 12; ++number) {
+      const test::RawFrame raw = device.frame();
+      const std::array bytes = {raw.buffers()[0].data(), raw.buffers()[1].data()};
+      const std::span<const std::int32_t> rows = gate.survivors({bytes}, 0.25f);
+      const std::vector<double> logits = to_doubles(raw.values(0));
+      for (int i = 0; i < std::ssize(logits); ++i) {
+        if (RandomDevice::sigmoid(logits[i]) < 0.2501) continue;
+        ASSERT_TRUE(std::ranges::binary_search(rows, i % hinted_rows)) << "element " << i;
+      }
+    }
+    const bool waits = gate.explain(0.25f).find("confirmed") != std::string::npos;
+    confirmed += seed % 2 == 0 && scans_the_bound(gate) && !waits ? 1 : 0;
+  }
+  EXPECT_GT(confirmed, 8);
 }
 
 class SumGate : public testing::Test {

@@ -74,6 +74,21 @@ TEST(Lanes, EveryOperationFollowsItsScalarTwin) {
   });
 }
 
+TEST(Lanes, ExponentialsAreCloseOverTheirWholeRange) {
+  test::for_each_instruction_set([] {
+    for (const Op op : {Op::exp, Op::sigmoid}) {
+      for (int first = -110; first < 110; ++first) {
+        Workspace w = {};
+        for (int i = 0; i < 56; ++i) w[i] = static_cast<float>(first + i / 56.0);
+        run(computing(op), 56, w);
+        for (int i = 0; i < 56; ++i) {
+          expect_close(w[3 * kernels::lane_count + i], kernels::evaluate(op, w[i]));
+        }
+      }
+    }
+  });
+}
+
 TEST(Lanes, ResultsStayWithinTheirBounds) {
   test::for_each_instruction_set([] {
     std::mt19937 random(2);

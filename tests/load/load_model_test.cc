@@ -9,7 +9,7 @@
 #include "support/paths.h"
 #include "support/tile_detector.h"
 
-// From docs/running.md.
+// From docs/reference/running.md.
 void count_objects(const std::string& package, const std::vector<amble::Image>& frames);
 
 namespace amble {

@@ -1,11 +1,13 @@
 """A TFLite file that is damaged, or past a limit, gets one error that names it."""
 
 import os
+import struct
 import subprocess
 
 import nets
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 from flat import Net
 
 import amble
@@ -58,6 +60,19 @@ def test_a_fault_is_named(change, code, words, save):
 def test_a_file_that_is_cut_short_or_no_tflite(save):
     for contents in (b"", b"version https://git-lfs", nets.ssd()[:12], nets.ssd()[:2000]):
         assert refusal(save(contents)).code == "bad_model"
+
+
+def test_a_list_that_runs_into_zeros_is_not_read_through(save):
+    contents = bytearray(nets.ssd() + bytes(-len(nets.ssd()) % 4))
+    graph = schema.Model.GetRootAs(bytes(contents), 0).Subgraphs(0)._tab
+    tensors = graph.Pos + graph.Offset(4)
+    struct.pack_into("<I", contents, tensors, len(contents) - tensors)
+    contents += struct.pack("<I", 1_000_000) + bytes(4_000_000)
+    assert "list of tensors" in str(refusal(save(bytes(contents))))
+
+
+def test_a_detection_operator_with_millions_of_results(save):
+    assert refusal(save(nets.ssd(max_classes_per_detection=1 << 20))).code == "limit"
 
 
 def test_appended_files_that_unpack_past_the_limit(save):

@@ -143,7 +143,7 @@ def test_a_package_needs_only_the_host_library(save, tmp_path):
     with amble.Context("litert") as context:
         buffers = context.load_model(package).run([nets.frame()[None]])
     frames = save(b"".join(buffer.tobytes() for buffer in buffers), "frames.bin")
-    printed = subprocess.check_output(["host_decode", package, frames, "0.25", "0.45"])
+    printed = subprocess.check_output(["amble_host_command", "decode", package, frames, "--json"])
     scores = [detection["score"] for detection in json.loads(printed)["detections"]]
     np.testing.assert_allclose(scores, np.sort(expected[:, -1])[::-1], atol=1e-4)
 

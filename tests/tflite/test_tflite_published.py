@@ -84,6 +84,16 @@ def test_raw_heads_go_through_the_trial(files, photo):
     assert_best(found, "0", 1 / (1 + np.exp(-logits.max())), box, 1e-4, 0.999)
 
 
+def test_a_raw_head_is_found_on_a_photo_with_no_large_face(files, shared, photo):
+    model, room = files / "blazeface.tflite", shared / "photos/val/images/000000000139.jpg"
+    _, portrait = photo(128)
+    with amble.load(model, photos=[room]) as one, amble.load(model, photos=[portrait]) as other:
+        pixels = cv2.imread(str(portrait))
+        found, expected = one(pixels, "bgr"), other(pixels, "bgr")
+        assert len(found) == 1
+        np.testing.assert_array_equal(found.boxes, expected.boxes)
+
+
 def test_the_first_layer_shows_centred_pixels_where_the_photos_do_not(files, shared):
     with amble.load(files / "blazeface.tflite", photos=shared / "photos" / "free") as model:
         assert list(model.preprocessing.mean) == [127.5] * 3

@@ -7,6 +7,7 @@
 #include "compile/check/chain.h"
 #include "compile/quantize/turned_photo.h"
 #include "fuse/fuse.h"
+#include "graph/edit.h"
 
 namespace amble::compiler {
 namespace {
@@ -83,7 +84,10 @@ std::vector<DecodeOptions> Judge::options_for(const Probe& probe) const {
 }
 
 Runner Judge::runner(std::vector<Part> parts) const {
-  const graph::Graph tail = parts.back().graph;
+  graph::Graph tail = parts.back().graph;
+  if (task_ && source_.decoding && source_.decoding->tail) {
+    tail = graph::join_graphs(tail, *source_.decoding->tail);
+  }
   std::shared_ptr<Decoder> decoder;
   if (task_) {
     decoder = std::make_shared<Decoder>(fuse::make_decoder(

@@ -9,7 +9,8 @@
 #include "compile/check/output_noise.h"
 
 // One figure for how far a quantized model's results are from the float model's: 0 if they are the
-// same, and 1 if they have nothing in common. docs/quantization.md defines it for each task.
+// same, and 1 if they have nothing in common. docs/reference/quantization.md defines it for each
+// task.
 namespace amble::compiler {
 
 /// What a model gives for one input: its results for each of options_to_compare().

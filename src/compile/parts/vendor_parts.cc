@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compile/compiler.h"
+#include "compile/device_gates.h"
 #include "compile/parts/core_inputs.h"
 #include "formats/checksum.h"
 #include "formats/npy.h"
@@ -28,7 +29,6 @@ Part& core_of(Compiled& compiled) {
 // The parts with a quantized core, if the user asks for that or the model has the scales for it.
 std::optional<Compiled> quantized_parts(SourceModel& source, const Target& target,
                                         CompileOptions options) {
-  options.gate = false;
   if (options.qdq) return compile_parts(source, target, options, true);
   if (source.given.activations.empty()) return std::nullopt;
   options.calibration = {};
@@ -44,17 +44,23 @@ std::optional<Compiled> quantized_parts(SourceModel& source, const Target& targe
 }
 
 Compiled float_parts(const SourceModel& source, const Target& target,
-                     const std::vector<std::string>& cut) {
-  Compiled compiled = in_parts(source, target, partition_without_calibration(source, target, cut));
+                     const CompileOptions& options) {
+  Compiled compiled =
+      in_parts(source, target, partition_without_calibration(source, target, options.cut));
   compiled.task = source.task;
   fold_first_part(compiled);
+  Scales none;
+  if (options.gate) add_device_gates(compiled, target, source, none);
   return compiled;
 }
 
 // Puts the float core in the place of the quantized one, and returns that.
 graph::Graph take_quantized_core(Compiled& compiled, const SourceModel& source) {
   Part& core = core_of(compiled);
-  graph::Graph twin = graph::cut_graph(source.graph, core.graph.inputs, core.graph.outputs);
+  std::vector<std::string> outputs = core.graph.outputs;
+  for (const host::GateHint& hint : compiled.gate_hints) std::erase(outputs, hint.maxima);
+  graph::Graph twin = graph::cut_graph(source.graph, core.graph.inputs, outputs);
+  repeat_device_gates(twin, compiled.gate_hints, source);
   twin.metadata.clear();
   return std::exchange(core.graph, std::move(twin));
 }
@@ -95,7 +101,13 @@ VendorParts cut_for_vendor(SourceModel& source, Target target, const CompileOpti
   };
   std::optional<Compiled> quantized = quantized_parts(source, target, options);
   const bool has_qdq = quantized.has_value();
-  Compiled compiled = has_qdq ? std::move(*quantized) : float_parts(source, target, options.cut);
+  Compiled compiled = has_qdq ? std::move(*quantized) : float_parts(source, target, options);
+  // A toolchain keeps the names of the outputs, and the ranges of a QDQ core that it takes.
+  const bool by_toolchain = !options.toolchain.empty();
+  if (!by_toolchain) drop_lookalike_gates(core_of(compiled).graph, compiled.gate_hints, target);
+  for (host::GateHint& hint : compiled.gate_hints) {
+    hint.unconfirmed = hint.of_sigmoids && !(by_toolchain && options.qdq);
+  }
   graph::Graph qdq_core = has_qdq ? take_quantized_core(compiled, source) : graph::Graph{};
   Part& core = core_of(compiled);
 

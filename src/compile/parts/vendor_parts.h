@@ -13,7 +13,7 @@ namespace amble::compiler {
 /// A model that has been split for a vendor's compiler.
 struct VendorParts {
   plan::Plan plan;  ///< Its one device stage has no program, and dense float tensors.
-  /// What docs/parts.md lists, by name, apart from the package.
+  /// What docs/reference/parts.md lists, by name, apart from the package.
   std::map<std::filesystem::path, std::string> files;
 };
 

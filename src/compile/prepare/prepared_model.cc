@@ -127,6 +127,24 @@ SourceModel prepare(const std::filesystem::path& model, const infer::Reading& re
   return source;
 }
 
+infer::Reading read_with_notes(const std::filesystem::path& model, const CompileOptions& options,
+                               infer::Need need) {
+  const infer::Statement statement{
+      .task = options.task,
+      .tail = options.tail,
+      .labels = options.labels,
+      .anchors = options.anchors,
+      .photo = {.fit = options.fit,
+                .color = options.color,
+                .mean = stated_mean(options),
+                .std = options.std},
+      .onnx = {options.shapes, options.constants, options.calibration, options.trial},
+      .screen = [&](const Graph& graph) { refuse_dynamic_quantization(graph, model); }};
+  infer::Reading reading = infer::read_model(model, statement, need);
+  for (const std::string& words : reading.notes) note("{}", words);
+  return reading;
+}
+
 }  // namespace
 
 std::optional<std::array<float, 3>> stated_mean(const CompileOptions& options) {
@@ -139,20 +157,31 @@ std::optional<std::array<float, 3>> stated_mean(const CompileOptions& options) {
 
 SourceModel read_source(const std::filesystem::path& model, const CompileOptions& options,
                         infer::Need need) {
-  infer::Statement statement{
-      .task = options.task,
-      .tail = options.tail,
-      .labels = options.labels,
-      .anchors = options.anchors,
-      .photo = {.fit = options.fit,
-                .color = options.color,
-                .mean = stated_mean(options),
-                .std = options.std},
-      .onnx = {options.shapes, options.constants, options.calibration, options.trial},
-      .screen = [&](const Graph& graph) { refuse_dynamic_quantization(graph, model); }};
-  const infer::Reading reading = infer::read_model(model, statement, need);
-  for (const std::string& words : reading.notes) note("{}", words);
-  return prepare(model, reading);
+  return prepare(model, read_with_notes(model, options, need));
+}
+
+SourceModel read_with_own_outputs(const std::filesystem::path& model,
+                                  const CompileOptions& options) {
+  infer::Reading own = read_with_notes(model, options, infer::Need::outputs);
+  std::optional<infer::Reading> whole;
+  try {
+    if (own.preprocessing && options.calibration.count > 0) {
+      whole = read_with_notes(model, options, infer::Need::task);
+    }
+  } catch (const Error& error) {
+    // Such a model needs no task. Without one, the check compares its raw outputs.
+    if (error.code() != ErrorCode::bad_task) throw;
+  }
+  if (!whole || whole->real_ends || whole->graph.inputs != own.graph.inputs) {
+    return prepare(model, own);
+  }
+  own.preprocessing = whole->preprocessing;
+  SourceModel source = prepare(model, own);
+  // What looks like a classifier or a segmenter may give features, all of whose values matter.
+  if (!whole->peeled && (options.task || whole->task->kind == TaskKind::detect)) {
+    source.decoding = {*whole->task, own.tail ? std::nullopt : whole->tail};
+  }
+  return source;
 }
 
 SourceModel reread_source(const std::filesystem::path& model,

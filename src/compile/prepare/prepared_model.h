@@ -15,6 +15,12 @@
 
 namespace amble::compiler {
 
+/// How to get results from a model's own outputs.
+struct Decoding {
+  Task task;
+  std::optional<graph::Graph> tail;  ///< What the task reads through, for a raw head.
+};
+
 /// A user's model, ready to be split.
 struct SourceModel {
   std::filesystem::path file;
@@ -27,6 +33,7 @@ struct SourceModel {
   Ranges given_ranges;  ///< Includes the values whose scale was dropped as ruinous.
   std::optional<Preprocessing> preprocessing;  ///< Absent unless the first input takes a photo.
   std::optional<Task> task;                    ///< Present if it was read for Need::task.
+  std::optional<Decoding> decoding;            ///< For the check, where `task` is absent.
   /// What it takes, beside the model's file, to read the model this way again.
   std::map<std::string, std::string> recipe;
 
@@ -35,6 +42,11 @@ struct SourceModel {
 
 SourceModel read_source(const std::filesystem::path& model, const CompileOptions& options,
                         infer::Need need = infer::Need::graph);
+
+/// Reads a model that must keep its own outputs. Its preprocessing is still chosen by evidence, and
+/// it gets a `decoding` if it is a detector or its task is stated.
+SourceModel read_with_own_outputs(const std::filesystem::path& model,
+                                  const CompileOptions& options);
 
 /// Reads a model as it was read for the package whose files these are.
 SourceModel reread_source(const std::filesystem::path& model,

@@ -148,6 +148,7 @@ std::vector<double> Observed::channel_means() const {
 Calibration calibrate(const SourceModel& source, const Samples& samples) {
   Calibration calibration;
   if (samples.count <= 0) return calibration;
+  calibration.has_few_samples = samples.count < enough_photos;
   const Flow flow(source.graph);
   graph::Graph exposed = source.graph;
   exposed.outputs = observed_values(flow);
@@ -171,7 +172,7 @@ Calibration calibrate(const SourceModel& source, const Samples& samples) {
     for (const std::vector<Tensor>& inputs : feeder.calls(sample)) {
       observe(inputs);
       ++calibration.calls;
-      if (!is_photo || samples.count >= enough_photos) continue;
+      if (!is_photo || !calibration.has_few_samples) continue;
       observe(turned_photo(inputs, *source.preprocessing, Turn::mirror));
       observe(turned_photo(inputs, *source.preprocessing, Turn::topple));
     }

@@ -45,8 +45,9 @@ class Observed {
 
 struct Calibration {
   std::map<std::string, Observed> values;
-  int calls = 0;            ///< Of the model, on the samples as they are.
-  bool from_photos = true;  ///< False if the first input was given as numbers.
+  int calls = 0;                 ///< Of the model, on the samples as they are.
+  bool from_photos = true;       ///< False if the first input was given as numbers.
+  bool has_few_samples = false;  ///< So few that many channels have not yet shown their range.
 };
 
 /// Runs the float model on the samples. Where there are few photos, it also sees each of them

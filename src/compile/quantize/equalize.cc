@@ -1,6 +1,8 @@
 #include "compile/quantize/equalize.h"
 
 #include <algorithm>
+#include <array>
+#include <span>
 #include <utility>
 
 #include "base/element.h"
@@ -14,18 +16,23 @@ namespace {
 using graph::Graph;
 using graph::Node;
 
-// The input channel that a layer's weight multiplies.
-std::size_t channel_read(const Node& layer, const Shape& weights, std::size_t count,
-                         std::size_t index) {
-  const std::size_t rows = weights[0];
-  const std::size_t row_length = count / rows;
+// Divides the values into equal runs, and multiplies each by its factor and by `common`.
+void multiply_runs(std::span<float> values, std::span<const float> factors, float common) {
+  const std::size_t run = values.size() / factors.size();
+  for (std::size_t i = 0; i < factors.size(); ++i) {
+    for (float& value : values.subspan(i * run, run)) value *= common * factors[i];
+  }
+}
+
+// Of the factors of a layer's input channels, those that one row of its weights multiplies.
+std::span<const float> factors_read(const Node& layer, const Shape& weights, std::size_t row,
+                                    std::span<const float> factors) {
   if (layer.is("Conv")) {
     const auto groups = static_cast<std::size_t>(layer.attribute<std::int64_t>("group", 1));
-    const std::size_t depth = weights[1];
-    return index / row_length * groups / rows * depth + index % row_length * depth / row_length;
+    return factors.subspan(row * groups / weights[0] * weights[1], weights[1]);
   }
   const bool by_column = layer.is("Gemm") && layer.attribute<std::int64_t>("transB", 0) != 0;
-  return by_column ? index % row_length : index / row_length;
+  return by_column ? factors : factors.subspan(row, 1);
 }
 
 class Equalizer {
@@ -134,12 +141,20 @@ class Equalizer {
                         make_tensor(ElementType::float32, trace_.maps.at(value).shape, values));
   }
 
-  template <typename Factor>
-  void multiply(std::string& constant, const Factor& factor_of) {
+  // A row is an index of the first axis. Only a convolution has `written` factors.
+  std::string scaled_rows(const Node& layer, const std::string& constant,
+                          const std::vector<float>* read, const std::vector<float>* written) {
+    static constexpr std::array<float, 1> unchanged = {1};
     Tensor tensor = *graph_.constant(constant);
     const std::span<float> values = elements<float>(tensor);
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] *= factor_of(i, values.size());
-    constant = add_constant(constant, std::move(tensor));
+    const std::size_t rows = tensor.shape[0];
+    const std::size_t length = values.size() / rows;
+    for (std::size_t row = 0; row < rows; ++row) {
+      multiply_runs(values.subspan(row * length, length),
+                    read != nullptr ? factors_read(layer, tensor.shape, row, *read) : unchanged,
+                    written != nullptr ? 1 / (*written)[row] : 1);
+    }
+    return add_constant(constant, std::move(tensor));
   }
 
   void rewrite_layer(const Node& original, Node& layer, bool absorbs) {
@@ -147,15 +162,10 @@ class Equalizer {
     const std::string& output = original.outputs[0];
     const std::vector<float>* written = widened_.contains(output) ? &factors_of(output) : nullptr;
     if (read == nullptr && written == nullptr) return;
-    const Shape& weights = before_.types.at(original.inputs[1]).shape;
-    const auto by_row = [&](std::size_t index, std::size_t count) {
-      return written == nullptr ? 1 : 1 / (*written)[index * written->size() / count];
-    };
-    multiply(layer.inputs[1], [&](std::size_t index, std::size_t count) {
-      return by_row(index, count) *
-             (read == nullptr ? 1 : (*read)[channel_read(original, weights, count, index)]);
-    });
-    if (written != nullptr && layer.has_input(2)) multiply(layer.inputs[2], by_row);
+    layer.inputs[1] = scaled_rows(original, layer.inputs[1], read, written);
+    if (written != nullptr && layer.has_input(2)) {
+      layer.inputs[2] = scaled_rows(original, layer.inputs[2], nullptr, written);
+    }
   }
 
   void rewrite() {

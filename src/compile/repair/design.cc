@@ -3,11 +3,30 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/shape.h"
 #include "compile/quantize/channel_factors.h"
 #include "compile/quantize/scales.h"
 
 namespace amble::compiler {
 namespace {
+
+// A plane is coarse if the photo has this many pixels for each of its positions, which takes in
+// strides from 16 up, however their sizes are rounded.
+constexpr std::int64_t coarse_pixels = 192;
+
+std::vector<int> find_coarse_nodes(const SourceModel& source) {
+  const Size photo = source.input_size();
+  std::vector<int> nodes;
+  for (int index = 0; index < std::ssize(source.graph.nodes); ++index) {
+    const graph::ValueType* type = source.graph.fixed_type(source.graph.nodes[index].outputs[0]);
+    if (type == nullptr || type->shape.size() < 2) continue;
+    const std::int64_t positions = element_count(Shape(type->shape.begin() + 2, type->shape.end()));
+    if (positions * coarse_pixels <= std::int64_t{photo.width} * photo.height) {
+      nodes.push_back(index);
+    }
+  }
+  return nodes;
+}
 
 Rounding rounding_of(const Design& design, const Scales& scales,
                      const std::vector<Treatment>& treatments) {
@@ -28,6 +47,8 @@ Rounding rounding_of(const Design& design, const Scales& scales,
     }
   }
   for (const auto& [value, scale] : scales) {
+    // A clamp on the host has a scale only to lend it to the value that the device sends there.
+    if (!precisions.contains(value)) continue;
     const Precision precision = precisions.at(value);
     if (precision == Precision::exact) continue;
     const bool wide =
@@ -41,7 +62,17 @@ Rounding rounding_of(const Design& design, const Scales& scales,
 
 Designer::Designer(const SourceModel& source, const Target& target, const Calibration& calibration,
                    PartitionOptions options)
-    : source_(source), target_(target), calibration_(calibration), options_(std::move(options)) {}
+    : source_(source), target_(target), calibration_(calibration), options_(std::move(options)) {
+  if (calibration.has_few_samples && !target.quantization.symmetric) {
+    coarse_nodes_ = find_coarse_nodes(source);
+  }
+}
+
+Techniques Designer::plain() const {
+  Techniques techniques{std::vector<Treatment>(source_.graph.nodes.size())};
+  for (const int index : coarse_nodes_) techniques.nodes[index].ranges = RangeMethod::roomy;
+  return techniques;
+}
 
 const Partition& Designer::partition_for(const Techniques& techniques) {
   std::vector<int>& on_host = options_.too_sensitive;

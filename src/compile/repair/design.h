@@ -28,8 +28,13 @@ class Designer {
   const SourceModel& source() const { return source_; }
   const Target& target() const { return target_; }
 
-  /// Whole ranges, and nothing else.
-  Techniques plain() const { return {std::vector<Treatment>(source_.graph.nodes.size())}; }
+  /// The nodes that need room in their ranges, as their planes are much coarser than the photo.
+  /// Their channels answer to kinds of object, which a few photos may not have shown. It is empty
+  /// if there were enough photos, and for symmetric scales, which have no codes to spare.
+  const std::vector<int>& coarse_nodes() const { return coarse_nodes_; }
+
+  /// Roomy ranges for the coarse nodes, whole ranges for the others, and nothing else.
+  Techniques plain() const;
 
   /// Of the source's own graph.
   const Partition& partition_for(const Techniques& techniques);
@@ -41,6 +46,7 @@ class Designer {
   const Target& target_;
   const Calibration& calibration_;
   PartitionOptions options_;
+  std::vector<int> coarse_nodes_;
   std::map<std::vector<int>, Partition> partitions_;  // By the nodes that were sent to the host.
 };
 

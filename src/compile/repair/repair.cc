@@ -24,9 +24,10 @@ constexpr double gain_if_free = 0.02;
 constexpr double gain_if_cheap = 0.05;
 constexpr double gain_if_costly = 0.12;
 
-// A channel shows less of its range in few samples, so more room is left.
+// A channel shows less of its range in few samples, or on a coarse plane, so more room is left.
 constexpr float usual_widening = 0.75f;
 constexpr float cautious_widening = 0.65f;
+constexpr float coarse_widening = 0.5f;
 constexpr std::array<float, 2> other_widenings = {0.5f, 0.95f};
 
 constexpr std::size_t group_count = 12;
@@ -55,6 +56,7 @@ class Repairer {
         layers_(device_layers(flow_, search.best().partition)),
         all_nodes_(flow_.graph().nodes.size()) {
     std::iota(all_nodes_.begin(), all_nodes_.end(), 0);
+    std::ranges::set_difference(all_nodes_, coarse_nodes(), std::back_inserter(fine_nodes_));
   }
 
   void run() {
@@ -79,6 +81,7 @@ class Repairer {
   }
 
  private:
+  const std::vector<int>& coarse_nodes() const { return search_.designer().coarse_nodes(); }
   Techniques current() const { return search_.best().techniques; }
   std::string describe(LayerGroup group) const { return describe_layers(flow_.graph(), group); }
 
@@ -102,7 +105,8 @@ class Repairer {
       if (!is_good_enough()) search_.try_techniques(techniques, gain, remedies);
     };
     attempt(gain_if_free);
-    techniques = with(techniques, all_nodes_, &Treatment::widening, usual_strength());
+    techniques = with(techniques, fine_nodes_, &Treatment::widening, usual_strength());
+    techniques = with(techniques, coarse_nodes(), &Treatment::widening, coarse_widening);
     remedies.emplace_back("widened narrow channels");
     attempt(gain_if_free);
     const Techniques without_gates = techniques;
@@ -126,8 +130,18 @@ class Repairer {
     // On the calibration's own samples, clipping cannot show all of its harm.
     if (!is_good_enough()) {
       search_.try_techniques(
-          with(current(), all_nodes_, &Treatment::ranges, RangeMethod::least_error),
+          with(current(), fine_nodes_, &Treatment::ranges, RangeMethod::least_error),
           search_.held_out() ? gain_if_free : gain_if_costly, {"clipped rare values"});
+    }
+    // A few held-out photos may all happen to need no room, so the gain has to be large.
+    if (!is_good_enough() && search_.held_out() && !coarse_nodes().empty()) {
+      Techniques tight = current();
+      for (const int index : coarse_nodes()) {
+        Treatment& treatment = tight.nodes[index];
+        treatment.ranges = RangeMethod::whole;
+        if (treatment.widening > 0) treatment.widening = usual_widening;
+      }
+      search_.try_techniques(tight, gain_if_costly, {"left no room in the ranges of late layers"});
     }
     for (const auto& [flag, remedy] : {std::pair{&Techniques::correct_biases, corrected_biases},
                                        {&Techniques::balance_kernels, balanced_kernels}}) {
@@ -285,6 +299,7 @@ class Repairer {
   const double plain_share_;
   const std::vector<LayerNodes> layers_;
   std::vector<int> all_nodes_;
+  std::vector<int> fine_nodes_;    // Those that are not coarse.
   std::vector<Suspect> suspects_;  // From the worst.
   std::vector<Suspect> narrowed_;  // The causes within the worst, where no remedy helped.
 };

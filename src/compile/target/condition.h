@@ -26,7 +26,8 @@ struct Expression {
 };
 
 /// Reads a condition of a target profile, such as "kernel <= 7 && mode in ['a', 'b']", as
-/// docs/targets.md describes them. Throws if it is malformed or names a fact that is not listed.
+/// docs/reference/targets.md describes them. Throws if it is malformed or names a fact that is not
+/// listed.
 Expression parse_condition(std::string_view condition, const Facts& facts);
 
 bool holds(const Expression& condition, const Facts& facts);

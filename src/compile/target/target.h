@@ -32,7 +32,7 @@ struct QuantizationStyle {
   std::optional<ElementType> wide_type;
 };
 
-/// What a device can run and how it stores tensors. docs/targets.md describes the file.
+/// What a device can run and how it stores tensors. docs/reference/targets.md describes the file.
 struct Target {
   std::string name;
   /// The toolchain that the profile was probed against. Empty if it follows documents alone.

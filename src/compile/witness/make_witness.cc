@@ -12,6 +12,7 @@
 #include "base/shape.h"
 #include "compile/witness/softmax_samples.h"
 #include "graph/onnx_io.h"
+#include "infer/trial/witness_photo.h"
 #include "ort_devices/graph_device.h"
 #include "plan/witness.h"
 #include "runtime/host_stage.h"
@@ -123,8 +124,8 @@ void keep_finite(std::vector<TensorSamples>& tensors) {
 
 plan::Witness make_witness(const plan::Plan& plan, const Preprocessing& settings,
                            std::string_view device) {
-  const std::string_view photo = witness_photo();
-  plan::Witness witness = {.photo_size = {witness_photo_side, witness_photo_side},
+  const std::string_view photo = infer::witness_photo();
+  plan::Witness witness = {.photo_size = {infer::witness_photo_side, infer::witness_photo_side},
                            .photo = {photo.begin(), photo.end()},
                            .preprocessing = settings};
   witness.preprocessing.fit = Fit::stretch;  // Bars would show nothing.

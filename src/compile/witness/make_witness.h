@@ -11,10 +11,4 @@ namespace amble::compiler {
 /// plan that reads no photos is left as it is.
 void add_witness(plan::Plan& plan, std::string_view device = {});
 
-/// The side of the photo, which is square.
-inline constexpr int witness_photo_side = 160;
-
-/// The RGB pixels of astronaut.ppm. The build generates this function.
-std::string_view witness_photo();
-
 }  // namespace amble::compiler

@@ -70,6 +70,7 @@ Json hint_to_json(const host::GateHint& hint) {
   if (std::isfinite(hint.limit)) json.set("limit", hint.limit);
   if (hint.slack > 0) json.set("slack", hint.slack);
   if (!hint.added) json.set("added", false);
+  if (hint.unconfirmed) json.set("unconfirmed", true);
   return json;
 }
 
@@ -85,6 +86,7 @@ host::GateHint hint_from_json(const Json& json) {
   if (const Json* limit = json.find("limit")) hint.limit = static_cast<float>(limit->number());
   if (const Json* slack = json.find("slack")) hint.slack = static_cast<float>(slack->number());
   if (const Json* flag = json.find("added")) hint.added = flag->boolean();
+  if (const Json* flag = json.find("unconfirmed")) hint.unconfirmed = flag->boolean();
   return hint;
 }
 

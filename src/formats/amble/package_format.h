@@ -6,7 +6,7 @@
 #include "formats/file_set.h"
 #include "plan/plan.h"
 
-// The .amble package, as docs/formats.md describes it.
+// The .amble package, as docs/reference/formats.md describes it.
 namespace amble::formats {
 
 inline constexpr const char* package_manifest = "amble.json";

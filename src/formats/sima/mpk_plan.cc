@@ -181,8 +181,8 @@ void scale_pixels(Plan& plan, const mpk::ModelInput& input) {
     return;
   }
   const auto reader = std::ranges::find(plan.stages, plan.inputs, &Stage::inputs);
-  if (reader == plan.stages.end() || reader->copies.empty()) return;
-  formats::scale_pixels_to_codes(plan, reader->copies[0].to.view);
+  const bool is_converted = reader != plan.stages.end() && !reader->copies.empty();
+  formats::scale_pixels_to_codes(plan, is_converted ? reader->copies[0].to.view : plan.tensors[0]);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace {
 
 using Readings = std::vector<Reading>;
 
-// docs/witness.md has the measurements behind this.
+// docs/design/evidence.md has the measurements behind this.
 constexpr double least_mean_correlation = 0.8;
 // A reading whose misfit is within this factor of the best one's is not ruled out.
 constexpr double rival_factor = 1.25;

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/tensor_spec.h"
 #include "host/bound/addresses.h"
+#include "host/bound/table_mean.h"
 
 namespace amble::host {
 namespace {
@@ -27,6 +28,7 @@ class Binder {
   BoundSegment bind() && {
     std::vector<Value> moved_to;
     for (Instruction instruction : segment_.code) {
+      std::optional<TableMean> mean = as_table_mean(instruction, segment_, bound_, moved_to);
       auto& arguments = instruction.arguments;
       for (int i = 0; i < kernels::operand_count(instruction.op); ++i) {
         arguments[i] = moved_to[arguments[i]];
@@ -42,6 +44,7 @@ class Binder {
         moved_to.push_back(tabulate(instruction, *byte));
       } else {
         moved_to.push_back(append(instruction));
+        if (mean) bound_.means[moved_to.back()] = std::move(*mean);
       }
     }
     bound_.columns = segment_.columns;

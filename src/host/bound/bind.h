@@ -61,6 +61,15 @@ struct BoundLoad {
   Bounds values_with_top_byte(int top) const;
 };
 
+/// A value that is the mean of a distribution, as a side of a box often is. Each bin's share is one
+/// byte, through a table.
+struct TableMean {
+  ByteAddress first;
+  int table = 0;                      ///< An index into the byte tables.
+  std::vector<std::int32_t> offsets;  ///< Of each bin's byte from the first.
+  std::vector<float> positions;
+};
+
 /// A segment that has been fitted to the layouts and scales of a device's buffers. Unlike in a
 /// plain Segment, a load's argument is an index into `loads`, and the patterns count bytes, not
 /// elements.
@@ -70,6 +79,7 @@ struct BoundSegment : Segment {
   std::vector<std::int32_t> highest;  ///< The highest entry of each pattern.
   std::map<int, TensorSpec> specs;    ///< By tensor.
   std::map<int, GateHint> hints;      ///< By the tensor that they bound.
+  std::map<Value, TableMean> means;   ///< The values that one step can compute from their bytes.
 
   /// How many bytes may be read from the address on, whatever the row.
   std::int64_t room(ByteAddress address) const {

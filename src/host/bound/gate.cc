@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <numeric>
 #include <set>
 #include <utility>
@@ -16,6 +17,20 @@ namespace {
 
 // Finding the class of one survivor costs about as much as scanning all the scores of so many rows.
 constexpr std::size_t scanned_rows_per_survivor = 4;
+// An unconfirmed bound is used once it has held for so many rows above the threshold.
+constexpr std::size_t confirming_rows = 32;
+
+// The highest score that the probed bytes of a row can lead to.
+float ceiling_of_row(const BoundSegment& segment, const ProbeSet& set, const kernels::Frame& frame,
+                     std::int32_t row) {
+  float highest = -INFINITY;
+  for (const auto& [address, ceiling] : set.probes) {
+    const std::byte key =
+        frame.tensors[address.tensor][segment.patterns[address.pattern][row] + address.offset];
+    highest = std::max(highest, set.ceilings[ceiling][std::to_integer<int>(key)]);
+  }
+  return highest;
+}
 
 // The shortest span that holds every byte whose ceiling is above the threshold. It is what remains
 // after the longest run of bytes that cannot pass, where 0 counts as following 255.
@@ -62,6 +77,8 @@ std::string codes_text(CodeSpan span, const TensorSpec& spec) {
 
 Gate::Gate(std::shared_ptr<const BoundSegment> segment)
     : segment_(std::move(segment)),
+      needs_confirming_(std::ranges::any_of(
+          segment_->hints, [](const auto& entry) { return entry.second.unconfirmed; })),
       logits_(LogitGate::make(segment_)),
       marks_(divide_up(std::ssize(segment_->rows), 64)),
       survivors_(segment_->rows.size()) {
@@ -90,13 +107,17 @@ std::optional<std::size_t> Gate::cheapest(bool may_be_loose) const {
 }
 
 void Gate::aim(float threshold) {
+  // Rows that passed a lower threshold may say nothing about the scores above this one.
+  if (needs_confirming_ && (!threshold_ || threshold > *threshold_)) {
+    rows_to_confirm_ = confirming_rows;
+  }
   threshold_ = threshold;
   for (Option& option : options_) {
     std::ranges::transform(
         option.set.ceilings, option.spans.begin(),
         [&](const ByteTable& ceiling) { return passing_codes(ceiling, threshold); });
   }
-  chosen_ = cheapest(true);
+  chosen_ = cheapest(!needs_confirming_ || cheapest(false));
   backup_ = chosen_ && options_[*chosen_].set.loose ? cheapest(false) : std::nullopt;
   if (!chosen_) std::iota(survivors_.begin(), survivors_.end(), 0);
   for (const std::optional<std::size_t> used : {chosen_, backup_}) {
@@ -117,6 +138,20 @@ std::size_t Gate::list_marked() {
   return count;
 }
 
+std::size_t Gate::scan(const kernels::Frame& frame, std::size_t option) {
+  for (Scanner& scanner : options_[option].scanners) scanner.scan(frame.tensors, marks_);
+  return list_marked();
+}
+
+// Where a bound holds, its ceiling is at least that of the scores themselves.
+void Gate::confirm(const kernels::Frame& frame, std::span<const std::int32_t> rows) {
+  for (const std::int32_t row : rows) {
+    const float own = ceiling_of_row(*segment_, options_[*backup_].set, frame, row);
+    if (ceiling_of_row(*segment_, options_[*chosen_].set, frame, row) < own) is_refuted_ = true;
+  }
+  rows_to_confirm_ -= std::min(rows_to_confirm_, rows.size());
+}
+
 std::span<const std::int32_t> Gate::survivors(const kernels::Frame& frame, float threshold) {
   if (threshold_ != threshold) aim(threshold);
   if (!chosen_) {
@@ -124,12 +159,15 @@ std::span<const std::int32_t> Gate::survivors(const kernels::Frame& frame, float
     logits_->mark(frame, threshold, marks_);
     return std::span(survivors_).first(list_marked());
   }
-  const auto scan = [&](std::size_t option) {
-    for (Scanner& scanner : options_[option].scanners) scanner.scan(frame.tensors, marks_);
-    return list_marked();
-  };
-  std::size_t count = scan(*chosen_);
-  if (backup_ && count * scanned_rows_per_survivor > survivors_.size()) count = scan(*backup_);
+  if (backup_ && (is_refuted_ || rows_to_confirm_ > 0)) {
+    const auto rows = std::span(survivors_).first(scan(frame, *backup_));
+    if (!is_refuted_) confirm(frame, rows);
+    return rows;
+  }
+  std::size_t count = scan(frame, *chosen_);
+  if (backup_ && count * scanned_rows_per_survivor > survivors_.size()) {
+    count = scan(frame, *backup_);
+  }
   return std::span(survivors_).first(count);
 }
 
@@ -142,7 +180,8 @@ std::string Gate::explain(float threshold) const {
     return text("{} rows: no single byte bounds the score, so {} is computed for all", rows,
                 by_logit ? "its logit" : "it");
   }
-  const Option& option = aimed.options_[*aimed.chosen_];
+  const Option& option =
+      aimed.options_[is_refuted_ && aimed.backup_ ? *aimed.backup_ : *aimed.chosen_];
   std::map<int, std::set<int>> ceilings_by_tensor;
   std::size_t bytes = 0;
   for (const auto& [address, ceiling] : option.set.probes) {
@@ -157,8 +196,9 @@ std::string Gate::explain(float threshold) const {
                                   : "each for its own codes";
     parts.push_back(text("'{}' {}", spec.name, codes));
   }
-  return text("{} rows: scans {} byte{} a row of {}", rows, bytes, bytes == 1 ? "" : "s",
-              join(parts));
+  const bool waits = aimed.backup_ && !is_refuted_ && aimed.rows_to_confirm_ > 0;
+  return text("{} rows: scans {} byte{} a row of {}{}", rows, bytes, bytes == 1 ? "" : "s",
+              join(parts), waits ? ", once detections have confirmed that bound" : "");
 }
 
 }  // namespace amble::host

@@ -37,12 +37,17 @@ class Gate {
   void aim(float threshold);
   std::optional<std::size_t> cheapest(bool may_be_loose) const;
   std::size_t list_marked();
+  std::size_t scan(const kernels::Frame& frame, std::size_t option);
+  void confirm(const kernels::Frame& frame, std::span<const std::int32_t> rows);
 
   std::shared_ptr<const BoundSegment> segment_;
   std::vector<Option> options_;
   std::optional<float> threshold_;
   std::optional<std::size_t> chosen_;  // Absent if no option can refuse a row.
   std::optional<std::size_t> backup_;  // For a frame in which a loose option passes too many rows.
+  bool needs_confirming_;              // The loose option rests on an unconfirmed GateHint.
+  std::size_t rows_to_confirm_ = 0;    // Until there are none, the backup is scanned in its place.
+  bool is_refuted_ = false;            // Then the loose option is never used.
   std::optional<LogitGate> logits_;    // Used in place of a scan when none is chosen.
   std::vector<std::uint64_t> marks_;
   std::vector<std::int32_t> survivors_;

@@ -10,8 +10,6 @@
 namespace amble::host {
 namespace {
 
-// A device takes a sigmoid from a table or a few straight pieces.
-constexpr float sigmoid_error = 0.01f;
 // A step of bfloat16, which is the coarsest floating type, as a share of the value; and the step
 // of float16 near 0.
 constexpr float relative_float_step = 0x1p-7f;
@@ -25,6 +23,7 @@ bool has_top_byte_keys(const TensorSpec& spec) {
 // logits is then wrong.
 bool holds_what_the_hint_expects(const GateHint& hint, const TensorSpec& input,
                                  const TensorSpec& bound) {
+  if (hint.witnessed) return true;
   if (hint.of_sigmoids) return content_of(input) == Content::logits;
   if (hint.kind == GateHint::Kind::sum) return true;
   const bool same_codes = element_size(input.type) == 1 && bound.type == input.type &&

@@ -13,6 +13,22 @@ float lowest_logit(float threshold) {
   return static_cast<float>(std::log(share / (1 - share)));
 }
 
+// So few instructions a row let the processor wait for many cache lines at once.
+template <typename Test>
+void mark_pairs(const std::uint8_t* left, const std::uint8_t* right,
+                std::span<const std::int32_t> addresses, std::span<std::uint64_t> marks,
+                Test passes) {
+  const std::size_t rows = addresses.size();  // GCC 12 does not unroll a loop whose test is a call.
+#pragma GCC unroll 4
+  for (std::size_t row = 0; row < rows; ++row) {
+    const std::ptrdiff_t address = addresses[row];
+    __builtin_prefetch(left + address + prefetch_distance, 0, second_level);
+    if (passes(left[address], right[address])) [[unlikely]] {
+      marks[row / 64] |= std::uint64_t{1} << (row % 64);
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<LogitGate> LogitGate::make(const std::shared_ptr<const BoundSegment>& segment) {
@@ -44,25 +60,31 @@ std::optional<LogitGate::Difference> LogitGate::as_difference(const BoundSegment
   return Difference{left, right};
 }
 
-// So few instructions a row let the processor wait for many cache lines at once.
 void LogitGate::mark_by_difference(const kernels::Frame& frame, float lowest,
                                    std::span<std::uint64_t> marks) const {
   const auto [left, right] = *difference_;
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(frame.tensors[left->bytes[0].tensor]);
   const std::uint8_t* left_codes = bytes + left->bytes[0].offset;
   const std::uint8_t* right_codes = bytes + right->bytes[0].offset;
-  const ByteTable& left_values = segment_->byte_tables[left->values];
-  const ByteTable& right_values = segment_->byte_tables[right->values];
   const std::span<const std::int32_t> addresses = segment_->patterns[left->bytes[0].pattern];
-#pragma GCC unroll 4
-  for (std::size_t row = 0; row < addresses.size(); ++row) {
-    const std::ptrdiff_t address = addresses[row];
-    __builtin_prefetch(left_codes + address + prefetch_distance, 0, second_level);
-    if (left_values[left_codes[address]] - right_values[right_codes[address]] > lowest)
-        [[unlikely]] {
-      marks[row / 64] |= std::uint64_t{1} << (row % 64);
-    }
+  const bool on_one_scale = left->values == right->values && left->plain && left->scale > 0 &&
+                            std::abs(left->zero_point) < 1024;
+  if (!on_one_scale) {
+    const ByteTable& left_values = segment_->byte_tables[left->values];
+    const ByteTable& right_values = segment_->byte_tables[right->values];
+    return mark_pairs(left_codes, right_codes, addresses, marks, [&, lowest](int a, int b) {
+      return left_values[a] - right_values[b] > lowest;
+    });
   }
+  // The codes are then compared as they are. A hundredth of a step covers the floats' rounding.
+  const auto most_that_fails =
+      static_cast<int>(std::floor(std::clamp(lowest / left->scale - 0.01f, -256.0f, 256.0f)));
+  if (left->type == ElementType::int8) {
+    return mark_pairs(left_codes, right_codes, addresses, marks,
+                      [=](std::int8_t a, std::int8_t b) { return a - b > most_that_fails; });
+  }
+  mark_pairs(left_codes, right_codes, addresses, marks,
+             [=](int a, int b) { return a - b > most_that_fails; });
 }
 
 void LogitGate::mark(const kernels::Frame& frame, float threshold, std::span<std::uint64_t> marks) {

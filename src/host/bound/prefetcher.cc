@@ -44,6 +44,7 @@ void Prefetcher::ask_for(const kernels::Frame& frame, std::span<const std::int32
       const std::int32_t line = addresses[row] / cache_line;
       if (std::exchange(last_line, line) == line) continue;
       const std::byte* bytes = frame.tensors[group.tensor] + addresses[row];
+#pragma GCC unroll 4
       for (const std::int32_t offset : group.offsets) {
         __builtin_prefetch(bytes + offset, 0, second_level);
       }

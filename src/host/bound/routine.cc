@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <list>
 #include <utility>
 
 #include "base/shape.h"
+#include "kernels/tables.h"
 
 namespace amble::host {
 namespace {
@@ -31,7 +33,20 @@ std::optional<ByteAddress> word_of(const BoundSegment& segment, const BoundLoad&
   return word;
 }
 
+// The values that must be computed. Those that only a mean is made of are left out.
+std::vector<bool> computed_for(const BoundSegment& segment, const std::vector<Value>& roots) {
+  if (segment.means.empty()) return needed_by(segment.code, roots);
+  std::vector<Instruction> code = segment.code;
+  for (const auto& [value, mean] : segment.means) code[value] = {Op::load};
+  return needed_by(code, roots);
+}
+
 }  // namespace
+
+struct Routine::Tables {
+  std::map<int, kernels::CodeTable> codes;  // By the number of the byte table.
+  std::list<kernels::Bins> bins;
+};
 
 // Writes the steps with a numbered value for each result, then packs the values into registers.
 class Routine::Scheduler {
@@ -42,7 +57,7 @@ class Routine::Scheduler {
   }
 
   void schedule(const std::vector<Value>& roots) {
-    needed_ = needed_by(segment_.code, roots);
+    needed_ = computed_for(segment_, roots);
     results_.resize(needed_.size());
     count_readers(roots);
     for (Value value = 0; value < std::ssize(needed_); ++value) {
@@ -56,6 +71,7 @@ class Routine::Scheduler {
                                               : result.place);
     }
     allocate_registers();
+    routine_.tables_ = tables_;
   }
 
  private:
@@ -135,6 +151,7 @@ class Routine::Scheduler {
       return emit({.kind = StepKind::broadcast, .offset = argument});
     }
     if (instruction.op == Op::load) return translate_load(value);
+    if (segment_.means.contains(value)) return translate_mean(segment_.means.at(value));
     std::array<Operand, 3> operands = {};
     std::ranges::transform(instruction.operands(), operands.begin(),
                            [&](Value operand) { return *results_[operand]; });
@@ -154,6 +171,17 @@ class Routine::Scheduler {
             .a = entry->second,
             .tensor = address.tensor,
             .offset = address.offset};
+  }
+
+  const kernels::CodeTable& code_table(int number) {
+    return tables_->codes.try_emplace(number, segment_.byte_tables[number]).first->second;
+  }
+
+  Operand translate_mean(const TableMean& mean) {
+    Step step = reading(StepKind::mean_of_bins, mean.first);
+    step.data = &tables_->bins.emplace_back(
+        kernels::Bins{&code_table(mean.table), mean.offsets, mean.positions});
+    return emit(step);
   }
 
   // Whether to read an 8-bit load through its table. The other way fetches a 32-bit word and takes
@@ -189,7 +217,7 @@ class Routine::Scheduler {
       step.plain = load.plain;
       step.zero_point = load.zero_point;
       step.scale = load.scale;
-      step.data = segment_.byte_tables[load.values].data();
+      step.data = &code_table(load.values);
       results_[value] = emit(step);
     }
     return *results_[first];
@@ -235,7 +263,9 @@ class Routine::Scheduler {
     }
     for (const std::int32_t output : routine_.outputs_) last_use[output] = steps.size();
 
-    auto end = static_cast<std::int32_t>(routine_.workspace_.size());
+    // Registers start on cache lines.
+    auto end = static_cast<std::int32_t>(
+        round_up(std::ssize(routine_.workspace_), cache_line / word_size));
     std::vector<std::int32_t> unused;
     for (std::size_t place = 0; place < steps.size(); ++place) {
       for (Operand* operand : {&steps[place].a, &steps[place].b, &steps[place].c}) {
@@ -255,6 +285,7 @@ class Routine::Scheduler {
 
   const BoundSegment& segment_;
   Routine& routine_;
+  std::shared_ptr<Tables> tables_ = std::make_shared<Tables>();
   std::vector<bool> needed_;
   std::vector<bool> inner_links_;  // Partial sums that only the next addition reads.
   std::vector<std::optional<Operand>> results_;
@@ -274,9 +305,13 @@ Routine::Routine(const std::shared_ptr<const BoundSegment>& segment,
     : Routine(segment, segment->columns_of(roles)) {}
 
 int Routine::run_from(const kernels::Frame& frame, std::int32_t first, std::int32_t end) {
+  if (end - first >= kernels::lane_count) {
+    kernels::run_steps_from(steps_, frame, first, workspace_.data());
+    return kernels::lane_count;
+  }
   std::array<std::int32_t, kernels::lane_count> places;
   for (int lane = 0; lane < kernels::lane_count; ++lane) places[lane] = first + lane;
-  const int count = std::min(kernels::lane_count, end - first);
+  const int count = end - first;
   run(frame, std::span(places).first(count));
   return count;
 }

@@ -51,8 +51,11 @@ class Routine {
 
  private:
   class Scheduler;
+  struct Tables;
 
-  std::shared_ptr<const BoundSegment> segment_;  // The steps point into it.
+  // The steps point into these two.
+  std::shared_ptr<const BoundSegment> segment_;
+  std::shared_ptr<const Tables> tables_;
   std::vector<kernels::Step> steps_;
   std::vector<std::int32_t> outputs_;
   hwy::AlignedVector<float> workspace_;

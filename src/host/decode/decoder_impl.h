@@ -53,6 +53,12 @@ class AMBLE_HIDDEN Decoder::Impl {
   /// the device applies an activation that the tail cannot leave out.
   void take_activations(const host::AppliedActivations& applied);
 
+  /// Lets the values of one sample settle what the ranges have left open, as decoding does.
+  AMBLE_INTERNAL void examine_values(std::span<const Bytes> buffers, int sample);
+
+  /// What the device is taken to apply, by all of that evidence.
+  const host::AppliedActivations& activations() const { return activations_by_name_; }
+
   /// Null until a dense tail has run once.
   const host::Executor* executor() const { return executor_ ? &*executor_ : nullptr; }
 
@@ -89,7 +95,8 @@ class AMBLE_HIDDEN Decoder::Impl {
   std::shared_ptr<const host::RowProgram> program_;
   std::vector<host::BoundInput> program_inputs_;
   host::Activations applied_activations_;
-  std::vector<host::ValueInput> unsettled_;  // Inputs that may hold logits or probabilities.
+  host::AppliedActivations activations_by_name_;  // Of the dense tail's inputs too.
+  std::vector<host::ValueInput> unsettled_;       // Inputs that may hold logits or probabilities.
 
   std::vector<Bytes> samples_;
   std::vector<Tensor> dense_outputs_;

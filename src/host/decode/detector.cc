@@ -221,9 +221,17 @@ void Detector::detect(const Frame& frame, const DecodeOptions& options, const Fr
   add_details(frame, results);
   move_to_frame(mapping, results);
   if (!masks_) return;
-  masks_->start_frame();
   results.masks.resize(kept_.size());
-  for (std::size_t i = 0; options.masks && i < kept_.size(); ++i) make_mask(frame, i, results);
+  make_masks(frame, 0, options.masks ? kept_.size() : 0, results);
+}
+
+void Detector::make_masks(const Frame& frame, std::size_t first, std::size_t count,
+                          Results& results) {
+  const std::size_t width = parts_[0].details.width();
+  const float* coefficients =
+      count > 0 ? &detail_values_[first * width + keypoint_columns_] : nullptr;
+  masks_->make(frame, {std::span(results.boxes).subspan(first, count), coefficients, width},
+               mapping_, results.masks.data() + first, results.mask_pixels);
 }
 
 void Detector::make_mask(const Frame& frame, std::size_t index, Results& results) {
@@ -231,10 +239,7 @@ void Detector::make_mask(const Frame& frame, std::size_t index, Results& results
     fail(ErrorCode::invalid_argument,
          "the last results have no mask {}; pass the results of this decoder's last call", index);
   }
-  const std::size_t width = parts_[0].details.width();
-  const auto details = std::span(detail_values_).subspan(index * width, width);
-  results.masks[index] = masks_->make(frame, details.subspan(keypoint_columns_),
-                                      results.boxes[index], mapping_, results.mask_pixels);
+  make_masks(frame, index, 1, results);
 }
 
 std::vector<std::string> Detector::explain(const DecodeOptions& options) const {

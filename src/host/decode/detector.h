@@ -49,6 +49,8 @@ class Detector {
   void suppress(const kernels::Frame& frame, std::span<const Candidate> candidates,
                 const DecodeOptions& options, Results& results);
   void add_details(const kernels::Frame& frame, Results& results);
+  void make_masks(const kernels::Frame& frame, std::size_t first, std::size_t count,
+                  Results& results);
   Box box_from(const float* numbers) const;
 
   /// Fills `values` with the columns of one of the routines, candidate by candidate.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <utility>
 
 #include "base/shape.h"
 #include "kernels/detection.h"
@@ -13,15 +12,24 @@ namespace {
 
 using kernels::Frame;
 
-constexpr int cells_at_once = kernels::lane_count / kernels::lane_group;
-constexpr std::size_t not_computed = std::numeric_limits<std::size_t>::max();
+constexpr std::size_t uncovered = std::numeric_limits<std::size_t>::max();
 
-// Prototypes are combined a few rows at a time, while those are still in the cache.
-constexpr int band_rows = 8;
+// With the usual 32 prototypes, a band that is covered whole takes 32 KB.
+constexpr int band_pixels = 256;
+// The sums of so many windows are held at once.
+constexpr std::size_t masks_at_once = 32;
 
 // The first pixel whose centre is not before `edge`. A NaN edge gives 0.
 int first_pixel_from(float edge, int size) {
   return edge > 0 ? static_cast<int>(std::min<double>(std::ceil(edge - 0.5), size)) : 0;
+}
+
+Mask pixels_inside(const Box& box, Size frame) {
+  const int left = first_pixel_from(box.x0, frame.width);
+  const int top = first_pixel_from(box.y0, frame.height);
+  const int right = first_pixel_from(box.x1, frame.width);
+  const int bottom = first_pixel_from(box.y1, frame.height);
+  return right > left && bottom > top ? Mask{left, top, right - left, bottom - top} : Mask{};
 }
 
 }  // namespace
@@ -37,119 +45,137 @@ MaskMaker::MaskMaker(const TensorSheet& prototypes, std::span<const BoundInput> 
     : routine_(bind_segment(prototypes.values.segments[0], inputs), {Role::scores}),
       size_{static_cast<int>(prototypes.shape[2]), static_cast<int>(prototypes.shape[1])},
       cells_across_(static_cast<int>(divide_up(size_.width, kernels::lane_group))),
-      places_(static_cast<std::size_t>(size_.height) * cells_across_, not_computed),
-      sums_((static_cast<std::size_t>(cells_across_) * band_rows + 1) * kernels::lane_group) {}
+      band_rows_(std::max(band_pixels / size_.width, 2)),
+      places_(static_cast<std::size_t>(band_rows_) * cells_across_),
+      window_places_(places_.size()),
+      drafts_(masks_at_once) {}
 
-void MaskMaker::start_frame() {
-  if (used_ > 0) std::ranges::fill(places_, not_computed);
-  used_ = 0;
-}
-
-std::size_t MaskMaker::computed_pixels() const {
-  return (places_.size() - std::ranges::count(places_, not_computed)) * kernels::lane_group;
-}
-
-float* MaskMaker::next_batch() {
-  const std::span<const float> workspace = routine_.workspace();
-  if (used_ == batches_.size()) batches_.insert(batches_.end(), workspace.begin(), workspace.end());
-  return &batches_[std::exchange(used_, used_ + workspace.size())];
-}
-
-void MaskMaker::compute_cells(const Frame& frame, std::span<const Cell> cells) {
-  std::array<std::int32_t, kernels::lane_count> pixels;
-  std::size_t count = 0;
-  for (const auto [across, y] : cells) {
-    places_[y * cells_across_ + across] = used_ + count;
-    const int first = y * size_.width + across * kernels::lane_group;
-    const int last = (y + 1) * size_.width - 1;
-    for (int i = 0; i < kernels::lane_group; ++i) pixels[count + i] = std::min(first + i, last);
-    count += kernels::lane_group;
-  }
-  routine_.run_in(next_batch(), frame, std::span(pixels).first(count));
-}
-
-void MaskMaker::compute_prototypes(const Frame& frame, const Window& window) {
-  std::array<Cell, cells_at_once> missing;
-  std::size_t count = 0;
-  for (int y = window.top; y < window.bottom; ++y) {
-    for (int across = window.first_cell; across < window.end_cell; ++across) {
-      if (places_[y * cells_across_ + across] != not_computed) continue;
-      missing[count++] = {across, y};
-      if (count < missing.size()) continue;
-      compute_cells(frame, missing);
-      count = 0;
-    }
-  }
-  if (count > 0) compute_cells(frame, std::span(missing).first(count));
-}
-
-void MaskMaker::widen_rows(std::span<const float> coefficients, const Window& band, float* out) {
-  const int cells = band.end_cell - band.first_cell;
-  band_cells_.clear();
-  for (int y = band.top; y < band.bottom; ++y) {
-    const std::size_t* row = &places_[y * cells_across_ + band.first_cell];
-    band_cells_.insert(band_cells_.end(), row, row + cells);
-  }
-  kernels::combine_prototypes({batches_.data(), routine_.columns().places}, band_cells_,
-                              coefficients.data(), sums_.data());
-  for (int row = 0; row < band.bottom - band.top; ++row) {
-    kernels::widen_row(&sums_[row * cells * kernels::lane_group], columns_.firsts,
-                       columns_.weights.data(), out + row * columns_.firsts.size());
-  }
-}
-
-// Rows of the mask that lie between the same two rows of the prototypes are blended together.
-void MaskMaker::blend_rows(const Window& window, int width, std::uint8_t* pixels) const {
-  const auto wide_row = [&](int y) {
-    return &wide_rows_[(std::min(y, window.bottom - 1) - window.top) * columns_.firsts.size()];
-  };
-  for (std::size_t first = 0, end = 0; first < rows_.firsts.size(); first = end) {
-    const int y = rows_.firsts[first];
-    while (end < rows_.firsts.size() && rows_.firsts[end] == y) ++end;
-    kernels::blend_signs(wide_row(y), wide_row(y + 1),
-                         std::span(rows_.weights).subspan(first, end - first), width,
-                         pixels + first * width);
-  }
-}
-
-MaskMaker::Window MaskMaker::place_taps(const Mask& mask, const FrameMapping& mapping) {
+void MaskMaker::place_taps(const FrameMapping& mapping, Draft& draft) const {
+  const Mask& mask = *draft.mask;
+  Taps& columns = draft.columns;
   const double across = static_cast<double>(size_.width) / mapping.input.width;
   const double down = static_cast<double>(size_.height) / mapping.input.height;
   const double left = mapping.x.to_input(mask.x + 0.5) * across;
   const double top = mapping.y.to_input(mask.y + 0.5) * down;
-  columns_.place(left, across / mapping.x.scale, mask.width, size_.width);
-  rows_.place(top, down / mapping.y.scale, mask.height, size_.height);
-  const int last_column = std::min(columns_.firsts.back() + 1, size_.width - 1);
-  const Window window = {.top = rows_.firsts.front(),
-                         .bottom = std::min(rows_.firsts.back() + 2, size_.height),
-                         .first_cell = columns_.firsts.front() / kernels::lane_group,
-                         .end_cell = last_column / kernels::lane_group + 1};
-  for (std::int32_t& first : columns_.firsts) first -= window.first_cell * kernels::lane_group;
-  columns_.firsts.resize(round_up(mask.width, kernels::lane_group), columns_.firsts.back());
-  columns_.weights.resize(columns_.firsts.size());
-  return window;
+  columns.place(left, across / mapping.x.scale, mask.width, size_.width);
+  draft.rows.place(top, down / mapping.y.scale, mask.height, size_.height);
+  const int last_column = std::min(columns.firsts.back() + 1, size_.width - 1);
+  draft.window = {.top = draft.rows.firsts.front(),
+                  .bottom = std::min(draft.rows.firsts.back() + 2, size_.height),
+                  .first_cell = columns.firsts.front() / kernels::lane_group,
+                  .end_cell = last_column / kernels::lane_group + 1};
+  const int first_column = draft.window.first_cell * kernels::lane_group;
+  for (std::int32_t& first : columns.firsts) first -= first_column;
+  columns.firsts.resize(round_up(mask.width, kernels::lane_group), columns.firsts.back());
+  columns.weights.resize(columns.firsts.size());
 }
 
-Mask MaskMaker::make(const Frame& frame, std::span<const float> coefficients, const Box& box,
-                     const FrameMapping& mapping, std::vector<std::uint8_t>& pixels) {
-  const int left = first_pixel_from(box.x0, mapping.frame.width);
-  const int top = first_pixel_from(box.y0, mapping.frame.height);
-  const int right = first_pixel_from(box.x1, mapping.frame.width);
-  const int bottom = first_pixel_from(box.y1, mapping.frame.height);
-  if (right <= left || bottom <= top) return {.offset = pixels.size()};
-  const Mask mask = {left, top, right - left, bottom - top, pixels.size()};
-
-  const Window window = place_taps(mask, mapping);
-  const std::size_t wide = columns_.firsts.size();
-  wide_rows_.resize(std::max(wide_rows_.size(), (window.bottom - window.top) * wide));
-  for (Window band = window; band.top < window.bottom; band.top += band_rows) {
-    band.bottom = std::min(band.top + band_rows, window.bottom);
-    compute_prototypes(frame, band);
-    widen_rows(coefficients, band, &wide_rows_[(band.top - window.top) * wide]);
+void MaskMaker::compute_band(const Frame& frame, int top, std::span<const Draft> drafts) {
+  std::ranges::fill(places_, uncovered);
+  for (const Draft& draft : drafts) {
+    const Window& window = draft.window;
+    for (int y = std::max(window.top, top); y < std::min(window.bottom, top + band_rows_); ++y) {
+      std::fill_n(&places_[(y - top) * cells_across_ + window.first_cell], window.cells(), 0);
+    }
   }
-  pixels.resize(mask.offset + static_cast<std::size_t>(mask.width) * mask.height);
-  blend_rows(window, mask.width, &pixels[mask.offset]);
-  return mask;
+  const std::span<const float> workspace = routine_.workspace();
+  std::array<std::int32_t, kernels::lane_count> pixels;
+  std::size_t count = 0;
+  std::size_t batch = 0;
+  const auto compute = [&] {
+    if (batch == batches_.size()) {
+      batches_.insert(batches_.end(), workspace.begin(), workspace.end());
+    }
+    routine_.run_in(&batches_[batch], frame, std::span(pixels).first(count));
+    computed_cells_ += count / kernels::lane_group;
+    batch += workspace.size();
+    count = 0;
+  };
+  for (int row = 0; row < band_rows_; ++row) {
+    const int start = (top + row) * size_.width;
+    const int last = start + size_.width - 1;
+    for (int cell = 0; cell < cells_across_; ++cell) {
+      std::size_t& place = places_[row * cells_across_ + cell];
+      if (place == uncovered) continue;
+      place = batch + count;
+      const int first = start + cell * kernels::lane_group;
+      for (int i = 0; i < kernels::lane_group; ++i) pixels[count + i] = std::min(first + i, last);
+      count += kernels::lane_group;
+      if (count == pixels.size()) compute();
+    }
+  }
+  if (count > 0) compute();
+}
+
+void MaskMaker::weigh_band(int top, const Draft& draft) {
+  const Window& window = draft.window;
+  const int first = std::max(window.top, top);
+  const int end = std::min(window.bottom, top + band_rows_);
+  if (first >= end) return;
+  auto last = window_places_.begin();
+  for (int y = first; y < end; ++y) {
+    last =
+        std::copy_n(&places_[(y - top) * cells_across_ + window.first_cell], window.cells(), last);
+  }
+  const int done = (first - window.top) * window.cells() * kernels::lane_group;
+  kernels::combine_prototypes({batches_.data(), routine_.columns().places},
+                              {window_places_.begin(), last}, draft.coefficients,
+                              &sums_[draft.first_sum + done]);
+}
+
+// Rows of the mask that lie between the same two rows of the prototypes are blended together.
+void MaskMaker::resize(const Draft& draft, std::vector<std::uint8_t>& pixels) {
+  const auto& [mask, coefficients, window, columns, rows, first_sum] = draft;
+  const std::size_t wide = columns.firsts.size();
+  const std::size_t height = window.bottom - window.top;
+  wide_rows_.resize(std::max(wide_rows_.size(), height * wide));
+  for (std::size_t row = 0; row < height; ++row) {
+    kernels::widen_row(&sums_[first_sum + row * window.cells() * kernels::lane_group],
+                       columns.firsts, columns.weights.data(), &wide_rows_[row * wide]);
+  }
+  pixels.resize(mask->offset + static_cast<std::size_t>(mask->width) * mask->height);
+  for (std::size_t first = 0, end = 0; first < rows.firsts.size(); first = end) {
+    while (end < rows.firsts.size() && rows.firsts[end] == rows.firsts[first]) ++end;
+    const std::size_t upper = rows.firsts[first] - window.top;
+    const std::size_t lower = std::min(upper + 1, height - 1);
+    kernels::blend_signs(&wide_rows_[upper * wide], &wide_rows_[lower * wide],
+                         std::span(rows.weights).subspan(first, end - first), mask->width,
+                         &pixels[mask->offset + first * mask->width]);
+  }
+}
+
+void MaskMaker::make(const Frame& frame, const Detections& detections, const FrameMapping& mapping,
+                     Mask* masks, std::vector<std::uint8_t>& pixels) {
+  computed_cells_ = 0;
+  std::size_t offset = pixels.size();
+  for (std::size_t next = 0; next < detections.boxes.size();) {
+    std::size_t count = 0;
+    std::size_t sums = 0;
+    Window all = {.top = size_.height};
+    for (; next < detections.boxes.size() && count < drafts_.size(); ++next) {
+      Mask& mask = masks[next] = pixels_inside(detections.boxes[next], mapping.frame);
+      mask.offset = offset;
+      if (mask.width == 0) continue;
+      offset += static_cast<std::size_t>(mask.width) * mask.height;
+      Draft& draft = drafts_[count++];
+      draft.mask = &mask;
+      draft.coefficients = detections.coefficients + next * detections.stride;
+      place_taps(mapping, draft);
+      const Window& window = draft.window;
+      draft.first_sum = sums;
+      sums += static_cast<std::size_t>(window.bottom - window.top) * window.cells() *
+              kernels::lane_group;
+      all = {.top = std::min(all.top, window.top), .bottom = std::max(all.bottom, window.bottom)};
+    }
+    // Widening reads up to a group past a row's end.
+    sums_.resize(std::max(sums_.size(), sums + kernels::lane_group));
+    const auto drafts = std::span(drafts_).first(count);
+    for (int top = all.top; top < all.bottom; top += band_rows_) {
+      compute_band(frame, top, drafts);
+      for (const Draft& draft : drafts) weigh_band(top, draft);
+    }
+    for (const Draft& draft : drafts) resize(draft, pixels);
+  }
 }
 
 }  // namespace amble::host

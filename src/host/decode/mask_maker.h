@@ -8,24 +8,29 @@
 
 namespace amble::host {
 
-/// Makes the mask of a detection: the sum of the prototype planes, weighted by the detection's
-/// coefficients, resized to the frame and compared with 0. Only the pixels inside the box are made.
+/// Makes the masks of detections. A mask is the sum of the prototype planes, weighted by the
+/// detection's coefficients, resized to the frame and compared with 0. Only the pixels inside its
+/// box are made.
 ///
-/// The prototypes are computed in cells, each a few neighbouring pixels of one row. A cell is
-/// computed when a box first covers it, and is kept for the other boxes of the frame.
+/// The prototypes are computed in cells, each a few neighbouring pixels of one row, and only where
+/// a box covers them. They are computed a band of rows at a time, and all boxes use a band while it
+/// is still in the nearest cache.
 class MaskMaker {
  public:
   MaskMaker(const TensorSheet& prototypes, std::span<const BoundInput> inputs);
 
-  /// Forgets the prototypes of the previous frame.
-  void start_frame();
+  struct Detections {
+    std::span<const Box> boxes;  ///< In the pixels of the mapping's frame.
+    const float* coefficients = nullptr;
+    std::size_t stride = 0;  ///< From one detection's coefficients to the next one's.
+  };
 
-  /// Appends the mask's pixels. `box` is in the pixels of the mapping's frame.
-  Mask make(const kernels::Frame& frame, std::span<const float> coefficients, const Box& box,
-            const FrameMapping& mapping, std::vector<std::uint8_t>& pixels);
+  /// Writes an entry of `masks` for each detection, and appends their pixels.
+  void make(const kernels::Frame& frame, const Detections& detections, const FrameMapping& mapping,
+            Mask* masks, std::vector<std::uint8_t>& pixels);
 
-  /// How many prototype pixels have been computed for this frame.
-  std::size_t computed_pixels() const;
+  /// How many prototype pixels the last call has computed.
+  std::size_t computed_pixels() const { return computed_cells_ * kernels::lane_group; }
 
  private:
   // Prototype rows and cells, with the ends not included.
@@ -34,11 +39,8 @@ class MaskMaker {
     int bottom = 0;
     int first_cell = 0;
     int end_cell = 0;
-  };
 
-  struct Cell {
-    int across = 0;
-    int y = 0;
+    int cells() const { return end_cell - first_cell; }
   };
 
   // The bilinear taps of one axis of a mask. Each blends prototype pixel `first` with the next.
@@ -49,25 +51,33 @@ class MaskMaker {
     std::vector<float> weights;
   };
 
-  Window place_taps(const Mask& mask, const FrameMapping& mapping);
-  float* next_batch();
-  void compute_cells(const kernels::Frame& frame, std::span<const Cell> cells);
-  void compute_prototypes(const kernels::Frame& frame, const Window& window);
-  void widen_rows(std::span<const float> coefficients, const Window& band, float* out);
-  void blend_rows(const Window& window, int width, std::uint8_t* pixels) const;
+  // A mask that is being made.
+  struct Draft {
+    Mask* mask = nullptr;
+    const float* coefficients = nullptr;
+    Window window;
+    Taps columns;  // In whole groups, and from the window's first cell.
+    Taps rows;
+    std::size_t first_sum = 0;  // Where its window lies in sums_.
+  };
+
+  void place_taps(const FrameMapping& mapping, Draft& draft) const;
+  void compute_band(const kernels::Frame& frame, int top, std::span<const Draft> drafts);
+  void weigh_band(int top, const Draft& draft);
+  void resize(const Draft& draft, std::vector<std::uint8_t>& pixels);
 
   Routine routine_;
   Size size_;
   int cells_across_;
-  // A copy of the routine's workspace for each of its runs, so that no result is moved.
+  int band_rows_;
+  // A copy of the routine's workspace for each of its runs in a band, so that no result is moved.
   hwy::AlignedVector<float> batches_;
-  std::size_t used_ = 0;             // The part of batches_ that this frame has filled.
-  std::vector<std::size_t> places_;  // Where each cell lies in batches_, if it is computed.
-  std::vector<std::size_t> band_cells_;
-  Taps columns_;  // In whole groups, and from the window's first cell.
-  Taps rows_;
-  std::vector<float> sums_;       // A band of the window.
-  std::vector<float> wide_rows_;  // Each row of the window, resized to the mask's width.
+  std::vector<std::size_t> places_;  // Where each cell of the band lies in batches_.
+  std::vector<std::size_t> window_places_;
+  std::vector<Draft> drafts_;
+  std::vector<float> sums_;
+  std::vector<float> wide_rows_;  // Each row of a window, resized to the mask's width.
+  std::size_t computed_cells_ = 0;
 };
 
 }  // namespace amble::host

@@ -52,16 +52,23 @@ void Decoder::Impl::examine_tensors(const std::vector<TensorSpec>& known) {
   });
 }
 
+void Decoder::Impl::examine_values(std::span<const Bytes> buffers, int sample) {
+  point_at(buffers, sample);
+  if (!unsettled_.empty()) settle_activations();
+}
+
 void Decoder::Impl::settle_activations() {
   const std::size_t done_before = applied_activations_.size();
   std::erase_if(unsettled_, [&](const ValueInput& input) {
     const Content content = host::content_of(input.sample, samples_[input.tensor]);
-    if (content == Content::probabilities && input.of_dense_tail) {
+    if (content != Content::probabilities) return content == Content::logits;
+    activations_by_name_[tensors_[input.tensor].name] = input.activation;
+    if (input.of_dense_tail) {
       dense_->take_probabilities(input);
-    } else if (content == Content::probabilities) {
+    } else {
       applied_activations_[input.place] = *input.activation;
     }
-    return content != Content::unknown;
+    return true;
   });
   if (applied_activations_.size() != done_before) leave_out_activations();
 }
@@ -79,7 +86,7 @@ void Decoder::Impl::take_activations(const host::AppliedActivations& applied) {
            "without it; compile the device's program without that activation",
            host::activation_name(*activation), shown->first);
     }
-    input.activation = activation;
+    input.activation = activations_by_name_[shown->first] = activation;
     if (input.of_dense_tail) {
       dense_->take_probabilities(input);
     } else if (activation) {

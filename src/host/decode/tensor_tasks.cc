@@ -9,6 +9,7 @@
 #include "host/decode/options.h"
 #include "host/program/selector.h"
 #include "host/transfer.h"
+#include "kernels/exponentials.h"
 
 namespace amble::host {
 namespace {
@@ -49,11 +50,18 @@ std::optional<PlaneMasker> masker_for(const RowProgram& program, const Task& tas
                      {static_cast<int>(shape[2]), static_cast<int>(shape[1])}, sigmoids);
 }
 
-// The input whose elements are the whole of a float32 output, in the same order. Else null.
-const BoundInput* input_copied_by(const TensorSheet& tensor, std::span<const BoundInput> inputs) {
+// The input whose elements, or their sigmoids, are the whole of a float32 output in the same order.
+// Else null.
+const BoundInput* input_copied_by(const TensorSheet& tensor, std::span<const BoundInput> inputs,
+                                  bool sigmoids) {
   if (tensor.type != ElementType::float32 || tensor.values.segments.size() != 1) return nullptr;
   const Segment& segment = tensor.values.segments[0];
-  const std::vector<Value>& columns = segment.columns[Role::scores];
+  std::vector<Value> columns = segment.columns[Role::scores];
+  for (Value& column : columns) {
+    if (!sigmoids) break;
+    if (segment.code[column].op != kernels::Op::sigmoid) return nullptr;
+    column = segment.code[column].arguments[0];
+  }
   const auto [input, pattern, first_offset] = segment.code[columns[0]].arguments;
   const std::int64_t stride =
       tensor.column_axis < 0 ? tensor.values.rows : dense_strides(tensor.shape)[tensor.column_axis];
@@ -69,6 +77,12 @@ const BoundInput* input_copied_by(const TensorSheet& tensor, std::span<const Bou
   const TensorSpec& spec = inputs[input].spec;
   const bool whole = element_count(spec.shape) == element_count(tensor.shape);
   return whole && spec.type <= ElementType::float32 ? &inputs[input] : nullptr;
+}
+
+void take_sigmoids(std::span<float> values) {
+  const std::span<float> rest = values.last(values.size() % kernels::lane_group);
+  kernels::sigmoids(values.data(), static_cast<int>(values.size() - rest.size()), values.data());
+  for (float& value : rest) value = kernels::evaluate(kernels::Op::sigmoid, value);
 }
 
 }  // namespace
@@ -208,8 +222,10 @@ void Segmenter::segment(const Frame& frame, const DecodeOptions& options,
 
 TensorWriter::TensorWriter(const RowProgram& program, std::span<const BoundInput> inputs) {
   for (const TensorSheet& tensor : program.tensors) {
-    if (const BoundInput* input = input_copied_by(tensor, inputs)) {
-      sources_.emplace_back(Unpacking{*input, checked({.shape = input->spec.shape})});
+    const BoundInput* logits = input_copied_by(tensor, inputs, true);
+    if (const BoundInput* input = logits ? logits : input_copied_by(tensor, inputs, false)) {
+      sources_.emplace_back(
+          Unpacking{*input, checked({.shape = input->spec.shape}), logits != nullptr});
     } else {
       sources_.emplace_back(SheetReader(tensor, inputs));
     }
@@ -229,6 +245,7 @@ void TensorWriter::write(const Frame& frame, Results& results) {
     if (const auto* copy = std::get_if<Unpacking>(&sources_[i])) {
       transfer(copy->input.spec, frame.tensors[copy->input.tensor], copy->values,
                tensor.bytes.data());
+      if (copy->takes_sigmoids) take_sigmoids(elements<float>(tensor));
       continue;
     }
     auto& reader = std::get<SheetReader>(sources_[i]);

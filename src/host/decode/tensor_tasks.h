@@ -81,10 +81,11 @@ class TensorWriter {
   void write(const kernels::Frame& frame, Results& results);
 
  private:
-  // An output that is an input's elements in their own order, as float32.
+  // An output that is an input's elements in their own order, as float32, or their sigmoids.
   struct Unpacking {
     BoundInput input;
     TensorSpec values;
+    bool takes_sigmoids = false;
   };
 
   std::vector<std::variant<SheetReader, Unpacking>> sources_;

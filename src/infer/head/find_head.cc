@@ -30,7 +30,9 @@ constexpr std::array<Alteration, 7> alterations = {{{1, true},
                                                     {0.88, false},
                                                     {0.55, true},
                                                     {0.88, true}}};
-constexpr std::size_t most_altered_views = 8;
+constexpr std::size_t most_altered_photos = 4;
+constexpr std::size_t usual_altered_views = 8;
+constexpr std::size_t most_altered_views = most_altered_photos * alterations.size();
 
 // A role for every column, under which the box points at the objects that the scores fire on.
 struct Reading {
@@ -118,12 +120,20 @@ std::vector<int> best_photos(const Reading& reading) {
   return photos;
 }
 
-void add_altered_views(const HeadTrial& trial, std::vector<int> photos, std::vector<View>& views) {
-  photos.resize(std::min(photos.size(), most_altered_views / 2));
-  const std::size_t each = std::min(most_altered_views / photos.size(), alterations.size());
+// Adds views until there are `most` altered ones, or each of the best photos has every alteration.
+// Returns whether it added any.
+bool add_altered_views(const HeadTrial& trial, std::vector<int> photos, std::size_t most,
+                       std::vector<View>& views) {
+  const std::size_t before = views.size();
+  photos.resize(std::min(photos.size(), most_altered_photos));
+  const std::size_t each = std::min(most / photos.size(), alterations.size());
   for (const int photo : photos) {
-    for (std::size_t i = 0; i < each; ++i) views.push_back(run_view(trial, photo, alterations[i]));
+    const std::size_t made = std::ranges::count(views, photo, &View::photo) - 1;
+    for (std::size_t i = made; i < each; ++i) {
+      views.push_back(run_view(trial, photo, alterations[i]));
+    }
   }
+  return views.size() > before;
 }
 
 // Chooses the formulas for one reading of the columns.
@@ -236,7 +246,7 @@ class Judge {
                         const std::vector<TriedFormulas>& points) const {
     std::string words = text(
         "the model has a raw head whose cells fire on objects, but {}; try more photos, or state "
-        "the head with --task (docs/heads.md). The nearest candidates are:",
+        "the head with --task (docs/reference/heads.md). The nearest candidates are:",
         cause);
     for (std::size_t i = 0; i < std::min(boxes.size() * points.size(), most_suggestions); ++i) {
       words += "\n  " + task_line(task_with(boxes[i / points.size()], points[i % points.size()]));
@@ -309,7 +319,10 @@ HeadFinding find_head(const HeadTrial& trial) {
     for (const int end = std::min(seen + photos_in_a_round, photos); seen < end; ++seen) {
       views.push_back(run_view(trial, seen, {}));
     }
-    if (few) add_altered_views(trial, photos == 1 ? std::vector{0} : std::vector{0, 1}, views);
+    if (few) {
+      add_altered_views(trial, photos == 1 ? std::vector{0} : std::vector{0, 1},
+                        usual_altered_views, views);
+    }
     std::vector<Arrangement> latest = find_arrangements(trial.outputs, trial.input_size, views);
     std::vector<Reading> found = find_readings(trial, latest, views);
     if (found.empty()) continue;
@@ -323,10 +336,18 @@ HeadFinding find_head(const HeadTrial& trial) {
             .words =
                 "the model's outputs have the shapes of a raw head, but on these photos no "
                 "neighbouring cells agree on an object; use photos of what it detects, check the "
-                "preprocessing, or state the head with --task (docs/heads.md)"};
+                "preprocessing, or state the head with --task (docs/reference/heads.md)"};
   }
-  if (!few) add_altered_views(trial, best_photos(readings[0]), views);
-  return best_finding(trial, readings, views);
+  const std::vector<int> best = best_photos(readings[0]);
+  if (!few) add_altered_views(trial, best, usual_altered_views, views);
+  HeadFinding finding = best_finding(trial, readings, views);
+  // More views give each test more pairs. What it takes to pass a test stays the same.
+  if (finding.verdict == HeadVerdict::undecided &&
+      add_altered_views(trial, best, most_altered_views, views)) {
+    HeadFinding second = best_finding(trial, readings, views);
+    if (second.verdict == HeadVerdict::found) return second;
+  }
+  return finding;
 }
 
 }  // namespace amble::infer

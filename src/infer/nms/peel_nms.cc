@@ -189,4 +189,17 @@ std::optional<PeeledNms> peel_nms(const Graph& graph, Size input_size) {
   }
 }
 
+std::optional<PeeledNms> peel_nms_as_stated(const Graph& graph, Size input_size,
+                                            const Task& stated) {
+  std::optional<PeeledNms> peeled = peel_nms(graph, input_size);
+  if (!peeled) return peeled;
+  for (Task* task : {&peeled->task, &peeled->whole_task}) {
+    task->box_units = stated.box_units;
+    task->nms = stated.nms;
+    task->labels = stated.labels;
+  }
+  if (peeled->whole_task != stated) return std::nullopt;
+  return peeled;
+}
+
 }  // namespace amble::infer

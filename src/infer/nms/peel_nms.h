@@ -29,4 +29,9 @@ struct PeeledNms {
 /// things.
 std::optional<PeeledNms> peel_nms(const graph::Graph& graph, Size input_size);
 
+/// The same for a task that reads the outputs after the NMS, if it reads them as the graph means
+/// them. The result's task takes its units and labels.
+std::optional<PeeledNms> peel_nms_as_stated(const graph::Graph& graph, Size input_size,
+                                            const Task& stated);
+
 }  // namespace amble::infer

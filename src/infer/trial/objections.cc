@@ -204,10 +204,11 @@ float best_overlap(const Box& expected, const Results& results) {
   return best;
 }
 
-void add_object(Following& following, float overlap) {
+void add_object(Following& following, float overlap, float chance) {
   ++following.objects;
   if (overlap > 0.6f) ++following.followed;
   following.overlap += (overlap - following.overlap) / following.objects;
+  following.chance += (chance - following.chance) / following.objects;
 }
 
 }  // namespace
@@ -262,13 +263,16 @@ Following following_of(const Task& task, Trial& trial) {
     if (before.scores.empty()) continue;
     if (before.scores[0] < sure_conf && ++lively > enough_pictures) continue;
     const Results after = reader.read(picture, Change::moved, faint_conf);
+    const Results unmoved = reader.read(picture, Change::none, faint_conf);
     for (std::size_t i = 0; i < std::min(before.scores.size(), objects_per_picture); ++i) {
       const auto alike = std::ranges::find(after.classes, before.classes[i]);
       if (alike == after.classes.end()) continue;
-      const float best = best_overlap(moved_box(before.boxes[i], trial.settings().size), after);
-      add_object(all, best);
+      const Box expected = moved_box(before.boxes[i], trial.settings().size);
+      const float best = best_overlap(expected, after);
+      const float chance = best_overlap(expected, unmoved);
+      add_object(all, best, chance);
       if (std::min(before.scores[i], after.scores[alike - after.classes.begin()]) >= sure_conf) {
-        add_object(sure, best);
+        add_object(sure, best, chance);
       }
     }
   }

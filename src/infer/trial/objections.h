@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "amble/task.h"
@@ -32,12 +33,15 @@ struct Following {
   int objects = 0;     ///< The best few detections, of classes that the moved picture shows too.
   int followed = 0;    ///< Those that have a box where they should be.
   double overlap = 0;  ///< The mean IoU between where they should be and the nearest box.
+  /// The same for the boxes of the picture that was not moved. It is high for boxes that are huge
+  /// or everywhere, which only seem to follow.
+  double chance = 0;
   /// Whether the model is sure of these objects in both pictures. Faint ones are often not there,
   /// and then follow nothing.
   bool sure = false;
 
   /// Whether there is enough evidence that the boxes are read rightly.
-  bool convincing() const { return objects >= 2 && overlap >= 0.6; }
+  bool convincing() const { return objects >= 2 && overlap >= std::max(0.6, chance + 0.15); }
 };
 
 Following following_of(const Task& task, Trial& trial);

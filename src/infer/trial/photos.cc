@@ -7,6 +7,8 @@
 #include <span>
 #include <utility>
 
+#include "infer/trial/witness_photo.h"
+
 namespace amble::infer {
 namespace {
 
@@ -60,6 +62,12 @@ Box moved_box(const Box& box, Size size) {
   return {x(box.x1), y(box.y0), x(box.x0), y(box.y1)};
 }
 
+Samples witness_samples() {
+  const auto* pixels = reinterpret_cast<const std::uint8_t*>(witness_photo().data());
+  const Image image = {PixelFormat::rgb, {witness_photo_side, witness_photo_side}, {pixels}};
+  return {1, [image](int) { return Sample{.image = image}; }};
+}
+
 TrialPhotos::TrialPhotos(const Samples& samples, const Preprocessing& settings)
     : size_(settings.size) {
   const int count = std::min(samples.count, most_photos);
@@ -80,6 +88,16 @@ TrialPhotos::TrialPhotos(const Samples& samples, const Preprocessing& settings)
     Picture copy{moved(original.rgb, size_, copy_zooms[i / originals_]), original.tensors};
     pictures_.push_back(std::move(copy));
   }
+}
+
+TrialPhotos TrialPhotos::after_witness(int count) const {
+  TrialPhotos result(size_);
+  result.pictures_.push_back({fitted(witness_samples().get(0).image, size_, Fit::stretch)});
+  count = can_change_ ? std::min(count, originals_) : 0;
+  for (int i = 0; i < count; ++i) result.pictures_.push_back(pictures_[i * originals_ / count]);
+  if (count > 0) result.pictures_[0].tensors = pictures_[0].tensors;
+  result.originals_ = result.count();
+  return result;
 }
 
 Sample TrialPhotos::sample(int index, Change change) const {

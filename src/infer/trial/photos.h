@@ -20,12 +20,19 @@ enum class Change {
 /// Where `box`, in a picture of `size`, lies after Change::moved.
 Box moved_box(const Box& box, Size size);
 
+/// The witness photo alone.
+Samples witness_samples();
+
 /// The pictures of a trial: some of the user's samples, fitted to the network's input. If there are
 /// only a few, shrunken copies follow them, so that one photo is enough for a trial.
 class TrialPhotos {
  public:
   /// Of `settings`, only the size and the fit count. A sample that holds nothing is left out.
   TrialPhotos(const Samples& samples, const Preprocessing& settings);
+
+  /// The witness photo, followed by up to `count` of the user's own photos. Any further input of
+  /// the witness is that of the first photo.
+  TrialPhotos after_witness(int count) const;
 
   int count() const { return static_cast<int>(pictures_.size()); }
 
@@ -38,6 +45,8 @@ class TrialPhotos {
   Sample sample(int index, Change change) const;
 
  private:
+  explicit TrialPhotos(Size size) : size_(size) {}
+
   struct Picture {
     std::vector<std::uint8_t> rgb;  ///< Empty if `tensors` has every input.
     std::vector<Tensor> tensors;

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstddef>
-#include <cstdint>
-#include <map>
 #include <utility>
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "infer/trial/confirmation.h"
 
 namespace amble::infer {
 namespace {
@@ -36,145 +34,55 @@ constexpr std::array<Scaling, 5> scalings = {{
 constexpr double least_gain_for_small_pixels = 0.06;
 constexpr double most_gain_for_large_pixels = 0.25;
 
+// Drift shows nothing in a network that never learnt to ignore exposure, or whose graph removes it.
+constexpr double most_trained_drift = 0.5;
+constexpr double least_telling_drift = 0.02;
+// In the networks that were measured, no wrong scaling drifted 1.25 times less than the right one.
+constexpr double clear_drift_lead = 1.6;
+// A lead this small counts only if the witness photo has it too.
+constexpr double slight_drift_lead = 1.1;
+
 constexpr float sure_pixel_conf = 0.9f;
 constexpr int runs_per_picture = 3;
 // While no scaling leads, even a costly model is tried on this many pictures.
 constexpr int most_pictures_in_doubt = 4;
-// One object that is seen with certainty in a picture and its darker copies scores 1.
-constexpr double least_evidence = 0.3;
-constexpr double enough_evidence = 3;  // For a scaling that leads all others clearly.
+// One object that is seen with certainty in a picture and its darker copies is evidence of 1. The
+// results on one photo often favour a wrong scaling, so it takes several objects to count.
+constexpr double enough_evidence = 3;
 constexpr double ample_evidence = 8;
 constexpr double clear_lead = 1.25;
 
-// What two scores for one thing add to the evidence: much if both are high, and less than nothing
-// if only one is.
-double agreement(double a, double b) {
-  const double lower = std::min(a, b);
-  return lower * lower - (a - b) * (a - b) / 2;
+using Contestant = ScalingContest::Contestant;
+
+double evidence_of_picture(int picture, TaskReader& reader, float conf) {
+  const Results plain = reader.read(picture, Change::none, conf);
+  if (plain.task == TaskKind::detect && plain.scores.empty()) return 0;
+  return (confirmed(plain, reader.read(picture, Change::dim, conf)) +
+          confirmed(plain, reader.read(picture, Change::dark, conf))) /
+         2;
 }
 
-// Half of the evidence: that of the detections of `a`.
-double confirmed_detections(const Results& a, const Results& b) {
-  double total = 0;
-  for (std::size_t i = 0; i < a.scores.size() && a.scores[i] > usual_conf; ++i) {
-    float other = 0;
-    for (std::size_t k = 0; k < b.scores.size() && other == 0; ++k) {
-      if (a.classes[i] == b.classes[k] && overlap(a.boxes[i], b.boxes[k]) > 0.5f) {
-        other = b.scores[k];
-      }
-    }
-    const double lower = std::min(a.scores[i], other);
-    total += (lower * lower - (a.scores[i] - lower) * (a.scores[i] - lower)) / 2;
-  }
-  return total;
+bool has_steadier_results(const Contestant& a, const Contestant& b) {
+  return a.evidence >= enough_evidence && a.evidence > clear_lead * b.evidence;
 }
 
-std::map<int, double> class_probabilities(const Results& results) {
-  std::map<int, double> probabilities;
-  if (results.scores.empty()) return probabilities;
-  const bool logits = results.scores.front() > 1.01f || results.scores.back() < 0;
-  double sum = 0;
-  for (std::size_t i = 0; i < results.scores.size(); ++i) {
-    const double score = results.scores[i];
-    sum += probabilities[results.classes[i]] = logits ? std::exp(score - results.scores[0]) : score;
-  }
-  for (auto& [label, probability] : probabilities) probability /= logits ? sum : 1;
-  return probabilities;
+bool has_steadier_layers(const Contestant& a, const Contestant& b) {
+  return a.drift && b.drift && slight_drift_lead * a.drift->overall <= b.drift->overall &&
+         slight_drift_lead * a.drift->on_witness <= b.drift->on_witness;
 }
 
-double confirmed_classes(const Results& a, const Results& b) {
-  std::map<int, double> others = class_probabilities(b);
-  double total = 0;
-  for (const auto& [label, probability] : class_probabilities(a)) {
-    total += agreement(probability, others[label]);
-  }
-  return total;
+bool is_steadier(const Contestant& a, const Contestant& b) {
+  return has_steadier_layers(a, b) || has_steadier_results(a, b);
 }
 
-// The commonest class counts as the background, so that one class everywhere is no evidence.
-double confirmed_pixels(const Results& a, const Results& b) {
-  if (a.class_map.empty() || a.class_map.size() != b.class_map.size()) return 0;
-  std::vector<int> areas(Results::no_class + 1);
-  for (const std::uint16_t label : a.class_map) ++areas[label];
-  const auto background = std::ranges::max_element(areas) - areas.begin();
-  double total = 0;
-  for (std::size_t i = 0; i < a.class_map.size(); ++i) {
-    if (a.class_map[i] != b.class_map[i]) {
-      total -= 0.5;
-    } else if (a.class_map[i] != background) {
-      total += 1;
-    }
-  }
-  // A tenth of the picture counts as much as one object.
-  return 10 * total / static_cast<double>(a.class_map.size());
-}
-
-double confirmed(const Results& a, const Results& b) {
-  if (a.task == TaskKind::classify) return confirmed_classes(a, b);
-  if (a.task == TaskKind::segment) return confirmed_pixels(a, b);
-  return confirmed_detections(a, b) + confirmed_detections(b, a);
-}
-
-struct Contestant {
-  Preprocessing settings;
-  double evidence = 0;
-  std::vector<Results> results;  // For each picture so far.
-};
-
-void add_picture(Contestant& contestant, int picture, TaskReader& reader, Trial& trial,
-                 float conf) {
-  trial.use(contestant.settings);
-  const Results& plain = contestant.results.emplace_back(reader.read(picture, Change::none, conf));
-  if (plain.task == TaskKind::detect && plain.scores.empty()) return;
-  for (const Change change : {Change::dim, Change::dark}) {
-    contestant.evidence += confirmed(plain, reader.read(picture, change, conf)) / 2;
-  }
-}
-
-bool leads_clearly(const Contestant& a, const Contestant& b) {
-  return a.evidence >= least_evidence && a.evidence > clear_lead * b.evidence + least_evidence / 2;
-}
-
-// Whether the choice between the two hardly matters.
-bool see_the_same(const Contestant& a, const Contestant& b) {
-  double shared = 0;
-  double own = 0;
-  for (std::size_t i = 0; i < a.results.size(); ++i) {
-    shared += confirmed(a.results[i], b.results[i]);
-    own += confirmed(a.results[i], a.results[i]);
-  }
-  // Two thirds of a mask's pixels must be the same. Elsewhere, faint results may come and go.
-  const bool masks = a.results[0].task == TaskKind::segment;
-  return shared >= (masks ? own : std::min(a.evidence, b.evidence)) / 2;
-}
-
-std::vector<Contestant> hold_contest(const std::vector<Preprocessing>& candidates, Task task,
-                                     Trial& trial) {
-  task.top_k = 50;  // Enough for a softmax over them to be nearly the whole one.
-  const bool detects = task.kind == TaskKind::detect;
-  const float conf = detects ? faint_conf : sure_pixel_conf;
-  TaskReader reader(trial, std::move(task));
-  std::vector<Contestant> contestants;
-  contestants.reserve(candidates.size());
-  for (const Preprocessing& settings : candidates) contestants.push_back({settings});
-  const int affordable =
-      trial.affordable_pictures(runs_per_picture * static_cast<int>(candidates.size()));
-  const int pictures =
-      std::min(std::max(affordable, most_pictures_in_doubt), trial.photos().count());
-  for (int done = 1; done <= pictures; ++done) {
-    for (Contestant& contestant : contestants) {
-      add_picture(contestant, done - 1, reader, trial, conf);
-    }
-    const Contestant& best = *std::ranges::max_element(contestants, {}, &Contestant::evidence);
-    const bool decided = std::ranges::all_of(contestants, [&](const Contestant& other) {
-      return &other == &best || leads_clearly(best, other);
+// Null unless one is steadier than each other one, and neither kind of evidence says otherwise.
+const Contestant* winner_of(const std::vector<Contestant>& all) {
+  const auto found = std::ranges::find_if(all, [&](const Contestant& one) {
+    return std::ranges::all_of(all, [&](const Contestant& rival) {
+      return &rival == &one || (is_steadier(one, rival) && !is_steadier(rival, one));
     });
-    // A mask or a class says less about one picture than boxes do.
-    if (!detects && done < most_pictures_in_doubt) continue;
-    if (decided && (done >= affordable || (done >= 2 && best.evidence >= enough_evidence))) break;
-    if (done >= most_pictures_in_doubt && best.evidence >= ample_evidence) break;
-  }
-  return contestants;
+  });
+  return found == all.end() ? nullptr : &*found;
 }
 
 std::string numbers(const Triple& values) {
@@ -182,33 +90,8 @@ std::string numbers(const Triple& values) {
   return text("{},{},{}", values[0], values[1], values[2]);
 }
 
-std::string scores_text(const std::vector<Contestant>& contestants) {
-  std::vector<std::string> scores;
-  scores.reserve(contestants.size());
-  for (const Contestant& contestant : contestants) {
-    const Preprocessing& settings = contestant.settings;
-    scores.push_back(text("{:.1f} with mean {:.0f} and std {:.0f}", contestant.evidence,
-                          settings.mean[1], settings.std[1]));
-  }
-  return join(scores);
-}
-
-void refuse_level_rivals(const Contestant& chosen, const std::vector<Contestant>& all) {
-  std::vector<std::string> flags = {scaling_flags(chosen.settings)};
-  bool differ = false;
-  for (const Contestant& rival : all) {
-    if (&rival == &chosen || rival.evidence < least_evidence || leads_clearly(chosen, rival)) {
-      continue;
-    }
-    flags.push_back(scaling_flags(rival.settings));
-    differ = differ || !see_the_same(chosen, rival);
-  }
-  if (!differ) return;
-  fail(
-      ErrorCode::bad_task,
-      "cannot tell how the model's pixels are scaled: on these photos, `{}` give different results "
-      "that are about equally steady; give the one that the model was trained with, or more photos",
-      join(flags, "` and `"));
+std::string figure_text(double figure, const Preprocessing& settings) {
+  return text("{:.2f} with mean {:.0f} and std {:.0f}", figure, settings.mean[1], settings.std[1]);
 }
 
 }  // namespace
@@ -237,24 +120,82 @@ std::string scaling_flags(const Preprocessing& settings) {
   return text("--mean {} --std {}", numbers(settings.mean), numbers(settings.std));
 }
 
-ScalingChoice choose_scaling(const std::vector<Preprocessing>& candidates, const Task& task,
-                             Trial& trial) {
-  const std::vector<Contestant> all = hold_contest(candidates, task, trial);
-  const Contestant& best = *std::ranges::max_element(all, {}, &Contestant::evidence);
-  const Contestant& first = all[0];
-  if (best.evidence < least_evidence) {
-    return {first.settings, "the photos show too little to compare scalings"};
+ScalingContest::ScalingContest(const std::vector<Preprocessing>& candidates) {
+  for (const Preprocessing& settings : candidates) contestants_.push_back({settings});
+}
+
+std::vector<Preprocessing> ScalingContest::candidates() const {
+  std::vector<Preprocessing> left;
+  left.reserve(contestants_.size());
+  for (const Contestant& contestant : contestants_) left.push_back(contestant.settings);
+  return left;
+}
+
+void ScalingContest::compare_layers(const graph::Graph& graph, const TrialPhotos& photos) {
+  const std::vector<Drift> drifts = measure_drift(graph, photos, candidates());
+  if (drifts.empty()) return;
+  const auto [least, most] = std::ranges::minmax(drifts, {}, &Drift::overall);
+  if (least.overall > most_trained_drift || most.overall < least_telling_drift) return;
+  std::vector<std::string> figures;
+  figures.reserve(drifts.size());
+  for (std::size_t i = 0; i < drifts.size(); ++i) {
+    contestants_[i].drift = drifts[i];
+    figures.push_back(figure_text(drifts[i].overall, contestants_[i].settings));
   }
-  const bool keeps_first = !leads_clearly(best, first);
-  // A detector's boxes hardly depend on a choice among level scalings, but a mask's outline does.
-  if (!keeps_first || task.kind == TaskKind::segment) {
-    refuse_level_rivals(keeps_first ? first : best, all);
+  figures_.push_back("a darker photo changes the layers by " + join(figures));
+  const double limit = clear_drift_lead * least.overall;
+  std::erase_if(contestants_, [&](const Contestant& one) { return one.drift->overall > limit; });
+  std::ranges::stable_sort(contestants_, {},
+                           [](const Contestant& one) { return one.drift->overall; });
+}
+
+void ScalingContest::compare_results(Task task, Trial& trial) {
+  if (contestants_.size() < 2 || !trial.photos().can_change()) return;
+  task.top_k = 50;  // Enough for a softmax over them to be nearly the whole one.
+  const float conf = task.kind == TaskKind::detect ? faint_conf : sure_pixel_conf;
+  TaskReader reader(trial, std::move(task));
+  const int affordable =
+      trial.affordable_pictures(runs_per_picture * static_cast<int>(contestants_.size()));
+  const int pictures =
+      std::min(std::max(affordable, most_pictures_in_doubt), trial.photos().originals());
+  // Fewer photos than this decide by chance, however many objects they show.
+  if (pictures < most_pictures_in_doubt && contestants_[0].drift) return;
+  for (int done = 1; done <= pictures; ++done) {
+    double most = 0;
+    for (Contestant& contestant : contestants_) {
+      trial.use(contestant.settings);
+      contestant.evidence += evidence_of_picture(done - 1, reader, conf);
+      most = std::max(most, contestant.evidence);
+    }
+    if (done >= most_pictures_in_doubt && most >= ample_evidence &&
+        winner_of(contestants_) != nullptr) {
+      break;
+    }
   }
-  if (keeps_first) {
-    return {first.settings,
-            text("no other scaling gives clearly steadier results ({})", scores_text(all))};
+  std::vector<std::string> figures;
+  figures.reserve(contestants_.size());
+  for (const Contestant& one : contestants_) {
+    figures.push_back(figure_text(one.evidence, one.settings));
   }
-  return {best.settings, text("this scaling gives the steadiest results ({})", scores_text(all))};
+  figures_.push_back("the results that darker photos confirm add up to " + join(figures));
+}
+
+ScalingChoice ScalingContest::decide() const {
+  if (const Contestant* winner = winner_of(contestants_)) {
+    return {winner->settings, text("this scaling is the steadiest ({})", join(figures_, "; "))};
+  }
+  const Contestant& first = contestants_[0];
+  const auto beats_first = [&](const Contestant& rival) { return is_steadier(rival, first); };
+  if (!first.drift && std::ranges::none_of(contestants_, beats_first)) {
+    return {first.settings, "the network does not respond to photos as a trained one does"};
+  }
+  std::vector<std::string> flags;
+  flags.reserve(contestants_.size());
+  for (const Contestant& one : contestants_) flags.push_back(scaling_flags(one.settings));
+  fail(ErrorCode::invalid_argument,
+       "cannot tell how the model's pixels are scaled, as `{}` suit it about equally; give the one "
+       "that it was trained with, or a dozen photos that show what it looks for",
+       join(flags, "` and `"));
 }
 
 }  // namespace amble::infer

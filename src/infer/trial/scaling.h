@@ -7,6 +7,7 @@
 #include "amble/preprocessor.h"
 #include "amble/task.h"
 #include "infer/first_layer.h"
+#include "infer/trial/drift.h"
 #include "infer/trial/trial.h"
 
 // Chooses how pixels are scaled, where nothing states it.
@@ -24,10 +25,35 @@ struct ScalingChoice {
   std::string reason;  ///< In words, for a note.
 };
 
-/// Under the right scaling, a model is sure of what it sees, and sees the same in a darker copy of
-/// the photo. Keeps the first candidate unless another is clearly better at that. Throws, with the
-/// flags to choose from, if the best ones are level but give different results.
-ScalingChoice choose_scaling(const std::vector<Preprocessing>& candidates, const Task& task,
-                             Trial& trial);
+/// Under the right scaling, a trained network is steady: its layers and its results change little
+/// when a photo is darkened. The layers show that on any photo, and the results on several photos
+/// with objects.
+class ScalingContest {
+ public:
+  struct Contestant {
+    Preprocessing settings;
+    std::optional<Drift> drift;  ///< Absent if the layers show nothing.
+    double evidence = 0;         ///< The results that darker photos confirm.
+  };
+
+  explicit ScalingContest(const std::vector<Preprocessing>& candidates);
+
+  /// Drops the candidates under which the layers are clearly less steady.
+  void compare_layers(const graph::Graph& graph, const TrialPhotos& photos);
+
+  /// Weighs the candidates that are left. This changes the trial's settings.
+  void compare_results(Task task, Trial& trial);
+
+  /// Those that are left, likeliest first.
+  std::vector<Preprocessing> candidates() const;
+
+  /// Throws, with the flags to choose from, unless one is the steadiest. A network that is steady
+  /// under none keeps the first.
+  ScalingChoice decide() const;
+
+ private:
+  std::vector<Contestant> contestants_;
+  std::vector<std::string> figures_;  // What was measured, in words.
+};
 
 }  // namespace amble::infer

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "base/element.h"
 #include "plan/spec_json.h"
@@ -27,11 +26,11 @@ Channels channels_from(const json::Json& list) {
 }
 
 ValueRange range_of_codes(const TensorSpec& input) {
-  constexpr float largest = std::numeric_limits<float>::max();
-  if (input.quantization.scales.size() != 1) return {-largest, largest};
+  if (input.quantization.scales.size() != 1) return formats::any_range;
   const auto value = [&](double code) {
     const double real = (code - input.quantization.zero_points[0]) * input.quantization.scales[0];
-    return static_cast<float>(std::clamp<double>(real, -largest, largest));
+    return static_cast<float>(
+        std::clamp<double>(real, formats::any_range[0], formats::any_range[1]));
   };
   const CodeRange codes = code_range(input.type);
   return {value(codes.lowest), value(codes.highest)};

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "base/tensor_spec.h"
 #include "formats/labels.h"
 #include "formats/task_json.h"
@@ -97,7 +98,7 @@ TfliteFile read_with(const std::filesystem::path& path, ReaderOptions options) {
   if (!graph) return read_with(path, {.as_written = options.as_written});
   TfliteFile file{std::move(plan), {std::move(*graph)}, has_layers};
   for (const std::string& words : description["warnings"].strings()) {
-    warn("{}: {}", files.label(), words);
+    warn("{}: {}", files.label(), printable(words));
   }
   add_metadata(path, files, description, file);
   file.plan.preprocessing = infer::default_preprocessing(file.translation.graph);
