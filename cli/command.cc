@@ -9,11 +9,14 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <functional>
+#include <set>
 #include <sstream>
 #include <type_traits>
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "cli/secrets.h"
 
 namespace amble::cli {
 namespace {
@@ -21,8 +24,36 @@ namespace {
 constexpr int failure = 1;
 constexpr int wrong_usage = 2;
 
+// The arguments that hold a password or a token. One that begins with another comes before it.
+std::set<std::string, std::greater<>> secret_arguments;
+
+// Returns the arguments after the program's name, last first as CLI11 wants them. It blanks those
+// that hold secrets, since `ps` shows a command's arguments to every user.
+std::vector<std::string> take_arguments(int argc, char** argv) {
+  std::vector<std::string> arguments;
+  for (int i = argc - 1; i > 0; --i) {
+    const std::string& argument = arguments.emplace_back(argv[i]);
+    const std::size_t start = argument.starts_with("--") ? argument.find('=') + 1 : 0;
+    const std::string value = argument.substr(start);
+    const bool is_file = access(value.c_str(), F_OK) == 0;
+    if (is_file || without_secrets(value) == value) continue;
+    secret_arguments.insert(value);
+    std::fill_n(argv[i] + start, value.size(), '*');
+  }
+  return arguments;
+}
+
+// Any message may quote an argument, as when an address is given in the place of the model.
 void report(std::string_view kind, std::string_view message) {
-  std::fprintf(stderr, "%s\n", printable(text("amble: {}: {}", kind, message)).c_str());
+  std::string line = text("amble: {}: {}", kind, message);
+  for (const std::string& secret : secret_arguments) {
+    const std::string shown = without_secrets(secret);
+    for (auto at = line.find(secret); at != std::string::npos;
+         at = line.find(secret, at + shown.size())) {
+      line.replace(at, secret.size(), shown);
+    }
+  }
+  std::fprintf(stderr, "%s\n", printable(line).c_str());
 }
 
 // Makes a closed pipe, a closed stream and a limit on file size into errors of the write.
@@ -122,9 +153,13 @@ void suggest_flag(const CLI::App& app) {
 }
 
 void parse_and_run(CLI::App& app, const std::vector<Command>& commands, int argc, char** argv) {
-  if (argc > 1) require_known_command(commands, argv[1]);
+  std::vector<std::string> arguments = take_arguments(argc, argv);
+  if (!arguments.empty()) require_known_command(commands, arguments.back());
+  for (const Command& command : commands) {
+    if (argc > 1 && command.name == argv[1] && command.ignores_arguments) return command.run();
+  }
   try {
-    app.parse(argc, argv);
+    app.parse(arguments);
   } catch (const CLI::Success& request) {
     std::ostringstream help;
     app.exit(request, help);
@@ -144,7 +179,9 @@ int run_command_line(const std::vector<Command>& commands, int argc, char** argv
   results_stream();
   CLI::App app("The host side of an NPU: split a model, feed it and decode its raw output.",
                "amble");
+#if CLI11_VERSION_MAJOR > 2 || CLI11_VERSION_MINOR >= 6
   app.get_formatter()->enable_footer_formatting(false);
+#endif
   app.set_version_flag("--version", "amble " AMBLE_VERSION);
   app.require_subcommand(0, 1);
   for (const Command& command : commands) add_command(app, command);

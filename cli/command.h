@@ -42,6 +42,8 @@ struct Command {
   std::vector<Argument> arguments;
   std::vector<std::string> examples;  ///< Whole command lines.
   std::function<void()> run;
+  /// For a command that this build lacks, whose `run` says so whatever follows its name.
+  bool ignores_arguments = false;
 };
 
 /// Parses the arguments and runs the command that they name. Returns the exit status.

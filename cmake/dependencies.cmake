@@ -1,9 +1,20 @@
 find_package(Threads REQUIRED)
-find_package(fmt CONFIG REQUIRED)
-find_package(hwy 1.3 CONFIG REQUIRED)
+find_package(fmt 9 CONFIG REQUIRED)
+find_package(hwy 1.0.3 CONFIG REQUIRED)
+include(${CMAKE_CURRENT_LIST_DIR}/old_highway.cmake)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(yaml-cpp CONFIG REQUIRED)
+# Before 0.8, the target had no namespace.
+if(NOT TARGET yaml-cpp::yaml-cpp)
+  add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
+endif()
+
+if(AMBLE_HOST_ONLY AND NOT SKBUILD)
+  find_package(CLI11 CONFIG QUIET)
+else()
+  find_package(CLI11 CONFIG REQUIRED)
+endif()
 
 if(NOT AMBLE_HOST_ONLY)
   find_package(Protobuf CONFIG REQUIRED)

@@ -43,5 +43,6 @@ endif()
 
 install(DIRECTORY include/ DESTINATION include)
 install(EXPORT amble NAMESPACE amble:: FILE amble-config.cmake DESTINATION lib/cmake/amble)
-write_basic_package_version_file(amble-config-version.cmake COMPATIBILITY SameMinorVersion)
+# Source code that was written for an earlier release builds against this one.
+write_basic_package_version_file(amble-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/amble-config-version.cmake DESTINATION lib/cmake/amble)

@@ -8,12 +8,7 @@ install_cross_tools() {
     [[ -d /usr/src/googletest ]]; then
     return
   fi
-  local as_root=()
-  [[ $EUID == 0 ]] || as_root=(sudo)
-  echo "dev: installing Debian's g++-aarch64-linux-gnu, qemu-user and googletest" >&2
-  "${as_root[@]}" apt-get update -qq >&2
-  "${as_root[@]}" apt-get install -qq --yes --no-install-recommends g++-aarch64-linux-gnu \
-    qemu-user googletest >&2
+  install_debian_packages g++-aarch64-linux-gnu qemu-user googletest
 }
 
 install_arm_libraries() {

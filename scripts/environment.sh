@@ -17,6 +17,20 @@ find_micromamba() {
   echo "$state/micromamba/bin/micromamba"
 }
 
+# Installs those of the named packages of Debian that the machine lacks.
+install_debian_packages() {
+  local name missing=() as_root=()
+  for name in "$@"; do
+    [[ "$(dpkg-query --show --showformat '${db:Status-Status}' "$name" 2>&1)" == installed ]] ||
+      missing+=("$name")
+  done
+  [[ ${#missing[@]} != 0 ]] || return 0
+  [[ $EUID == 0 ]] || as_root=(sudo)
+  echo "dev: installing Debian's ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2
+}
+
 # The copy of environment.yml is made last, so an interrupted installation starts again.
 install_environment() {
   local micromamba

@@ -1,79 +1,75 @@
-# Installs Amble in each way that a user would, and tries it from outside the checkout. Run it
-# through `./dev release-check [STEP...]`. The wheel is left in dist/.
+# Builds the wheels into dist/, installs Amble in each way that a user would, and tries it from
+# outside the checkout. Run it through `./dev release-check [STEP...]`.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck source=scripts/environment.sh
 source "$root/scripts/environment.sh"
+# shellcheck source=packaging/libraries.sh
+source "$root/packaging/libraries.sh"
+# shellcheck source=packaging/wheels.sh
+source "$root/packaging/wheels.sh"
 
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
+export PIP_ROOT_USER_ACTION=ignore PIP_DISABLE_PIP_VERSION_CHECK=1
 checks="$root/tests/release"
-cp "$root/tests/python/toy.py" "$root/examples/python/ray_photos.py" "$checks"/*.py .
-unset PYTHONPATH
-export CMAKE_CXX_COMPILER_LAUNCHER=ccache
-export SKBUILD_CMAKE_ARGS=-DCMAKE_COMPILE_WARNING_AS_ERROR=ON
-export PIP_QUIET=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 
-# Runs a command with a virtual environment, the system's programs, and nothing of conda's.
-inside() {
-  local venv=$1
-  shift
-  env -u CC -u CXX -u CMAKE_PREFIX_PATH PATH="$scratch/$venv/bin:/usr/bin:/bin" "$@"
-}
+# Runs a function without the compiler and the libraries of .dev/env.
+apart() (
+  unset CC CXX CMAKE_PREFIX_PATH PYTHONPATH
+  "$@"
+)
 
-# A virtual environment of the system's Python with the wheel in it, and any more packages.
-clean_environment() {
-  local venv=$1
-  shift
-  /usr/bin/python3 -m venv --without-pip "$venv"
-  pip --python "$venv/bin/python" install "$root"/dist/amble-*.whl "$@"
+step_host() {
+  install_debian_packages qemu-user
+  apart build_wheels amble_host x86_64
+  apart build_wheels amble_host aarch64
+  pytest "$checks/test_host_wheels.py"
 }
 
 step_wheel() {
-  python -m venv tools
-  tools/bin/pip install auditwheel patchelf wheel
-  # The environment's libarchive links LZO, which is GPL.
-  "$(find_micromamba)" create --yes --quiet --prefix "$scratch/lgpl" --override-channels \
-    --channel conda-forge 'libarchive=3.8=lgpl*'
-  pip wheel --no-build-isolation --no-deps --wheel-dir raw "$root"
-  rm -f "$root"/dist/amble-*.whl
-  PATH="$scratch/tools/bin:$PATH" python repair_wheel.py raw/*.whl "$root/dist" "$scratch/lgpl" \
-    "$environment"
-  clean_environment clean onnx onnxruntime opencv-python-headless
-  inside clean python check_package.py
+  apart build_wheels amble x86_64
+  pytest "$checks/test_full_wheels.py" "$checks/test_guides_from_wheel.py"
 }
 
-step_git() {
-  python -m venv --system-site-packages from_git
-  TMPDIR="$scratch" CCACHE_BASEDIR="$scratch" from_git/bin/pip install "git+file://$root"
-  PATH="$scratch/from_git/bin:$PATH" python check_package.py
+step_together() {
+  pytest "$checks/test_both_wheels.py"
 }
+
+# With the wheels' toolchain, this build finds nearly all of its objects in ccache.
+step_git() {
+  apart install_build_tools amble x86_64
+  update_checkout
+  with_toolchain x86_64 pytest "$checks/test_git_address.py"
+}
+
+step_debian() (
+  install_debian_packages g++ cmake make libarchive-dev libcli11-dev libfmt-dev libgmock-dev \
+    libhwy-dev libyaml-cpp-dev nlohmann-json3-dev
+  unset CC CXX CMAKE_PREFIX_PATH
+  CMAKE_CXX_COMPILER_LAUNCHER=$(command -v ccache)
+  CMAKE_BUILD_PARALLEL_LEVEL=$(nproc)
+  export CMAKE_CXX_COMPILER_LAUNCHER CMAKE_BUILD_PARALLEL_LEVEL PATH=/usr/bin:/bin
+  cd "$root"
+  cmake --workflow --preset host
+  cmake --preset host -DAMBLE_BUILD_TESTS=ON
+  cmake --build --preset host
+  ctest --test-dir build/host --output-on-failure --no-tests=error --parallel "$(nproc)"
+)
 
 step_cmake() {
   build all
-  PYTHONPATH="$root/build/default/python" pytest "$root/tests/python/test_libraries.py"
-}
-
-step_host() {
-  PYTHONPATH="$root/build/default/python" python check_host_only.py prepare
-  python -m venv --system-site-packages board
-  board/bin/pip install --no-build-isolation "$root" --config-settings=build-dir=build/board \
-    --config-settings=cmake.define.AMBLE_HOST_ONLY=ON
-  board/bin/python check_host_only.py check
+  pytest "$root/tests/python/test_libraries.py"
 }
 
 step_ray() {
-  compgen -G "$root/dist/amble-*.whl" >/dev/null || step_wheel
-  clean_environment with_ray onnx opencv-python-headless 'ray[data]'
-  inside with_ray python check_ray.py
+  pytest "$checks/test_ray.py"
 }
 
+all_steps=(host wheel together git debian cmake ray)
 steps=("$@")
-[[ $# != 0 ]] || steps=(wheel git cmake host ray)
+[[ $# != 0 ]] || steps=("${all_steps[@]}")
 for step in "${steps[@]}"; do
   if ! declare -F "step_$step" >/dev/null; then
-    echo "release-check: there is no step '$step'; use wheel, git, cmake, host or ray" >&2
+    echo "release-check: there is no step '$step'; use one of: ${all_steps[*]}" >&2
     exit 2
   fi
   echo "release-check: $step"

@@ -45,12 +45,9 @@ if(NOT AMBLE_HOST_ONLY)
   amble_compile_by_folder(fuzz_readers)
   target_link_libraries(fuzz_readers PRIVATE amble_test_support amble_layers)
 
-  add_executable(host_decode cli/host_decode.cc)
-  target_link_libraries(host_decode PRIVATE amble_layer_capi)
-
-  # The example in docs/running.md, which a test calls.
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../docs/running.md)
-  file(READ ../docs/running.md page)
+  # The example in docs/reference/running.md, which a test calls.
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../docs/reference/running.md)
+  file(READ ../docs/reference/running.md page)
   string(REGEX MATCH "```cpp\n([^`]*)```" block "${page}")
   file(CONFIGURE OUTPUT running_example.cc CONTENT "${CMAKE_MATCH_1}" @ONLY)
   target_sources(load_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/running_example.cc)

@@ -1,4 +1,4 @@
-"""Each folder includes only itself and the folders above it, as docs/architecture.md lists them."""
+"""Each folder includes only itself and those above it, as the design notes list them."""
 
 import re
 from pathlib import Path
@@ -39,6 +39,8 @@ LIBRARIES = {
     "onnx": ("src/graph/", "src/compat/custom_op/"),
     "google/protobuf": ("src/graph/",),
     "opencv": ("cli/io/media/",),
+    "libav": ("cli/io/media/",),
+    "libsw": ("cli/io/media/",),
     "CLI/": ("cli/command.cc",),
     "nanobind/": ("python/bindings/",),
 }

@@ -7,7 +7,7 @@
 #include "cli/flags/decode_flags.h"
 #include "cli/flags/runner_flags.h"
 #include "cli/flags/view_flags.h"
-#include "cli/io/frames.h"
+#include "cli/io/inputs.h"
 #include "cli/io/photos.h"
 #include "cli/reports/timeline.h"
 #include "host/preprocess/image.h"

@@ -9,6 +9,7 @@
 #include "cli/flags/split_flags.h"
 #include "cli/io/samples.h"
 #include "compile/check/judge.h"
+#include "formats/model_files.h"
 
 namespace amble::cli {
 namespace {
@@ -27,6 +28,12 @@ struct CompileArguments {
   PhotoFlags photo_flags;
 };
 
+std::string origin_of_core(const fs::path& model, const CompileOptions& options) {
+  if (formats::is_tflite_path(model)) return "with the TFLite file's own core";
+  if (!options.toolchain.empty()) return "with toolchain " + options.toolchain;
+  return "for target " + options.target;
+}
+
 void run_compile(const CompileArguments& arguments) {
   CompileOptions options = arguments.split_flags.options();
   arguments.photo_flags.apply_to(options);
@@ -36,9 +43,8 @@ void run_compile(const CompileArguments& arguments) {
   options.toolchain = arguments.toolchain;
   options.calibration = open_samples(arguments.calibration, "calibrating");
   compile(arguments.model, arguments.output, options);
-  print_line(text("wrote {} {}", arguments.output.string(),
-                  options.toolchain.empty() ? "for target " + options.target
-                                            : "with toolchain " + options.toolchain));
+  print_line(
+      text("wrote {} {}", arguments.output.string(), origin_of_core(arguments.model, options)));
 }
 
 }  // namespace

@@ -35,6 +35,7 @@ struct ConvertArguments {
   fs::path sample;
   fs::path program;
   bool qdq = false;
+  bool no_gate = false;
   std::vector<fs::path> calibration;
   SplitFlags split_flags;
   ModelFlags model_flags;
@@ -50,6 +51,7 @@ CompileOptions compile_options(const ConvertArguments& arguments) {
   options.labels = given.labels;
   options.anchors = given.anchors;
   options.qdq = arguments.qdq;
+  options.gate = !arguments.no_gate;
   if (!arguments.calibration.empty()) {
     options.calibration = open_samples(arguments.calibration, "calibrating");
   }
@@ -88,11 +90,15 @@ void convert(const ConvertArguments& arguments) {
     throw UsageError("--qdq adds a quantized core to the parts, so it needs --to parts");
   }
   if (arguments.format == "parts") return convert_to_parts(arguments);
-  if (arguments.format == "onnx") return convert_to_onnx(arguments);
-  ConvertOptions options = {arguments.format, arguments.model_flags.options(), arguments.program};
-  options.load.photo = arguments.photo_flags.options();
-  options.load.sample = arguments.sample;
-  convert_model(arguments.input, arguments.output, options);
+  if (arguments.format == "onnx") {
+    convert_to_onnx(arguments);
+  } else {
+    ConvertOptions options = {arguments.format, arguments.model_flags.options(), arguments.program};
+    options.load.photo = arguments.photo_flags.options();
+    options.load.sample = arguments.sample;
+    convert_model(arguments.input, arguments.output, options);
+  }
+  print_line(text("wrote {}", arguments.output.string()));
 }
 
 }  // namespace
@@ -113,6 +119,7 @@ Command convert_command() {
                      "Typical inputs, to calibrate on and to try the task on", "PHOTOS"},
                     {"--qdq", &state->qdq,
                      "With --to parts, also write the core as Amble quantizes it"},
+                    {"--no-gate", &state->no_gate, "Add no device output of each row's best score"},
                     {"--program", &state->program,
                      "A vendor's compiled core, to store in a package of parts", "FILE"},
                     {"--frames", &state->sample,

@@ -83,7 +83,9 @@ void run_eval(const EvalArguments& flags) {
   const std::vector<Input> inputs = list_inputs(flags.photos);
   std::vector<std::filesystem::path> photos;
   for (const Input& input : inputs) {
-    if (input.is_video) throw UsageError(text("'{}' is a video; give photos", input.path.string()));
+    if (input.is_video()) {
+      throw UsageError(text("'{}' is a video; give photos", input.path.string()));
+    }
     photos.push_back(input.path);
   }
   Scorer scorer;

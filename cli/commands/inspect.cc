@@ -1,5 +1,4 @@
 #include <memory>
-#include <ranges>
 
 #include "base/file_kinds.h"
 #include "base/files.h"
@@ -9,10 +8,9 @@
 #include "cli/flags/photo_flags.h"
 #include "cli/flags/split_flags.h"
 #include "cli/io/samples.h"
-#include "cli/reports/plan_report.h"
+#include "cli/reports/model_report.h"
 #include "cli/reports/split_report.h"
 #include "formats/model_files.h"
-#include "formats/task_json.h"
 #include "fuse/fuse.h"
 #include "graph/onnx_io.h"
 #include "infer/infer.h"
@@ -21,8 +19,6 @@
 
 namespace amble::cli {
 namespace {
-
-using json::Json;
 
 struct InspectArguments {
   std::filesystem::path model;
@@ -34,11 +30,6 @@ struct InspectArguments {
   DecodeFlags decode_flags;
   bool json = false;
   bool tail_template = false;
-};
-
-struct DecoderReport {
-  std::optional<bool> fused;  // Absent if there is no decoder.
-  std::string explanation;
 };
 
 // A model is worth showing even if it has no task, or a stage that cannot run here.
@@ -54,19 +45,6 @@ DecoderReport report_decoder(load::OpenPlan& model, bool as_described, const Loa
   const Decoder decoder = load::plan_decoder(
       model, as_described ? model.plan.decoder_tensors() : load.tensors, load.engine);
   return {decoder.fused(), decoder.explain(flags.options(decoder.task().labels))};
-}
-
-std::vector<std::string> lines_of(const std::string& paragraph) {
-  std::vector<std::string> lines;
-  for (const auto line : std::views::split(paragraph, '\n')) {
-    if (!line.empty()) lines.emplace_back(line.begin(), line.end());
-  }
-  return lines;
-}
-
-std::string task_text(Task task) {
-  const std::size_t labels = std::exchange(task.labels, {}).size();
-  return to_json(task) + (labels > 0 ? text(", with {} labels", labels) : "");
 }
 
 void inspect_onnx(const InspectArguments& arguments, const LoadOptions& load) {
@@ -109,18 +87,7 @@ void inspect(const InspectArguments& arguments) {
   const bool as_described = load.tensors.empty() || formats::lacks_tensors(arguments.model);
   const DecoderReport decoder = report_decoder(model, as_described, load, arguments.decode_flags);
   const plan::Plan& plan = model.unfolded ? *model.unfolded : model.plan;
-  const std::optional<Task>& task = model.plan.task;
-  if (arguments.json) {
-    Json json = plan_json(plan);
-    json.set("task", task ? formats::task_to_json(*task) : Json());
-    json.set("decoder", Json::object({{"fused", decoder.fused ? Json(*decoder.fused) : Json()},
-                                      {"explanation", lines_of(decoder.explanation)}}));
-    print_line(json.dump());
-    return;
-  }
-  print_line(plan_text(plan));
-  if (task) print_line("task: " + task_text(*task));
-  print_line("decoder:\n  " + join(lines_of(decoder.explanation), "\n  "));
+  print_line((arguments.json ? model_json : model_text)(plan, model.plan.task, decoder));
 }
 
 }  // namespace

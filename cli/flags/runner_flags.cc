@@ -6,11 +6,11 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "cli/io/trial_photos.h"
+#include "cli/variant.h"
 #include "devices/description.h"
 #include "devices/devices.h"
 #include "formats/amble/package_format.h"
 #include "formats/model_files.h"
-#include "load/open_plan.h"
 
 namespace amble::cli {
 
@@ -126,7 +126,7 @@ std::vector<TensorSpec> RunnerFlags::stored_outputs() const {
   if (runs_as_it_is(options)) {
     throw UsageError("--record needs a package or a vendor's build, which `amble decode` can read");
   }
-  return load::open_stages(path_, options).plan.decoder_tensors();
+  return stored_tensors(path_, options);
 }
 
 }  // namespace amble::cli

@@ -7,9 +7,9 @@
 #include "amble/model.h"
 #include "cli/command.h"
 #include "cli/flags/model_flags.h"
+#include "cli/flags/onnx_flags.h"
 #include "cli/flags/photo_flags.h"
-#include "cli/flags/split_flags.h"
-#include "cli/io/frames.h"
+#include "cli/io/inputs.h"
 
 namespace amble::cli {
 

@@ -4,29 +4,12 @@
 #include <vector>
 
 #include "amble/compile.h"
-#include "amble/load.h"
 #include "cli/command.h"
+#include "cli/flags/onnx_flags.h"
 
 namespace amble::cli {
 
-/// The flags that say how an ONNX model is read: --shape, --constant and --no-trial. The object
-/// must outlive the parsing.
-class OnnxFlags {
- public:
-  void add_to(std::vector<Argument>& arguments);
-
-  /// Whether any of them was given.
-  bool given() const;
-
-  OnnxOptions options() const;
-
- private:
-  std::vector<std::string> shapes_;
-  std::vector<std::string> constants_;
-  bool no_trial_ = false;
-};
-
-/// Those, and the flags that say how it is split: --target and --cut.
+/// OnnxFlags, and the flags that say how the model is split: --target and --cut.
 class SplitFlags {
  public:
   void add_to(std::vector<Argument>& arguments);

@@ -1,79 +1,54 @@
 #include "cli/io/frames.h"
 
 #include <algorithm>
-#include <map>
-#include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "base/file_kinds.h"
-#include "base/files.h"
 #include "cli/io/photos.h"
-#include "formats/photo_files.h"
 
 namespace amble::cli {
 
-std::vector<Input> list_inputs(const std::vector<std::filesystem::path>& paths, const View& view) {
-  std::vector<Input> inputs;
-  // In lower case, since memory cards and shared folders take A.jpg and a.jpg for one file.
-  std::set<std::string> taken;
-  for (const std::filesystem::path& given : paths) {
-    for (const std::filesystem::path& path : formats::list_photos(given)) {
-      inputs.push_back({path, path.stem().string(), kind_by_name(path) == FileKind::video, view});
-      taken.insert(lower_case(inputs.back().stem));
-    }
+FrameReader::FrameReader(const std::vector<Input>& inputs) {
+  for (const Input& input : inputs) {
+    if (!input.is_stream()) files_.push_back(&input);
   }
-  std::map<std::string, int> uses;
-  for (Input& input : inputs) {
-    const std::string stem = input.stem;
-    int& number = ++uses[lower_case(stem)];
-    if (number == 1) continue;
-    while (!taken.insert(text("{}-{}", lower_case(stem), number)).second) ++number;
-    input.stem = text("{}-{}", stem, number);
-  }
-  return inputs;
+  total_ = std::ssize(files_);
 }
 
 std::optional<Frame> FrameReader::next() {
   if (video_) {
-    if (std::optional<Frame> frame = next_of_video()) return frame;
+    if (std::optional<Frame> frame = video_->read()) return frame;
+    close_video(*std::exchange(video_, nullptr));
   }
-  if (next_input_ == inputs_.size()) return std::nullopt;
-  const Input& input = inputs_[next_input_++];
-  if (!input.is_video) return Frame{.input = &input, .photo = read_photo(input.path)};
+  if (next_file_ == files_.size()) return std::nullopt;
+  const Input& input = *files_[next_file_++];
+  if (!input.is_video()) {
+    const auto photo = std::make_shared<const Photo>(read_photo(input.path));
+    return Frame{.input = &input, .image = photo->image(input.view), .owner = photo};
+  }
 
-  video_ = video_module().open(std::filesystem::absolute(input.path));
-  frames_of_video_ = 0;
-  std::optional<Frame> frame = video_ ? next_of_video() : std::nullopt;
+  auto video = std::make_unique<Video>(input, file_source(input.path));
+  std::optional<Frame> frame = video->read();
   if (!frame) {
     refuse_foreign_file(input.path);
     fail(ErrorCode::io, "'{}' is not a video, or is damaged; save it again as MP4",
          input.path.string());
   }
-  total_ += std::max<std::int64_t>(video_->frame_count() - 1, 0);
+  total_ += std::max<std::int64_t>(video->frame_count() - 1, 0);
+  video_ = std::move(video);
   return frame;
 }
 
-std::optional<Frame> FrameReader::next_of_video() {
-  Frame frame = {.input = &inputs_[next_input_ - 1],
-                 .frames_per_second = video_->frames_per_second()};
-  if (const std::optional<std::int64_t> index = video_->read(frame.photo)) {
-    frame.index = *index;
-    ++frames_of_video_;
-    return frame;
-  }
-  const std::string name = frame.input->path.string();
-  const std::int64_t stated = video_->frame_count();
-  if (frames_of_video_ > 0 && video_->is_damaged()) {
+void FrameReader::close_video(const Video& video) {
+  if (const std::string damage = video.damage(); !damage.empty()) {
     ++damaged_videos_;
-    warn("'{}' is damaged or cut short: {} of its {} frames were read, and some may be garbled",
-         name, frames_of_video_, std::max(stated, frames_of_video_));
-  } else if (frames_of_video_ > 0 && frames_of_video_ < stated * 9 / 10) {
+    warn("{}", damage);
+  } else if (video.frames_read() < video.frame_count() * 9 / 10) {
     // A header's count is only an estimate where the frame rate varies.
-    warn("'{}' ends after {} of its {} frames; it may be cut short", name, frames_of_video_,
-         stated);
+    warn("'{}' ends after {} of its {} frames; it may be cut short",
+         files_[next_file_ - 1]->path.string(), video.frames_read(), video.frame_count());
   }
-  video_.reset();
-  return std::nullopt;
 }
 
 }  // namespace amble::cli

@@ -1,41 +1,18 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
-#include <memory>
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "cli/io/media/media.h"
+#include "cli/io/frame.h"
+#include "cli/io/video.h"
 
 namespace amble::cli {
 
-/// A photo or a video to run.
-struct Input {
-  std::filesystem::path path;
-  /// Its name without the extension, with a number added if an earlier input has that name.
-  std::string stem;
-  bool is_video = false;
-  View view;  ///< Of each of its frames.
-};
-
-/// Expands folders into their photos. Throws for a path that does not exist.
-std::vector<Input> list_inputs(const std::vector<std::filesystem::path>& paths,
-                               const View& view = {});
-
-struct Frame {
-  const Input* input = nullptr;
-  std::int64_t index = 0;        ///< Its place in its video.
-  double frames_per_second = 0;  ///< Of its video.
-  Photo photo;
-};
-
-/// Reads the frames of all inputs in turn. The inputs must outlive it.
+/// Reads every frame of the inputs that are files, in turn. The inputs must outlive it.
 class FrameReader {
  public:
-  explicit FrameReader(const std::vector<Input>& inputs)
-      : inputs_(inputs), total_(std::ssize(inputs)) {}
+  explicit FrameReader(const std::vector<Input>& inputs);
 
   /// No value at the end. Throws for an input that cannot be read; the next call carries on. A
   /// damaged video gives every frame that can be read, and then a warning.
@@ -48,14 +25,13 @@ class FrameReader {
   std::int64_t total() const { return total_; }
 
  private:
-  std::optional<Frame> next_of_video();
+  void close_video(const Video& video);
 
-  const std::vector<Input>& inputs_;
-  std::size_t next_input_ = 0;
-  std::unique_ptr<VideoReader> video_;
-  std::int64_t frames_of_video_ = 0;
+  std::vector<const Input*> files_;
+  std::size_t next_file_ = 0;
+  std::unique_ptr<Video> video_;
   int damaged_videos_ = 0;
-  std::int64_t total_;
+  std::int64_t total_ = 0;
 };
 
 }  // namespace amble::cli

@@ -7,6 +7,7 @@
 #include "base/file_kinds.h"
 #include "base/files.h"
 #include "base/limits.h"
+#include "cli/io/python_media.h"
 #include "devices/library.h"
 
 namespace amble::cli {
@@ -16,11 +17,12 @@ namespace fs = std::filesystem;
 
 constexpr int max_pixels = 1 << 28;
 
+// Null if the module is not installed.
 template <typename Module>
-const Module& load_module(const char* file, const char* symbol, std::string_view remedy) {
+const Module* load_module(const char* file, const char* symbol) {
   const fs::path library = devices::find_own_library(file);
-  if (library.empty()) fail(ErrorCode::unsupported, "{} is not installed; {}", file, remedy);
-  return *reinterpret_cast<const Module* (*)()>(devices::load_symbol(library, symbol))();
+  if (library.empty()) return nullptr;
+  return reinterpret_cast<const Module* (*)()>(devices::load_symbol(library, symbol))();
 }
 
 const PhotoModule& load_photo_module() {
@@ -29,8 +31,8 @@ const PhotoModule& load_photo_module() {
   for (const char* side : {"OPENCV_IO_MAX_IMAGE_WIDTH", "OPENCV_IO_MAX_IMAGE_HEIGHT"}) {
     setenv(side, std::to_string(limits::image_side).c_str(), 1);
   }
-  return load_module<PhotoModule>("libamble_photos.so", "amble_photo_module",
-                                  "install Amble again to read photos");
+  const auto* native = load_module<PhotoModule>("libamble_photos.so", "amble_photo_module");
+  return native != nullptr ? *native : python_photos();
 }
 
 }  // namespace
@@ -41,16 +43,14 @@ const PhotoModule& photo_module() {
 }
 
 const VideoModule& video_module() {
-  static const auto& module =
-      load_module<VideoModule>("libamble_video.so", "amble_video_module",
-                               "to read video, build Amble with -DAMBLE_VIDEO=ON");
-  return module;
+  static const auto* native = load_module<VideoModule>("libamble_video.so", "amble_video_module");
+  return native != nullptr ? *native : python_video();
 }
 
 Photo read_photo(const fs::path& path) {
   Photo photo;
   try {
-    photo = photo_module().decode(read_file(path));
+    photo = photo_module().decode(read_file(path), path);
   } catch (const std::length_error&) {
     fail(ErrorCode::limit, "'{}' is past the limit of {} pixels, or {} on a side; scale it down",
          path.string(), max_pixels, limits::image_side);

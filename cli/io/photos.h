@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "cli/io/media/media.h"
+#include "cli/io/media/video.h"
 
 namespace amble::cli {
 
@@ -12,7 +13,7 @@ Photo read_photo(const std::filesystem::path& path);
 /// Writes PNG or JPEG, by the extension.
 void write_photo(const Photo& photo, const std::filesystem::path& path);
 
-/// Each loads its module on first use, or throws if Amble was built without it.
+/// Each loads its native module on first use. Where that is not installed, Python does the work.
 const PhotoModule& photo_module();
 const VideoModule& video_module();
 

@@ -13,15 +13,37 @@
 #include "base/shape.h"
 #include "base/strings.h"
 #include "base/tensor_spec.h"
+#include "cli/variant.h"
 #include "formats/model_files.h"
-#include "graph/onnx_io.h"
 #include "host/binding/activations.h"
 
 namespace amble::cli {
+namespace {
+
+// A softmax loses the offset of its logits, so they may no longer fit the range that is stored.
+std::vector<float> logits_behind(const TensorSpec& tensor, Bytes buffer,
+                                 const std::string& activation) {
+  if (activation != host::activation_name(host::Activation::sigmoid)) {
+    fail(ErrorCode::unsupported,
+         "the device applies a {} to '{}', but the model stores logits there, so its frames cannot "
+         "be recorded; leave out --record",
+         activation, tensor.name);
+  }
+  constexpr float below_one = 1 - std::numeric_limits<float>::epsilon() / 2;
+  std::vector<float> values(element_count(tensor.shape));
+  unpack(tensor, buffer, values);
+  for (float& value : values) {
+    value = host::logit_of(std::min(value, below_one), host::Activation::sigmoid);
+  }
+  return values;
+}
+
+}  // namespace
 
 namespace fs = std::filesystem;
 
 std::string frame_bytes(const std::vector<TensorSpec>& actual, std::span<const Bytes> buffers,
+                        const std::map<std::string, std::string>& activations,
                         const std::vector<TensorSpec>& stored) {
   const BufferMap from = map_buffers(actual);
   const BufferMap to = map_buffers(stored);
@@ -38,17 +60,13 @@ std::string frame_bytes(const std::vector<TensorSpec>& actual, std::span<const B
       pack(stored[i], highest, part);
       continue;
     }
-    if (host::content_of(*found) == host::Content::probabilities &&
-        host::content_of(stored[i]) == host::Content::logits) {
-      fail(ErrorCode::unsupported,
-           "the device gives probabilities for '{}', but the model stores logits there, so its "
-           "frames "
-           "cannot be recorded; leave out --record",
-           stored[i].name);
-    }
     const Bytes buffer = buffers[from.buffer_of_tensor[found - actual.begin()]];
+    const auto applied = activations.find(stored[i].name);
     if (actual == stored) {
       std::ranges::copy(buffer.first(part.size()), part.begin());
+    } else if (applied != activations.end() &&
+               host::content_of(stored[i]) != host::Content::probabilities) {
+      pack(stored[i], logits_behind(*found, buffer, applied->second), part);
     } else {
       convert(*found, buffer, stored[i], part);
     }
@@ -61,7 +79,7 @@ void require_no_part_of(const fs::path& model, const fs::path& recording,
   std::error_code error;
   if (!fs::exists(require_writable(recording), error)) return;
   if (formats::is_graph_path(model)) {
-    return require_replaceable(recording, FileKind::recording, graph::external_data_files(model));
+    return require_replaceable(recording, FileKind::recording, weight_files(model));
   }
   const bool is_folder = fs::is_directory(model, error);
   if (!is_folder && extension_of(model) != ".json") return;

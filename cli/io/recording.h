@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,8 +12,10 @@
 namespace amble::cli {
 
 /// The buffers of one device call, back to back. They come as the device describes them in
-/// `actual`, and go out as the model's files describe them in `stored`.
+/// `actual`, and go out as the model's files describe them in `stored`. That undoes any of
+/// Model::activations which the stored tensor does not hold.
 std::string frame_bytes(const std::vector<TensorSpec>& actual, std::span<const Bytes> buffers,
+                        const std::map<std::string, std::string>& activations,
                         const std::vector<TensorSpec>& stored);
 
 /// Weights and programs are raw bytes, so they cannot be told from a recording by their contents.

@@ -6,6 +6,7 @@
 
 #include "amble/error.h"
 #include "cli/io/photos.h"
+#include "cli/io/video.h"
 
 namespace amble::cli {
 namespace {
@@ -20,16 +21,15 @@ struct Place {
 };
 
 Sample read_sample(const Place& place) {
-  const auto photo = std::make_shared<Photo>();
-  if (!place.input.is_video) {
-    *photo = read_photo(place.input.path);
-  } else {
-    const auto video = video_module().open(std::filesystem::absolute(place.input.path));
-    for (int frame = 0; frame <= place.frame; ++frame) {
-      if (!video || !video->read(*photo)) return {};
-    }
+  if (!place.input.is_video()) {
+    const auto photo = std::make_shared<const Photo>(read_photo(place.input.path));
+    return {.image = photo->image(place.input.view), .owner = photo};
   }
-  return {.image = photo->image(place.input.view), .owner = photo};
+  Video video(place.input, file_source(place.input.path));
+  while (const std::optional<Frame> frame = video.read()) {
+    if (video.frames_read() > place.frame) return {.image = frame->image, .owner = frame->owner};
+  }
+  return {};
 }
 
 }  // namespace
@@ -38,8 +38,8 @@ Samples trial_photos(const std::vector<Input>& inputs) {
   std::vector<Place> places;
   for (const Input& input : inputs) {
     std::error_code ignored;
-    if (!std::filesystem::is_regular_file(input.path, ignored)) continue;
-    for (int i = 0; i < (input.is_video ? frames_per_video : 1); ++i) {
+    if (input.is_stream() || !std::filesystem::is_regular_file(input.path, ignored)) continue;
+    for (int i = 0; i < (input.is_video() ? frames_per_video : 1); ++i) {
       places.push_back({input, i * frames_apart});
     }
   }

@@ -1,5 +1,8 @@
 #include "cli/reports/split_report.h"
 
+#include <algorithm>
+#include <span>
+
 #include "base/shape.h"
 #include "base/strings.h"
 #include "json/json.h"
@@ -9,6 +12,30 @@ namespace amble::cli {
 using compiler::SplitReport;
 using json::Json;
 
+namespace {
+
+// Nodes that follow each other for one reason, as a whole tail does, are counted after the first
+// few.
+void add_host_nodes(const SplitReport::Stage& stage, std::vector<std::string>& lines) {
+  constexpr std::ptrdiff_t most_named = 3;
+  const auto end = stage.host_nodes.end();
+  for (auto first = stage.host_nodes.begin(); first != end;) {
+    const auto last =
+        std::find_if(first, end, [&](const auto& node) { return node.reason != first->reason; });
+    const std::ptrdiff_t count = last - first;
+    const std::ptrdiff_t named = count > most_named + 1 ? most_named : count;
+    for (const SplitReport::HostNode& node : std::span(first, named)) {
+      lines.push_back(text("  {} '{}': {}", node.op, node.name, node.reason));
+    }
+    if (named < count) {
+      lines.push_back(text("  and {} more for the same reason, which --json lists", count - named));
+    }
+    first = last;
+  }
+}
+
+}  // namespace
+
 std::string split_text(const SplitReport& report) {
   std::vector<std::string> lines = {
       text("{} on {}: {:.1f}% of the nodes and {:.1f}% of the multiply-adds run on the device",
@@ -17,9 +44,7 @@ std::string split_text(const SplitReport& report) {
     lines.push_back(text("{} ({}): {} nodes, {:.1f} M multiply-adds", stage.name,
                          stage.on_device ? "device" : "host", stage.nodes,
                          stage.multiply_adds / 1e6));
-    for (const SplitReport::HostNode& node : stage.host_nodes) {
-      lines.push_back(text("  {} '{}': {}", node.op, node.name, node.reason));
-    }
+    add_host_nodes(stage, lines);
     for (const SplitReport::Transfer& transfer : report.transfers) {
       if (transfer.stage != stage.name) continue;
       lines.push_back(text("  {:<4}'{}' {}, {} bytes", transfer.to_device ? "in" : "out",

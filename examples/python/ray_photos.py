@@ -2,20 +2,29 @@
 
     python ray_photos.py MODEL.amble PHOTOS
 
-It needs `ray[data]` and OpenCV. Set RAY_ADDRESS to use a cluster, each of whose machines must have
+It needs `ray[data]`. Set RAY_ADDRESS to use a cluster, each of whose machines must have
 the package at the same path. Ray retries the photos of an actor that dies.
 """
 
+import io
 import json
 import sys
 from pathlib import Path
 from typing import Any
 
-import cv2
-import numpy as np
 import ray
+from PIL import Image
 
 import amble
+
+
+def decoded(data: bytes) -> Image.Image | None:
+    try:
+        photo = Image.open(io.BytesIO(data))
+        photo.load()
+    except (OSError, SyntaxError):
+        return None
+    return photo
 
 
 class Detector:
@@ -25,11 +34,8 @@ class Detector:
         self.model = amble.load(package)
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, list[str]]:
-        photos = [
-            cv2.imdecode(np.frombuffer(b, np.uint8), cv2.IMREAD_COLOR) for b in batch["bytes"]
-        ]
-        readable = [photo for photo in photos if photo is not None]
-        stream = self.model.stream(readable, "bgr")
+        photos = [decoded(data) for data in batch["bytes"]]
+        stream = self.model.stream(photo for photo in photos if photo is not None)
         lines = []
         for path, photo in zip(batch["path"], photos, strict=True):
             found: dict[str, Any] = {"error": "not a photo"}

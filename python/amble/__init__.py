@@ -10,7 +10,6 @@ from amble._core import (
     Preprocessor,
     Region,
     RegionAxis,
-    Results,
     Task,
     TensorSpec,
     WitnessedTensor,
@@ -31,7 +30,9 @@ from amble._evaluate import evaluate
 from amble._hybrid import DeviceModel, HybridModel, custom_op_library
 from amble._model import Model, load
 from amble._opener import LoadOptions
+from amble._photos import read_photo
 from amble._postamble import Postamble
+from amble._results import Results
 from amble._witness import check_device
 
 __version__: str = version()
@@ -80,6 +81,7 @@ __all__ = [
     "make_tiled_layout",
     "mpk",
     "pack",
+    "read_photo",
     "register_device",
     "unpack",
     "verify",

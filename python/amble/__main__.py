@@ -7,8 +7,6 @@ from pathlib import Path
 
 def main() -> None:
     program = Path(__file__).parent / "bin" / "amble"
-    if not program.exists():
-        sys.exit("amble: error: this is the host-only build, which has no command; use a laptop's")
     # The command finds devices written in Python in the environment that it was installed into.
     os.environ.setdefault("AMBLE_PYTHON", sys.executable)
     os.execv(program, ["amble", *sys.argv[1:]])

@@ -29,6 +29,10 @@ class Channel:
         self._socket = socket.socket(fileno=_DESCRIPTOR)
         self._socket.set_inheritable(False)
 
+    @property
+    def descriptor(self) -> int:
+        return self._socket.fileno()
+
     def keep_through_exec(self) -> None:
         os.set_inheritable(_DESCRIPTOR, True)
 
@@ -49,9 +53,20 @@ class Channel:
         data = message.encode(errors="surrogateescape") if isinstance(message, str) else message
         self.send_bytes(_SIZE.pack(len(data)) + data)
 
-    def receive_text(self) -> str:
+    def receive_data(self) -> bytes:
+        """A text that holds any bytes."""
         (size,) = _SIZE.unpack(self.receive_bytes(_SIZE.size))
-        return self.receive_bytes(size).decode(errors="surrogateescape")
+        return bytes(self.receive_bytes(size))
+
+    def receive_text(self) -> str:
+        return self.receive_data().decode(errors="surrogateescape")
+
+    def receive_descriptor(self) -> int:
+        """What the parent's `send_channel` passes. The caller closes it."""
+        _, descriptors, _, _ = socket.recv_fds(self._socket, 1, 1)
+        if not descriptors:
+            raise EOFError
+        return descriptors[0]
 
     def send_success(self) -> None:
         """Lets the parent's `receive_answer` return."""

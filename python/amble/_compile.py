@@ -21,6 +21,7 @@ class CompileOptions(ReadingOptions, total=False):
     tail: PathLike
     cut: Sequence[str]
     tolerance: float  # The loss against the float model to accept, from 0 to 1.
+    gate: bool  # False adds no output of each row's best score, as --no-gate.
 
 
 def to_core_options(calibrate: Calibration, options: CompileOptions) -> CoreOptions:
@@ -32,6 +33,7 @@ def to_core_options(calibrate: Calibration, options: CompileOptions) -> CoreOpti
         tail=options.get("tail"),
         cut=options.get("cut", ()),
     )
+    core_options.gate = options.get("gate", True)
     if "tolerance" in options:
         core_options.tolerance = options["tolerance"]
     return core_options
@@ -48,7 +50,7 @@ def compile(
     """Splits, calibrates and quantizes an ONNX model, as `amble compile` does. Returns `output`.
 
     `calibrate` is a photo, a folder of photos, or a sequence of samples. A sample is a photo's
-    path, a frame in `format`, or real values by input name. Reading photos needs OpenCV (`cv2`).
+    path, a PIL image, an array in `format`, or real values by input name.
     `toolchain` names a vendor's tools to build the core with, such as "vela:ethos-u65-256".
     """
     core_options = to_core_options(calibrate, options)

@@ -59,12 +59,16 @@ class RawModel:
     def close(self) -> None:
         self._model.close()
 
+    def __repr__(self) -> str:
+        return f"<RawModel from {self._model.inputs} to {self._model.outputs}>"
+
 
 class Context:
     """Loads models onto one device, by default the emulator, and closes them with itself."""
 
     def __init__(self, device: DeviceLike | None = None) -> None:
         self._device = open_device(device) if isinstance(device, str) else device
+        self._given_device = device
         self._models: list[RawModel] = []
 
     def load_model(self, path: str | os.PathLike[str]) -> RawModel:
@@ -76,6 +80,10 @@ class Context:
     def release(self) -> None:
         while self._models:
             self._models.pop().close()
+
+    def __repr__(self) -> str:
+        device = "the default device" if self._given_device is None else repr(self._given_device)
+        return f"<Context on {device}, models loaded: {len(self._models)}>"
 
     def __enter__(self) -> Self:
         return self

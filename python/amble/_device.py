@@ -6,7 +6,7 @@ import pkgutil
 import re
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeAlias
 
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ class Program:
 
     name: str
     format: str  # "onnx" for a quantized graph, float in and float out. Otherwise a vendor's.
-    data: bytes  # The program's file. Empty if the model does not hold it.
+    data: bytes = field(repr=False)  # The program's file. Empty if the model does not hold it.
     inputs: list[TensorSpec]
     outputs: list[TensorSpec]
 

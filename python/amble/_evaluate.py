@@ -12,7 +12,7 @@ from amble._decoder import DecodeOptions
 from amble._errors import ArgumentError, Error
 from amble._eval import require_packages
 from amble._model import Model, load
-from amble._reading import PathLike, read_bgr
+from amble._reading import PathLike
 
 if TYPE_CHECKING:
     from amble._eval.found import Found, Subject, Traits
@@ -30,7 +30,7 @@ def _find(
     from amble._eval.found import Found
 
     findings = []
-    for results in model.stream(map(read_bgr, photos), "bgr", **options):
+    for results in model.stream(photos, **options):
         findings.append(Found.from_results(results, traits))
         if progress is not None:
             progress(len(findings), len(photos))
@@ -43,11 +43,12 @@ def _to_subject(model: Model, photo: Path, given: Any, progress: Progress | None
     name = os.fsencode(model.path).decode(errors="replace")
     if model.preprocessing is None:
         raise Error(f"'{name}' does not read photos, so it cannot be scored on them", "unsupported")
-    model(read_bgr(photo), "bgr")  # An ONNX model may settle its task on its first frame.
+    first = model(photo)  # An ONNX model may settle its task on its first frame.
     # A detector's mAP needs nearly all its guesses, but a segmenter's threshold decides its result.
     options: DecodeOptions = {"conf": 0.5 if model.task.kind == "segment" else 0.001, "iou": 0.7}
     options.update(given)
-    traits = Traits.of(name, model.task.to_json(), model.class_count, options.get("classes", ()))
+    classes = _core.class_numbers(first, classes=options.get("classes"))
+    traits = Traits.of(name, model.task.to_json(), model.class_count, classes)
     return Subject(traits, functools.partial(_find, model, traits, options, progress))
 
 

@@ -118,6 +118,9 @@ class DeviceModel:
         mode: str | None = self._core.mode
         return mode
 
+    def __repr__(self) -> str:
+        return f"<DeviceModel for {self.target!r}, layers: {len(self.layers)}>"
+
     def map(self, target: PathLike, mode: MapMode = "all_processors") -> None:
         """Checks the layers and scales against a target, and records both arguments."""
         self._core.map(target, mode)
@@ -207,6 +210,10 @@ class HybridModel:
     def output_layers(self) -> list[str]:
         """The layers whose outputs are open, in the order of the outputs."""
         return list(self._core.output_layers)
+
+    def __repr__(self) -> str:
+        on_device = sum(layer.on_device for layer in self.layers)
+        return f"<HybridModel {self.name!r}, layers: {len(self.layers)}, on a device: {on_device}>"
 
     def set_output_order(self, layer_names: Sequence[str]) -> None:
         """Takes `output_layers` in another order, which lasts until the next `add`."""

@@ -1,23 +1,27 @@
 """The whole pipeline: frames in, results out."""
 
 import contextlib
+import os
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias, Unpack
 
+import numpy as np
+
 from amble._core import Model as CoreModel
-from amble._core import Preprocessing, Results, Task, TensorSpec
-from amble._decoder import FrameOptions
+from amble._core import Preprocessing, Task, TensorSpec, list_photos
+from amble._decoder import FrameOptions, describe_task
 from amble._device import Array, DeviceLike, LoadedProgram, open_model
 from amble._errors import ArgumentError, Error
 from amble._lifetime import close_after
 from amble._opener import Engine, LoadOptions, PathLike, TaskLike, make_opener
+from amble._photos import PhotoFile
 from amble._postamble import Postamble
-from amble._reading import PixelFormat
+from amble._reading import Frame, PixelFormat
+from amble._results import Results
 
-Frame: TypeAlias = Array | tuple[Array, ...]  # One array, or the planes of a YUV frame.
 WhenFull: TypeAlias = Literal["block", "refuse", "drop_oldest"]
 
 
@@ -47,6 +51,10 @@ class _Recipe:
         return open_model(opener, self.device, self.queue_depth, self.when_full, *running)
 
 
+def _photo_file(frame: Frame) -> PhotoFile | None:
+    return PhotoFile.at(frame) if isinstance(frame, str | os.PathLike) else None
+
+
 class Model:
     """Runs a model on a device, with the stages of different frames overlapping.
 
@@ -57,6 +65,7 @@ class Model:
     def __init__(self, recipe: _Recipe) -> None:
         self._recipe = recipe
         self._core = recipe.open()
+        self._photos: dict[int, list[PhotoFile | None]] = {}  # By job, if it was given a path.
 
     def __call__(
         self,
@@ -66,8 +75,9 @@ class Model:
         tensors: Sequence[Array] = (),
         **options: Unpack[FrameOptions],
     ) -> Results:
-        """Runs one frame, whose `format` must be stated. Results are in its pixels.
+        """Runs a photo's path, a PIL image, or an array whose `format` is stated.
 
+        Results are in the frame's pixels, after a photo has been turned upright by its EXIF data.
         `tensors` has the real values of each input that the frame does not fill.
         """
         images: list[Any] = [] if image is None and len(tensors) > 0 else [image]
@@ -88,21 +98,36 @@ class Model:
         later, so they must stay unchanged until the job is collected.
         """
         frames = images if isinstance(images, list) else [images]
-        return int(self._core.submit(frames, format, tensors, lend, **options))
+        photos = None
+        for frame in frames:
+            if type(frame) is not np.ndarray:  # Testing for a path would slow down every array.
+                photos = [_photo_file(each) for each in frames]
+                break
+        job: int = self._core.submit(frames, format, tensors, lend, **options)
+        if photos is not None:
+            self._photos[job] = photos
+        return job
 
     def wait(self, job: int, timeout: float | None = None) -> list[Results]:
         """Collects a job, with an entry for each of its frames, or raises its error.
 
         After a TimeoutError or Ctrl-C, the job can be waited for again.
         """
-        results = self._core.wait(job, timeout)
+        try:
+            results: list[Any] | None = self._core.wait(job, timeout)
+        except Error:
+            self._photos.pop(job, None)
+            raise
         if results is None:
             raise TimeoutError(f"job {job} did not end within {timeout} seconds")
-        return list(results)
+        if job in self._photos:
+            for each, photo in zip(results, self._photos.pop(job), strict=False):
+                each._photo = photo
+        return results
 
     def stream(
         self,
-        images: Iterable[Frame],
+        images: Iterable[Frame] | PathLike,
         format: PixelFormat | None = None,
         *,
         lend: bool = False,
@@ -110,11 +135,12 @@ class Model:
     ) -> Iterator[Results]:
         """Yields each frame's results in order, and keeps the queue full meanwhile.
 
+        `images` is any iterable of frames, or the path of a folder of photos.
         If a frame cannot be read or run, the results of all the frames before it come first.
         `lend` is as for `submit`, so the iterable must not reuse one array.
         """
         jobs: deque[int] = deque()
-        frames = iter(images)
+        frames = iter(list_photos(images) if isinstance(images, str | os.PathLike) else images)
         failure: Exception | None = None
         try:
             while True:
@@ -186,6 +212,16 @@ class Model:
     def close(self) -> None:
         """Cancels the jobs in flight, waits for a device call, and stops the threads."""
         self._core.close()
+
+    def __repr__(self) -> str:
+        facts = [describe_task(self.task, self.class_count)]
+        if self.preprocessing is not None:
+            facts.append("input {}x{}".format(*self.preprocessing.size))
+        if self.batch != 1:
+            facts.append(f"batch {self.batch}")
+        if isinstance(self._recipe.device, str):
+            facts.append(f"on {self._recipe.device}")
+        return f"<Model {os.fspath(self.path)!r}: {', '.join(facts)}>"
 
     def __enter__(self) -> Self:
         return self

@@ -3,13 +3,16 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Union
 
 import numpy as np
 
 from amble import _core
 from amble._device import Array
-from amble._errors import ArgumentError, Error
+from amble._errors import ArgumentError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Fit: TypeAlias = Literal["letterbox", "top-left", "stretch", "crop"]
@@ -17,7 +20,9 @@ PixelFormat: TypeAlias = Literal[
     "rgb", "bgr", "grey", "gray", "rgba", "bgra", "nv12", "nv21", "i420", "yuyv"
 ]
 LabelsLike: TypeAlias = PathLike | Sequence[str] | Mapping[int, str]
-Sample: TypeAlias = PathLike | Array | Mapping[str, Array]
+# One array, the planes of a YUV frame, a photo's path, or a PIL image.
+Frame: TypeAlias = Union[Array, tuple[Array, ...], PathLike, "Image"]
+Sample: TypeAlias = Frame | Mapping[str, Array]
 Samples: TypeAlias = PathLike | Sequence[Sample]
 
 
@@ -34,20 +39,8 @@ class ReadingOptions(TypedDict, total=False):
     std: float | Sequence[float]
     trial: bool  # False skips the trial, as for an untrained model.
     format: PixelFormat  # Of the sample photos that are arrays.
-
-
-def read_bgr(path: PathLike) -> Array:
-    import cv2  # Slow to load, and needed only here.
-
-    # cv2.imread would take half a JPEG for a whole one, and cannot open every name.
-    encoded = np.frombuffer(_core.read_bytes(path), np.uint8)
-    try:
-        photo: Array | None = cv2.imdecode(encoded, cv2.IMREAD_COLOR)
-    except cv2.error:
-        photo = None
-    if photo is None:
-        raise Error(f"{os.fspath(path)!r} is not a photo, or is damaged; remove it", "io")
-    return photo
+    matrix: Literal["bt601", "bt709"]  # Of those arrays that are YUV, as in FrameOptions.
+    full_range: bool
 
 
 def _triple(name: str, values: float | Sequence[float] | None) -> list[float] | None:
@@ -72,15 +65,13 @@ def to_reading(
 ) -> "tuple[_core.OnnxOptions, _core.PhotoOptions, _core.Labels | None, list[float]]":
     """The first arguments of the library's CompileOptions and of set_reading."""
     samples = _core.list_photos(photos) if isinstance(photos, str | os.PathLike) else photos
-    array_format = options.get("format")
+    yuv = {"matrix": options.get("matrix"), "full_range": options.get("full_range")}
 
-    def get(index: int) -> tuple[Array | None, str | None, dict[str, Array]]:
+    def get(index: int) -> tuple[Frame | None, str | None, dict[str, Array], dict[str, Any]]:
         sample = samples[index]
         if isinstance(sample, Mapping):
-            return None, None, dict(sample)
-        if isinstance(sample, str | os.PathLike):
-            return read_bgr(sample), "bgr", {}
-        return sample, array_format, {}
+            return None, None, dict(sample), {}
+        return sample, options.get("format"), {}, dict(yuv)
 
     onnx = _core.OnnxOptions(
         shapes=dict(options.get("shapes", {})),

@@ -10,6 +10,7 @@
 #include "base/placement.h"
 #include "base/strings.h"
 #include "devices/python/process.h"
+#include "frame_options.h"
 #include "loading.h"
 #include "plan/names.h"
 
@@ -21,14 +22,16 @@ using WithoutGil = nb::call_guard<GilRelease>;
 
 constexpr std::array<std::string_view, 3> mode_names = {"minimal", "all_processors", "multi_pass"};
 
-// `get` returns a photo or None, its format, and a dict of the other inputs.
+// `get` returns a photo or None, its format, a dict of the other inputs, and the keywords
+// that say what the codes of a YUV frame mean.
 Sample fetch_sample(const nb::object& get, int index) {
   const GilAcquire gil;
   const nb::object parts = get(index);
   Sample sample;
   if (!parts[0].is_none()) {
     const BorrowedImage frame(parts[0], nb::cast<std::optional<std::string>>(parts[1]));
-    sample.image = frame.image;
+    auto described = nb::cast<nb::kwargs>(parts[3]);
+    sample.image = FrameOptions(described).applied_to(frame.image);
     sample.owner = share(frame.owner());
   }
   for (const auto [name, array] : nb::cast<nb::dict>(parts[2])) {
@@ -223,6 +226,7 @@ void bind_compiler(nb::module_& module) {
   nb::class_<CompileOptions>(module, "CompileOptions")
       .def("__init__", make_options, "onnx"_a, "photo"_a, "labels"_a.none(), "anchors"_a,
            "task"_a.none(), "target"_a, "tail"_a.none(), "cut"_a)
+      .def_rw("gate", &CompileOptions::gate)
       .def_rw("tolerance", &CompileOptions::tolerance)
       .def_rw("toolchain", &CompileOptions::toolchain);
   module.def("compile", &compile, WithoutGil());

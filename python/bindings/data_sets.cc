@@ -2,6 +2,7 @@
 #include "amble/labels.h"
 #include "base/file_kinds.h"
 #include "base/files.h"
+#include "base/limits.h"
 #include "formats/coco_classes.h"
 #include "formats/labels.h"
 #include "formats/photo_files.h"
@@ -22,6 +23,9 @@ void bind_data_sets(nb::module_& module) {
     return formats::parse_yaml(read_file(path), text("'{}'", path.string()), ErrorCode::io).dump();
   });
   module.def("list_photos", &formats::list_photos);
+  module.def("refuse_foreign_file", &refuse_foreign_file);
+  module.def("is_video", [](const Path& path) { return kind_by_name(path) == FileKind::video; });
+  module.attr("max_image_side") = limits::image_side;
   module.def("require_replaceable_photo", [](const Path& path, const std::vector<Path>& inputs) {
     require_replaceable(path, FileKind::photo, inputs);
   });

@@ -1,4 +1,4 @@
-// Frames from Python, as one array or as a tuple of planes.
+// Frames from Python, as one array, as a tuple of planes, or as a photo.
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
@@ -48,13 +48,7 @@ Borrowed borrow_rows(nb::handle array) {
   return {array, Access::read, "the frame"};
 }
 
-Borrowed borrow_first_plane(nb::handle frame, std::optional<std::string_view> format_name) {
-  if (frame.is_none()) {
-    fail(ErrorCode::invalid_argument,
-         "the frame is None, which is what cv2.imread gives for a file that it cannot read, and a "
-         "video for a read past its end; check the path, or stop at the last frame");
-  }
-  const PixelFormat format = pixel_format(format_name);
+Borrowed borrow_first_plane(nb::handle frame, PixelFormat format) {
   if (!nb::isinstance<nb::tuple>(frame)) {
     // In one array, I420's narrow planes have no stride of their own, so rows may have no gaps.
     if (format == PixelFormat::i420) return {frame, Access::read, "the frame"};
@@ -121,8 +115,28 @@ void set_plane(Image& image, int plane, const Borrowed& memory) {
 
 }  // namespace
 
+BorrowedImage::Pixels BorrowedImage::pixels_of(nb::handle frame,
+                                               std::optional<std::string_view> format) {
+  if (frame.is_none()) {
+    fail(ErrorCode::invalid_argument,
+         "the frame is None, which is what cv2.imread gives for a file that it cannot read, and a "
+         "video for a read past its end; check the path, or stop at the last frame");
+  }
+  if (PyObject_CheckBuffer(frame.ptr()) != 0 || nb::isinstance<nb::tuple>(frame)) {
+    return {nb::borrow(frame), pixel_format(format)};
+  }
+  const auto read = [&] {
+    return nb::module_::import_("amble._photos").attr("pixels_of")(frame, format);
+  };
+  return {parking_at_exit(read), PixelFormat::rgb};
+}
+
 BorrowedImage::BorrowedImage(nb::handle frame, std::optional<std::string_view> format)
-    : memory(borrow_first_plane(frame, format)), image{pixel_format(format)} {
+    : BorrowedImage(pixels_of(frame, format)) {}
+
+BorrowedImage::BorrowedImage(const Pixels& pixels)
+    : memory(borrow_first_plane(pixels.arrays, pixels.format)), image{pixels.format} {
+  const nb::object& frame = pixels.arrays;
   const bool in_planes = nb::isinstance<nb::tuple>(frame);
   image.size = in_planes ? size_of_luma(memory) : size_of_one_array(memory, image.format);
   set_plane(image, 0, memory);

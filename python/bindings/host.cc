@@ -1,13 +1,13 @@
-// Task, Results, Decoder and Preprocessor.
+// Task, Decoder and Preprocessor.
 #include <nanobind/operators.h>
 #include <nanobind/stl/array.h>
 
-#include <algorithm>
 #include <mutex>
 
 #include "amble/package.h"
 #include "base/placement.h"
 #include "base/strings.h"
+#include "base/tensor_spec.h"
 #include "formats/task_json.h"
 #include "frame_options.h"
 #include "host/preprocess/pixel_units.h"
@@ -19,10 +19,6 @@ namespace {
 
 using namespace nb::literals;
 using Access = Borrowed::Access;
-
-SizePair to_pair(Size size) {
-  return {size.width, size.height};
-}
 
 void make_task(Task* self, const nb::kwargs& fields) {
   const nb::object json = nb::module_::import_("json").attr("dumps")(fields);
@@ -47,104 +43,6 @@ void bind_task(nb::module_& module) {
       .def("__repr__", [](const Task& task) { return to_json(task); });
 }
 
-using ResultsHandle = nb::handle_t<LabelledResults>;
-
-const Results& results_of(ResultsHandle self) {
-  return nb::inst_ptr<LabelledResults>(self)->results;
-}
-
-// A getter of one of the lists, as an array of `Width` columns that shares its memory.
-template <auto Member, ElementType Type, int Width = 0>
-Array column(ResultsHandle self) {
-  const auto& list = results_of(self).*Member;
-  const Shape shape = Width == 0 ? Shape{std::ssize(list)} : Shape{std::ssize(list), Width};
-  return view(Type, shape, list.data(), self);
-}
-
-Array keypoints(ResultsHandle self) {
-  const Results& r = results_of(self);
-  return view(ElementType::float32, {std::ssize(r.boxes), r.keypoint_count, r.keypoint_size},
-              r.keypoints.data(), self);
-}
-
-std::optional<Array> class_map(ResultsHandle self) {
-  const Results& r = results_of(self);
-  if (r.class_map.empty()) return std::nullopt;
-  return view(ElementType::uint16, {r.size.height, r.size.width}, r.class_map.data(), self);
-}
-
-nb::dict tensors(ResultsHandle self) {
-  nb::dict arrays;
-  for (const Tensor& t : results_of(self).tensors) {
-    arrays[nb::cast(t.name)] = view(t.type, t.shape, t.bytes.data(), self);
-  }
-  return arrays;
-}
-
-const Mask& mask_at(const Results& results, std::size_t index) {
-  if (index < results.masks.size()) return results.masks[index];
-  throw nb::index_error(
-      text("there are {} masks, so none is number {}", results.masks.size(), index).c_str());
-}
-
-std::pair<SizePair, Array> mask_window(ResultsHandle self, std::size_t index) {
-  const Results& r = results_of(self);
-  const Mask& mask = mask_at(r, index);
-  return {{mask.x, mask.y},
-          view(ElementType::boolean, {mask.height, mask.width}, r.mask_pixels.data() + mask.offset,
-               self)};
-}
-
-Array whole_mask(ResultsHandle self, std::size_t index) {
-  const Results& r = results_of(self);
-  const Mask& mask = mask_at(r, index);
-  const std::size_t width = r.size.width;
-  Tensor frame = {"", ElementType::boolean, {r.size.height, r.size.width}};
-  frame.bytes.resize(width * r.size.height);
-  const Bytes pixels = std::as_bytes(std::span(r.mask_pixels)).subspan(mask.offset);
-  for (std::size_t y = 0; std::cmp_less(y, mask.height); ++y) {
-    std::copy_n(pixels.data() + y * mask.width, mask.width,
-                frame.bytes.data() + (mask.y + y) * width + mask.x);
-  }
-  return to_array(std::move(frame));
-}
-
-std::vector<std::string> labels(const LabelledResults& self) {
-  std::vector<std::string> names;
-  for (const std::int32_t index : self.results.classes) {
-    const bool named = index >= 0 && index < std::ssize(*self.labels);
-    names.push_back(named ? (*self.labels)[index] : std::to_string(index));
-  }
-  return names;
-}
-
-void bind_results(nb::module_& module) {
-  using enum ElementType;
-  nb::class_<LabelledResults>(module, "Results",
-                              "One frame's results. Later calls leave its arrays as they are.")
-      .def_prop_ro("boxes", column<&Results::boxes, float32, 4>, "Nx4: x0, y0, x1, y1.")
-      .def_prop_ro("scores", column<&Results::scores, float32>, "Falling.")
-      .def_prop_ro("classes", column<&Results::classes, int32>)
-      .def_prop_ro("labels", labels, "The name of each result's class, or else its number.")
-      .def_prop_ro("angles", column<&Results::angles, float32>, "Radians, for oriented boxes.")
-      .def_prop_ro("keypoints", keypoints, "NxKx2 or NxKx3.")
-      .def_prop_ro("class_map", class_map, "HxW, for the segment task.")
-      .def_prop_ro("tensors", tensors, "The graph's outputs by name, for the raw task.")
-      .def_prop_ro(
-          "size", [](ResultsHandle self) { return to_pair(results_of(self).size); },
-          "The (width, height) of the frame that coordinates refer to.")
-      .def("mask", whole_mask, "index"_a,
-           "The mask of a detection, or of a segmenter's plane, over the whole frame.")
-      .def("mask_window", mask_window, "index"_a,
-           "The corner (x, y) and the pixels of the window that holds a detection's mask.")
-      .def("__len__", [](ResultsHandle self) { return results_of(self).scores.size(); })
-      .def("__repr__", [](ResultsHandle self) {
-        const Results& r = results_of(self);
-        return text("<Results of {}: {}>", plan::task_kind_names[static_cast<int>(r.task)],
-                    r.scores.size());
-      });
-}
-
 // Threads that share an object take turns. The lock is taken without the GIL, which a kernel
 // written in Python needs.
 struct SharedDecoder {
@@ -153,8 +51,8 @@ struct SharedDecoder {
         storages(storages_of(decoder.tensors())),
         labels(std::make_shared<std::vector<std::string>>(decoder.task().labels)) {}
 
-  LabelledResults call(const nb::sequence& arrays, float conf, float iou,
-                       const nb::kwargs& keywords) {
+  ResultsObject call(const nb::sequence& arrays, float conf, float iou,
+                     const nb::kwargs& keywords) {
     DecodeOptions options = {.conf = conf, .iou = iou};
     set_options(options, keywords, *labels);
     if (nb::len(arrays) != storages.size() || PyObject_CheckBuffer(arrays.ptr()) != 0) {
@@ -170,6 +68,10 @@ struct SharedDecoder {
       buffers.emplace_back(
           borrowed.emplace_back(storages[i].borrow(arrays[i], Access::read)).bytes());
     }
+    return to_python(decode(buffers, options));
+  }
+
+  LabelledResults decode(std::span<const Bytes> buffers, const DecodeOptions& options) {
     const GilRelease release;
     const std::scoped_lock lock(turn);
     decoder.decode(buffers, last, options);
@@ -258,6 +160,34 @@ void make_preprocessing(Preprocessing* self, std::string_view fit, std::string_v
                            .channels_last = channels_last};
 }
 
+std::string preprocessing_repr(const Preprocessing& s) {
+  const std::string size = s.size == Size() ? "" : text(" {}x{}", s.size.width, s.size.height);
+  return text("<Preprocessing: {}{}, {}, mean ({:g}, {:g}, {:g}), std ({:g}, {:g}, {:g})>",
+              fit_names[static_cast<int>(s.fit)], size,
+              plan::color_names[static_cast<int>(s.color)], s.mean[0], s.mean[1], s.mean[2],
+              s.std[0], s.std[1], s.std[2]);
+}
+
+std::string preprocessor_repr(const SharedPreprocessor& self) {
+  return text("<Preprocessor of {} into {}>", preprocessing_repr(self.preprocessor.settings()),
+              describe(self.preprocessor.tensor()));
+}
+
+// Any frame as RGB of its own size, to draw on.
+Array frame_as_rgb(const Frame& pixels, std::optional<std::string_view> format,
+                   nb::kwargs options) {
+  const BorrowedImage frame(pixels, format);
+  const Size size = frame.image.size;
+  Tensor rgb = {"the picture", ElementType::uint8, {1, size.height, size.width, 3}};
+  Preprocessor convert({.fit = Fit::stretch, .std = {1, 1, 1}, .channels_last = true},
+                       {rgb.name, rgb.type, rgb.shape});
+  rgb.bytes.resize(buffer_size(convert.tensor()));
+  const Image image = FrameOptions(options).applied_to(frame.image);
+  without_gil([&] { convert.run(image, rgb.bytes); });
+  rgb.shape.erase(rgb.shape.begin());
+  return to_array(std::move(rgb));
+}
+
 void bind_preprocessor(nb::module_& module) {
   using Settings = const Preprocessing&;
   nb::class_<Preprocessing>(module, "Preprocessing",
@@ -271,7 +201,9 @@ void bind_preprocessor(nb::module_& module) {
       .def_ro("mean", &Preprocessing::mean)
       .def_ro("std", &Preprocessing::std)
       .def_ro("fill", &Preprocessing::fill)
-      .def_ro("channels_last", &Preprocessing::channels_last);
+      .def_ro("channels_last", &Preprocessing::channels_last)
+      .def("__repr__", preprocessing_repr);
+  module.def("frame_as_rgb", frame_as_rgb, "image"_a, "format"_a.none(), "options"_a);
 
   using Shared = const SharedPreprocessor&;
   nb::class_<SharedPreprocessor>(module, "Preprocessor",
@@ -292,9 +224,11 @@ void bind_preprocessor(nb::module_& module) {
           "Takes a model's settings, and its input unless `tensor` describes another.")
       .def("__call__", &SharedPreprocessor::call, "image"_a.none(), "format"_a = nb::none(),
            nb::kw_only(), "out"_a = nb::none(), "sample"_a = 0, "options"_a,
-           "Writes one sample into `out`, or into a new buffer, and returns that. `format` must be "
-           "stated: rgb, bgr, grey, rgba, bgra, nv12, nv21, i420 or yuyv. The options are matrix, "
-           "full_range, area and turn, as in amble.FrameOptions.")
+           "Writes one sample into `out`, or into a new buffer, and returns that. `image` is a "
+           "photo's path, a PIL image, or an array whose `format` is stated: rgb, bgr, grey, rgba, "
+           "bgra, nv12, nv21, i420 or yuyv. The options are matrix, full_range, area and turn, as "
+           "in amble.FrameOptions.")
+      .def("__repr__", preprocessor_repr)
       .def_prop_ro("settings", [](Shared self) { return self.preprocessor.settings(); })
       .def_prop_ro("tensor", [](Shared self) { return self.preprocessor.tensor(); });
 }
@@ -303,7 +237,6 @@ void bind_preprocessor(nb::module_& module) {
 
 void bind_host(nb::module_& module) {
   bind_task(module);
-  bind_results(module);
   bind_decoder(module);
   bind_preprocessor(module);
   module.def("attach_program", &attach_program, "package"_a, "program"_a, "output"_a,

@@ -98,16 +98,18 @@ class PythonModel {
     return job;
   }
 
-  std::optional<std::vector<LabelledResults>> wait(JobId job, std::optional<double> timeout) {
+  std::optional<std::vector<ResultsObject>> wait(JobId job, std::optional<double> timeout) {
     Outcome outcome;
     if (!patiently(timeout, [&](auto slice) { return model_->wait(job, outcome, slice); })) {
       return std::nullopt;
     }
     lent_.erase(job);
     if (outcome.error) throw Error(*outcome.error);
-    std::vector<LabelledResults> samples;
+    std::vector<ResultsObject> samples;
     samples.reserve(outcome.results.size());
-    for (Results& results : outcome.results) samples.push_back({std::move(results), labels()});
+    for (Results& results : outcome.results) {
+      samples.push_back(to_python({std::move(results), labels()}));
+    }
     return samples;
   }
 

@@ -121,6 +121,7 @@ NB_MODULE(_core, module) {
   module.def("version", [] { return AMBLE_VERSION; });
   bind_tensors(module);
   bind_opener(module);
+  bind_results(module);
   bind_host(module);
   bind_devices(module);
   bind_witness(module);

@@ -36,6 +36,10 @@ class Array : public nb::object {
 /// (width, height)
 using SizePair = std::pair<int, int>;
 
+inline SizePair to_pair(Size size) {
+  return {size.width, size.height};
+}
+
 /// Takes a name such as "int8", or anything that numpy.dtype does.
 ElementType element_type(nb::handle dtype);
 
@@ -88,12 +92,14 @@ Storage storage_of(const TensorSpec& spec);
 /// An entry for each buffer behind the tensors.
 std::vector<Storage> storages_of(std::span<const TensorSpec> tensors);
 
-/// A frame's array, or a tuple of its planes, under that name in the stubs.
+/// A frame's array, a tuple of its planes, or a photo, under that name in the stubs.
 class Frame : public nb::object {
  public:
   NB_OBJECT_DEFAULT(
       Frame, nb::object,
-      "numpy.typing.NDArray[typing.Any] | tuple[numpy.typing.NDArray[typing.Any], ...]", is_any)
+      "numpy.typing.NDArray[typing.Any] | tuple[numpy.typing.NDArray[typing.Any], ...] | str | "
+      "os.PathLike[str] | PIL.Image.Image",
+      is_any)
 
  private:
   static bool is_any(PyObject* /*object*/) { return true; }
@@ -101,7 +107,7 @@ class Frame : public nb::object {
 
 /// Borrows a frame. One array is HxWx3 or HxWx4, HxW for grey, HxWx2 for YUYV, or (H * 3 / 2)xW for
 /// NV12 and I420. Those two may also be a tuple of planes, with odd sides. Rows may have any
-/// stride.
+/// stride. A photo's path or a PIL image is read into an array of its own.
 struct BorrowedImage {
   BorrowedImage(nb::handle frame, std::optional<std::string_view> format);
 
@@ -111,6 +117,15 @@ struct BorrowedImage {
   Borrowed memory;               ///< Of the first plane.
   std::vector<Borrowed> chroma;  ///< Of the others, if the frame came as a tuple.
   Image image;
+
+ private:
+  struct Pixels {
+    nb::object arrays;
+    PixelFormat format = PixelFormat::unstated;
+  };
+
+  static Pixels pixels_of(nb::handle frame, std::optional<std::string_view> format);
+  explicit BorrowedImage(const Pixels& pixels);
 };
 
 /// The items of a list or tuple, or else the one object.
@@ -127,6 +142,18 @@ struct LabelledResults {
   std::shared_ptr<const std::vector<std::string>> labels;
 };
 
+/// An amble.Results, under the name of its base class in the stubs.
+class ResultsObject : public nb::object {
+ public:
+  NB_OBJECT_DEFAULT(ResultsObject, nb::object, "Results", is_any)
+
+ private:
+  static bool is_any(PyObject* /*object*/) { return true; }
+};
+
+ResultsObject to_python(LabelledResults results);
+
+void bind_results(nb::module_& module);
 void bind_tensors(nb::module_& module);
 void bind_host(nb::module_& module);
 void bind_model(nb::module_& module);

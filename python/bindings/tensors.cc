@@ -7,6 +7,7 @@
 #include "amble/convert.h"
 #include "base/error.h"
 #include "base/shape.h"
+#include "base/strings.h"
 #include "base/tensor_spec.h"
 #include "support.h"
 
@@ -53,6 +54,30 @@ Layout lay_out(nb::handle dtype, const Shape& shape, std::string_view order, con
                      {to_padding(padding), block, plane_alignment});
 }
 
+std::string axis_repr(const RegionAxis& axis) {
+  const std::string blocks = axis.block == 0 ? ""
+                                             : text(", block={}, block_stride={}, phase={}",
+                                                    axis.block, axis.block_stride, axis.phase);
+  return text("RegionAxis(begin={}, extent={}, stride={}{})", axis.begin, axis.extent, axis.stride,
+              blocks);
+}
+
+std::string region_repr(const Region& region) {
+  std::vector<std::string> axes;
+  axes.reserve(region.axes.size());
+  for (const RegionAxis& axis : region.axes) axes.push_back(axis_repr(axis));
+  return text("Region(offset={}, axes=[{}], plane_stride={})", region.offset, join(axes),
+              region.plane_stride);
+}
+
+// A layout in tiles may have thousands of regions.
+std::string layout_repr(const Layout& layout) {
+  if (layout.regions.size() != 1) {
+    return text("<Layout of {} regions in {} bytes>", layout.regions.size(), layout.bytes);
+  }
+  return text("Layout(regions=[{}], nbytes={})", region_repr(layout.regions[0]), layout.bytes);
+}
+
 void bind_layouts(nb::module_& module) {
   using Int = std::int64_t;
   nb::class_<RegionAxis>(module, "RegionAxis", "One logical axis of a region. Strides count bytes.")
@@ -63,17 +88,20 @@ void bind_layouts(nb::module_& module) {
       .def_ro("stride", &RegionAxis::stride)
       .def_ro("block", &RegionAxis::block)
       .def_ro("block_stride", &RegionAxis::block_stride)
-      .def_ro("phase", &RegionAxis::phase);
+      .def_ro("phase", &RegionAxis::phase)
+      .def("__repr__", axis_repr);
   nb::class_<Region>(module, "Region", "A box of logical elements that share their strides.")
       .def(nb::init<Int, std::vector<RegionAxis>, Int>(), "offset"_a, "axes"_a,
            "plane_stride"_a = 1)
       .def_ro("offset", &Region::offset)
       .def_ro("axes", &Region::axes)
-      .def_ro("plane_stride", &Region::plane_stride);
+      .def_ro("plane_stride", &Region::plane_stride)
+      .def("__repr__", region_repr);
   nb::class_<Layout>(module, "Layout", "Says where each logical element lies in a buffer.")
       .def(nb::init<std::vector<Region>, Int>(), "regions"_a, "nbytes"_a)
       .def_ro("regions", &Layout::regions)
       .def_ro("nbytes", &Layout::bytes)
+      .def("__repr__", layout_repr)
       .def(nb::self == nb::self);  // NOLINT(misc-redundant-expression)
   module.def("make_layout", lay_out, "dtype"_a, "shape"_a, "order"_a, nb::kw_only(),
              "padding"_a = Pairs(), "block"_a = 0, "plane_alignment"_a = 1,

@@ -39,12 +39,9 @@ void wait_for_native_work(int status, void* /*argument*/) {
 }
 
 // True from the moment at which Python ends any thread that asks for the GIL.
+// Python clears this flag in the same step, and the stable ABI of 3.12 has no Py_IsFinalizing.
 bool is_finalizing() {
-#if PY_VERSION_HEX >= 0x030d0000
-  return Py_IsFinalizing() != 0;
-#else
-  return _Py_IsFinalizing() != 0;
-#endif
+  return Py_IsInitialized() == 0;
 }
 
 void park_if_python_is_gone() {

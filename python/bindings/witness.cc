@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "base/error.h"
 #include "devices.h"
 #include "loading.h"
 #include "plan/names.h"
@@ -22,12 +23,22 @@ void bind_witness(nb::module_& module) {
       .def_ro("activation", &WitnessedTensor::activation)
       .def_ro("verdict", &WitnessedTensor::verdict)
       .def_ro("correlation", &WitnessedTensor::correlation)
-      .def_ro("error", &WitnessedTensor::error);
+      .def_ro("error", &WitnessedTensor::error)
+      .def("__repr__", [](const WitnessedTensor& self) {
+        return text("<WitnessedTensor '{}' in buffer '{}': {}, correlation {:.3f}>", self.name,
+                    self.buffer, self.verdict, self.correlation);
+      });
   nb::class_<WitnessReport>(module, "WitnessReport", "How a device fared on a package's witness.")
       .def_ro("tensors", &WitnessReport::tensors)
       .def_ro("calls", &WitnessReport::calls)
       .def_ro("refusal", &WitnessReport::refusal)
       .def_prop_ro("passed", &WitnessReport::passed)
+      .def("__repr__",
+           [](Report self) {
+             if (!self.passed()) return text("<WitnessReport: refused: {}>", self.refusal);
+             return text("<WitnessReport: passed; tensors: {}, device calls: {}>",
+                         self.tensors.size(), self.calls);
+           })
       .def_prop_ro("mean",
                    [](Report self) { return std::vector(self.mean.begin(), self.mean.end()); })
       .def_prop_ro("std", [](Report self) { return std::vector(self.std.begin(), self.std.end()); })

@@ -1,6 +1,8 @@
 """Fixtures for tests that run the `amble` command, which ./dev puts on the path."""
 
 import json
+import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -40,6 +42,22 @@ def amble():
 def model(amble, tmp_path_factory):
     """The package of tiles.py, beside its tiles.onnx, task.json and calibration photos."""
     return compile_tiles(amble, tmp_path_factory.mktemp("tiles"), batch=1)
+
+
+@pytest.fixture(scope="session")
+def bare_command(tmp_path_factory):
+    """A folder that has the command and none of its modules, as a wheel does."""
+    folder = tmp_path_factory.mktemp("bare") / "bin"
+    folder.mkdir()
+    shutil.copy(shutil.which("amble"), folder)
+    return folder
+
+
+@pytest.fixture(params=["native", "python"])
+def media(request, monkeypatch):
+    """Runs a test with OpenCV and FFmpeg, and again with Pillow and PyAV."""
+    if request.param == "python":
+        monkeypatch.setenv("PATH", str(request.getfixturevalue("bare_command")), os.pathsep)
 
 
 @pytest.fixture(scope="session")

@@ -79,13 +79,8 @@ def test_a_converted_case_decodes_on_the_host_library_alone(amble, shared, tmp_p
     case = shared / "cases" / name
     amble("convert", case, "--to", "amble", "-o", tmp_path / "m.amble")
     run = read_json(case / "expected.json")[0]
-    command = [
-        "host_decode",
-        tmp_path / "m.amble",
-        case / "frames.bin",
-        str(run["conf"]),
-        str(run["iou"]),
-    ]
+    command = ["amble_host_command", "decode", tmp_path / "m.amble", case / "frames.bin", "--json"]
+    command += ["--conf", str(run["conf"]), "--iou", str(run["iou"])]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     assert_same_frames([json.loads(line) for line in lines], run["frames"])
     check_case(amble, case, tmp_path / "m.amble")

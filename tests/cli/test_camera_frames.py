@@ -1,11 +1,9 @@
-"""The command on turned cameras, parts of frames, and video in each matrix and range."""
+"""The command on turned cameras, parts of frames and lent frames."""
 
 import json
-import subprocess
 
 import cv2
 import numpy as np
-import pytest
 from tiles import box, found, picture, save
 
 
@@ -37,18 +35,3 @@ def test_lent_frames_are_preprocessed_on_a_host_thread(amble, model, tmp_path):
 def test_bench_times_a_cameras_format(amble, model):
     flags = ["--format", "nv21", "--size", "65x33", "--turn", "270", "--lend", "--frames", "3"]
     assert amble.json("bench", model, *flags)[0]["frames"] == 3
-
-
-@pytest.mark.parametrize("levels", ["tv", "pc"])
-@pytest.mark.parametrize("matrix", ["bt470bg", "bt709"])
-def test_video_takes_its_matrix_and_range_from_the_stream(amble, model, tmp_path, matrix, levels):
-    """A tile's score is its mean level, which the wrong matrix or range moves by 0.04 or more."""
-    frame = np.full((128, 192, 3), (20, 215, 30), np.uint8)
-    command = (
-        "ffmpeg -v error -f rawvideo -pix_fmt rgb24 -s 192x128 -i - -pix_fmt yuv420p -c:v ffv1 "
-        f"-vf scale=out_color_matrix={matrix}:out_range={levels} -colorspace {matrix} "
-        f"-color_range {levels} clip.mkv"
-    )
-    subprocess.run(command.split(), input=frame.tobytes(), cwd=tmp_path, check=True)
-    (line,) = amble.json("run", model, tmp_path / "clip.mkv")
-    assert line["detections"][0]["score"] == pytest.approx(215 / 255, abs=0.015)

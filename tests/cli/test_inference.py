@@ -198,19 +198,90 @@ def test_a_model_runs_as_onnx_runtime_runs_it(amble, shared, tmp_path):
 
 
 IMAGENET = "--color rgb --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375"
+CENTRED = "--color rgb --mean 127.5 --std 127.5"
 
 
 @pytest.mark.parametrize(
-    ("name", "flags"),
+    ("name", "photo_name", "flags"),
     [
-        ("yunet-320", "--color bgr --mean 0 --std 1"),
-        ("picodet-s-320", IMAGENET),
-        ("ultraface-rfb-320", "--color rgb --mean 127.5 --std 127.5"),
+        ("yunet-320", "astronaut", "--color bgr --mean 0 --std 1"),
+        ("picodet-s-320", "astronaut", IMAGENET),
+        ("ultraface-rfb-320", "astronaut", CENTRED),
+        ("ultraface-rfb-320", "coffee", CENTRED),  # It shows no face.
     ],
 )
-def test_preprocessing_is_found_from_one_photo(amble, shared, name, flags):
-    done = amble("run", shared / "models" / f"{name}.onnx", shared / "photos/free/astronaut.png")
-    assert f"chose {flags} " in done.stderr
+def test_preprocessing_is_found_from_one_photo(amble, shared, name, photo_name, flags):
+    picture = shared / "photos/free" / f"{photo_name}.png"
+    assert f"chose {flags} " in amble("run", shared / "models" / f"{name}.onnx", picture).stderr
+
+
+def test_a_blank_first_frame_does_not_settle_a_wrong_scaling(shared):
+    with package.load(shared / "models/ultraface-rfb-320.onnx") as model:
+        model(np.zeros((240, 320, 3), np.uint8), "bgr")
+        assert [*model.preprocessing.mean, *model.preprocessing.std] == [127.5] * 6
+
+
+def test_the_scaling_is_found_with_no_photos(amble, shared, tmp_path):
+    model = shared / "models/ultraface-rfb-320.onnx"
+    done = amble("convert", model, "--to", "parts", "-o", tmp_path / "parts")
+    assert f"chose {CENTRED} " in done.stderr
+
+
+INTEGER_LAYERS = {
+    "QLinearConv": """q = QuantizeLinear(x, x_step, middle)
+        codes = QLinearConv(q, x_step, middle, w, w_step, middle, y_step, middle, b_codes)
+        y = DequantizeLinear(codes, y_step, middle)""",
+    "ConvInteger": """q, step, zero = DynamicQuantizeLinear(x)
+        codes = ConvInteger(q, w, zero, middle)  sums = Cast<to = 1>(codes)
+        steps = Mul(step, w_step)  real = Mul(sums, steps)  y = Add(real, b)""",
+}
+
+
+def with_integer_first_layer(model, op):
+    place, conv = next((i, n) for i, n in enumerate(model.graph.node) if n.op_type == "Conv")
+    stored = {tensor.name: tensor for tensor in model.graph.initializer}
+    w, b = (onnx.numpy_helper.to_array(stored[name]) for name in conv.input[1:])
+    w_step = np.abs(w).max() / 127
+    for name, value in {
+        "x_step": np.float32(1 / 127),
+        "y_step": np.float32(1 / 32),
+        "w_step": np.float32(w_step),
+        "middle": np.uint8(128),
+        "w": np.uint8(np.round(w / w_step) + 128),
+        "b": b[:, None, None],
+        "b_codes": np.int32(b * 127 / w_step),
+    }.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
+    nodes = list(onnx.parser.parse_graph(f"g () => () {{ {INTEGER_LAYERS[op]} }}").node)
+    nodes[0].input[0], nodes[-1].output[0] = conv.input[0], conv.output[0]
+    nodes[1].attribute.extend(conv.attribute)
+    del model.graph.node[place]
+    for node in reversed(nodes):
+        model.graph.node.insert(place, node)
+    return model
+
+
+@pytest.mark.parametrize("op", INTEGER_LAYERS)
+def test_the_scaling_is_found_behind_an_integer_layer(amble, shared, tmp_path, op):
+    model = with_integer_first_layer(onnx.load(shared / "models/blazeface.onnx"), op)
+    onnx.save(model, tmp_path / "integer.onnx")
+    done = amble("run", tmp_path / "integer.onnx", shared / "photos/free/astronaut.png")
+    assert f"chose {CENTRED} " in done.stderr
+
+
+def test_scalings_that_suit_a_model_equally_are_refused(amble, shared):
+    error = amble.error("run", shared / "models/pan-skin.onnx", shared / "photos/free/coffee.png")
+    assert "`--mean 127.5 --std 127.5`" in error
+    assert f"`{IMAGENET.removeprefix('--color rgb ')}`" in error
+
+
+def test_boxes_that_cover_the_picture_do_not_pass_for_decoded_ones(amble, shared):
+    """Read as fractions, the offsets of this raw head give huge boxes, which overlap anything."""
+    photos = [shared / f"photos/calibration/{number:012}.jpg" for number in (36, 42, 49, 61)]
+    flags = ["--color", "bgr", "--std", "1", "--fit", "top-left"]
+    notes = amble("run", shared / "models/yolox-nano.onnx", *photos, *flags).stderr
+    assert "found a raw head" in notes
+    assert "square root" in notes
 
 
 def test_a_background_read_as_a_class_shows_with_no_photos(amble, shared, tmp_path):

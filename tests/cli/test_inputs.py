@@ -1,10 +1,9 @@
-"""Folders, damaged videos and foreign files as inputs, and the ids in a COCO file."""
+"""Folders and foreign files as inputs, and the ids in a COCO file."""
 
 import ast
 import json
 import os
 
-import cv2
 import numpy as np
 import onnx
 import pytest
@@ -35,47 +34,6 @@ def test_calibration_reads_through_subfolders(amble, model, tmp_path):
     amble("compile", "tiles.onnx", *flags, cwd=model.parent)
     (line,) = amble.json("run", tmp_path / "a.amble", save(tmp_path / "a.png", picture(4, 2)))
     assert found(line) == [(box(4), 2)]
-
-
-def noisy_video(path, codec, frames):
-    """Frame i has tile i % 6. The noise makes every frame large enough to be hit."""
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), 25, (192, 128))
-    random = np.random.default_rng(0)
-    for index in range(frames):
-        writer.write(picture(index % 6) | random.integers(0, 32, (128, 192, 3), np.uint8))
-    writer.release()
-    return path
-
-
-def zero_a_block(path, place):
-    with path.open("r+b") as file:
-        file.seek(int(path.stat().st_size * place))
-        file.write(bytes(path.stat().st_size // 30))
-
-
-@pytest.mark.parametrize("place", [0.2, 0.93])
-@pytest.mark.parametrize(
-    ("name", "codec"), [("a.mp4", "mp4v"), ("a.mkv", "MJPG"), ("a.avi", "MJPG")]
-)
-def test_a_damaged_block_loses_only_its_frames(amble, model, tmp_path, name, codec, place):
-    clip = noisy_video(tmp_path / name, codec, 200)
-    zero_a_block(clip, place)
-    done = amble("run", model, clip, "--json", "--coco", tmp_path / "found.json", status=1)
-    assert f"{name}' is damaged" in done.stderr
-    lines = [json.loads(line) for line in done.stdout.splitlines()]
-    assert 170 <= len(lines) < 200
-    assert (tmp_path / "found.json").exists()
-    if place < 0.5:
-        assert found(lines[-1]) == [(box(199 % 6), 1)]
-        # The frames of an AVI carry no times, so the lost ones cannot be counted.
-        assert name == "a.avi" or lines[-1]["frame"] == 199
-
-
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.ts"])
-def test_a_sound_video_is_not_called_damaged(amble, model, tmp_path, name):
-    done = amble("run", model, noisy_video(tmp_path / name, "mp4v", 30), "--json")
-    assert [json.loads(line)["frame"] for line in done.stdout.splitlines()] == list(range(30))
-    assert not done.stderr
 
 
 def test_a_heic_photo_is_named(amble, model, tmp_path):

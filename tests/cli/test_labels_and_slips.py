@@ -86,6 +86,14 @@ def test_classes_go_by_name_or_number(amble, model, photos):
     assert labels_found(amble, model, *photos, *flags) == ["blue"]
 
 
+def test_a_class_goes_by_its_closest_spelling(amble, model, photos, tmp_path):
+    labels = write(tmp_path / "voc.txt", "sofa\ncouch\ntv monitor\n")
+    for asked, found in [("Couch", "couch"), ("sofa", "sofa"), ("tv", "tv monitor")]:
+        assert labels_found(amble, model, *photos, "--labels", labels, "--classes", asked) == [
+            found
+        ]
+
+
 @pytest.mark.parametrize(
     ("flags", "remedy"),
     [

@@ -1,6 +1,6 @@
-"""Runs the code blocks of the README and the manual, each page in a folder of its own.
+"""Runs the code blocks of the README and the reference, each page in a folder of its own.
 
-The Python page has its own test. Blocks that call ./dev or cmake are what builds this test.
+Blocks that call ./dev or cmake are what builds this test.
 """
 
 import json
@@ -18,7 +18,9 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build" / "default"
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# The guides, and these two pages, have tests of their own.
+TESTED_ELSEWHERE = {"gstreamer.md", "python.md"}
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/reference/*.md"), *ROOT.glob("docs/design/*.md")]
 # Three frames of the Axelera case, or four of the tiled and blocked layouts.
 FRAME_BYTES = 3 * 1_612_800
 
@@ -159,7 +161,7 @@ def use_json(amble, folder, code):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if page.name != "python.md" and blocks_of(page)],
+    sorted(page for page in PAGES if page.name not in TESTED_ELSEWHERE and blocks_of(page)),
     ids=lambda page: page.name,
 )
 def test_the_blocks_run(amble, named_files, tmp_path, page):
@@ -175,9 +177,3 @@ def test_the_blocks_run(amble, named_files, tmp_path, page):
             run(folder, sys.executable, "-c", code)
         else:
             run(folder, "bash", "-e", "-c", code)
-
-
-def test_links_lead_somewhere():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:)([^)# ]+)[)#]", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"

@@ -58,12 +58,16 @@ def test_an_archive_keeps_its_binaries(amble, shared, tmp_path):
     assert "is a link" in amble.error("inspect", tmp_path / "link_mpk.tar.gz")
 
 
-def tiled(codes, tile):
-    """One HWC frame in tiles with blocks of 16 channels, low bytes before high ones."""
+def tiled(codes, tile, order):
+    """One HWC frame in tiles with blocks of 16 channels, low bytes before high ones.
+
+    `order` lists the axes along which the tiles follow each other, outermost first.
+    """
     height, width, depth = tile
-    starts = [range(0, codes.shape[axis], tile[axis]) for axis in (2, 0, 1)]
+    starts = [range(0, codes.shape[axis], tile[axis]) for axis in order]
     pieces = []
-    for c, y, x in itertools.product(*starts):
+    for start in itertools.product(*starts):
+        y, x, c = (start[order.index(axis)] for axis in range(3))
         part = codes[y : y + height, x : x + width, c : c + depth]
         part = np.pad(part, [(0, 0), (0, 0), (0, -part.shape[2] % 16)], constant_values=127)
         planes = (
@@ -85,7 +89,7 @@ def encode(values, conversion):
     return codes, (codes.astype(np.uint32) << 16).view(np.float32)
 
 
-def make_frames(shared, folder, manifest, probabilities):
+def make_frames(shared, folder, manifest, probabilities, order=(2, 0, 1)):
     """Writes the MLA's buffers for the yolov8n case and a tail, and returns the dense results."""
     case = shared / "cases" / "yolov8n"
     tail = onnx.load(case / "postprocess_graph.onnx")
@@ -107,7 +111,7 @@ def make_frames(shared, folder, manifest, probabilities):
                 if probabilities and index % 2:
                     values = 1 / (1 + np.exp(-values))
                 codes, real = encode(values, conversion)
-                file.write(tiled(codes, tiles["slice_shape"]))
+                file.write(tiled(codes, tiles["slice_shape"], order))
                 inputs[tail.graph.input[index].name] = real.transpose(2, 0, 1)[None]
             expected.append(detect(session.run(None, inputs)[0]))
     assert sum(map(len, expected)) > 10
@@ -131,6 +135,16 @@ def test_the_mlas_buffer_decodes_in_place(amble, shared, tmp_path, form, probabi
     amble("convert", path, *source, "--frames", frames, "--to", "amble", "-o", tmp_path / "m.amble")
     assert_same_frames(
         amble.json("decode", tmp_path / "m.amble", frames, "--engine", "fused"), expected
+    )
+
+
+@pytest.mark.parametrize("order", [(2, 1, 0), (0, 1, 2), (0, 2, 1)])
+def test_tiles_in_another_order_are_refused(amble, shared, tmp_path, order):
+    path, case = shared / "mpk" / "yolov8n_bf16_mpk.json", shared / "cases" / "yolov8n"
+    make_frames(shared, tmp_path, read_json(path), False, order)
+    flags = "--tail", tmp_path / "tail.onnx", "--task", case / "task.json"
+    assert "jump where its tiles meet" in amble.error(
+        "decode", path, tmp_path / "frames.bin", *flags
     )
 
 

@@ -115,6 +115,20 @@ def test_a_raw_head_gives_the_boxes_of_a_decoder_written_by_hand(
     assert_rows_of(frame["detections"], *decode(model, bgr), side)
 
 
+def test_four_photos_that_fire_few_cells_still_decide_the_head(amble, shared, tmp_path):
+    model = shared / "models/yolo-fastest-v2.onnx"
+    photos = sorted((shared / "photos/calibration").glob("*.jpg"))[:4]
+    flags = "--color=bgr", "--fit=stretch", "--anchors", FASTEST_ANCHORS
+    amble(
+        "compile", model, *(f"--calibrate={p}" for p in photos), *flags, "-o", tmp_path / "a.amble"
+    )
+    photo, bgr = photo_of_side(shared, tmp_path, 352)
+    (frame,) = amble.json("run", tmp_path / "a.amble", photo)
+    boxes, scores = fastest(model, bgr)
+    best = boxes[scores.max(1).argmax()].clip(0, 352)
+    assert frame["detections"][0]["box"] == pytest.approx(best, abs=35)
+
+
 def test_missing_anchors_are_asked_for(amble, shared):
     photo = shared / "photos/free/astronaut.png"
     error = amble.error("run", shared / "models/yolo-fastest-v2.onnx", photo)

@@ -39,7 +39,7 @@ def test_a_batch_may_be_partial(amble, tmp_path):
     assert [found(line) for line in lines] == [[(box(tile), 1)] for tile in range(5)]
 
 
-def test_photos_as_people_save_them(amble, model, tmp_path):
+def test_photos_as_people_save_them(amble, model, media, tmp_path):
     upright = picture(2)
     save(tmp_path / "16-bit.png", upright.astype(np.uint16) * 257)
     save(tmp_path / "alpha.png", cv2.cvtColor(upright, cv2.COLOR_BGR2BGRA))
@@ -66,7 +66,7 @@ def test_photos_as_people_save_them(amble, model, tmp_path):
     assert [box for box, _ in found(*amble.json("run", model, grey))] == [box(2)]
 
 
-def test_a_bad_photo_is_reported_and_the_rest_run(amble, model, tmp_path):
+def test_a_bad_photo_is_reported_and_the_rest_run(amble, model, media, tmp_path):
     good = save(tmp_path / "d.png", picture(4))
     (tmp_path / "a.jpg").write_text("not a photo")
     (tmp_path / "b.png").write_bytes(good.read_bytes()[:200])
@@ -97,7 +97,7 @@ def test_bad_input_gives_one_line(amble, model, tmp_path):
     assert "--save" in amble.error("run", model, photo, "--save", tmp_path, status=2)
 
 
-def test_pictures_of_equal_names_are_all_kept(amble, model, tmp_path):
+def test_pictures_of_equal_names_are_all_kept(amble, model, media, tmp_path):
     names = ["left/a.png", "right/a.png", "right/a-2.png"]
     photos = [save(tmp_path / name, picture(tile)) for tile, name in enumerate(names)]
     amble("run", model, *photos, "--draw", tmp_path / "out")
@@ -133,7 +133,7 @@ def test_an_oriented_box_is_drawn_turned(amble, model, tmp_path):
     assert not changed[64, 128]
 
 
-def test_keypoints_and_masks_are_drawn_and_written(amble, model, tmp_path):
+def test_keypoints_and_masks_are_drawn_and_written(amble, model, media, tmp_path):
     extras = {"keypoints": "rows[0, 2:4, *]", "keypoint_size": 2}
     extras |= {"mask_coefficients": "rows[0, 4:7, *]", "mask_prototypes": "means"}
     changed = run_task(amble, model, tmp_path, TASK | extras, "--coco", tmp_path / "found.json")
@@ -175,15 +175,16 @@ def test_video_in_and_out(amble, model, tmp_path):
     assert (written.get(cv2.CAP_PROP_FRAME_COUNT), written.get(cv2.CAP_PROP_FPS)) == (9, 10)
 
 
-def test_a_build_without_video_says_so_and_reads_photos(model, tmp_path):
+def test_a_build_without_video_or_python_says_so_and_reads_photos(model, tmp_path):
     """-DAMBLE_VIDEO=OFF only leaves out a module."""
     built = Path(shutil.which("amble"))
     command = shutil.copy(built, tmp_path)
     (tmp_path / "libamble_photos.so").symlink_to(built.parents[1] / "lib/libamble_photos.so")
     inputs = [save_video(tmp_path / "clip.avi", 1), save(tmp_path / "a.png", picture(3))]
-    done = subprocess.run([command, "run", model, *inputs, "--json"], capture_output=True)
+    arguments = [command, "run", model, *inputs, "--json"]
+    done = subprocess.run(arguments, capture_output=True, env=os.environ | {"AMBLE_PYTHON": "true"})
     assert (done.returncode, found(json.loads(done.stdout))) == (1, [(box(3), 1)])
-    assert b"-DAMBLE_VIDEO=ON" in done.stderr
+    assert b"built without its module for video" in done.stderr
 
 
 def test_a_flag_changes_only_its_own_part_of_the_preprocessing(amble, model, tmp_path):

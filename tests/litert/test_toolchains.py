@@ -122,6 +122,8 @@ def test_vela_names_the_layers_that_it_leaves_on_the_cpu(caplog):
         ("vela:ethos-u99", "use one of ethos-u55-32"),
         ("vela,output_dir=.", "no option 'output_dir'"),
         ("vela,memory_mode=Plenty", "Vela stopped with .*Plenty"),
+        ("vela:ethos-u55-64,memory-mode=Plenty", "Vela stopped with .*Plenty"),
+        ("vela,--output-dir=.", "no option '--output-dir'"),
     ],
 )
 def test_wrong_descriptions_say_what_to_do(toolchain, message):
@@ -171,6 +173,19 @@ def test_a_toolchain_cannot_reach_the_network(folder):
     with socket.create_server(("127.0.0.1", 0)) as server:
         with pytest.raises(amble.Error, match="may not use the network"):
             build(changed(folder, f"socket.socket().connect({server.getsockname()})"))
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+def test_nor_can_native_code_or_a_program_that_it_starts(folder):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        connect = f"import socket; socket.socket().connect({server.getsockname()})"
+        body = f"""import ctypes, subprocess, sys
+        assert ctypes.CDLL(None).socket(socket.AF_INET6, socket.SOCK_DGRAM, 0) == -1
+        child = subprocess.run([sys.executable, "-c", {connect!r}], capture_output=True)
+        assert b"PermissionError" in child.stderr"""
+        build(changed(folder, body))
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()

@@ -27,16 +27,25 @@ def run(inputs):
     return [codes, np.float32([[40]]), margins.astype(np.float32)]
 
 
+def run_with_sigmoid(inputs):
+    codes, *others = run(inputs)
+    return [np.float32(1 / (1 + np.exp(-codes / 1024))), *others]
+
+
 class Acme:
-    def __init__(self, board="0", fault=""):
+    def __init__(self, board="0", fault="", scores="logits"):
         if board != "0":
             raise OSError(f"there is no board {board}")
         print("Acme runtime 1.0")
         self.fault = fault
+        self.scores = scores
 
     def load(self, program):
         if program.format != "onnx" or not program.data:
             raise ValueError(f"cannot load a program of format {program.format}")
+        if self.scores == "probabilities":
+            scores = amble.TensorSpec("result:0", "float32", OUTPUTS[0].shape)
+            return amble.LoadedProgram(run_with_sigmoid, INPUTS, [scores, *OUTPUTS[1:]])
         return amble.LoadedProgram(self.run, INPUTS, OUTPUTS)
 
     def run(self, inputs):

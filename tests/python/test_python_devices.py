@@ -115,7 +115,9 @@ def test_the_example_of_the_devices_page_runs(root, package):
         for depth in (2, 4)
     ]
     board = SimpleNamespace(load=lambda _data: SimpleNamespace(run=run, outputs=outputs))
-    (example,) = re.findall(r"```python\n(.*?)```", (root / "docs/devices.md").read_text(), re.S)
+    (example,) = re.findall(
+        r"```python\n(.*?)```", (root / "docs/reference/devices.md").read_text(), re.S
+    )
     example = example.replace("640, 640", "64, 96").replace('"vnd"', '"onnx"')
     exec(example, {"vendor": SimpleNamespace(open=lambda _number, _core: board)})
     toy.assert_finds_the_cells(amble.load(package, "board:1,core=2")(toy.frame(), "rgb"))
@@ -161,8 +163,14 @@ def test_the_command_reaches_an_installed_device(package, installed, program):
     np.testing.assert_allclose(boxes, [[[71, 23, 81, 33], [7, 47, 17, 57]]] * 2, atol=0.05)
 
 
-def test_a_devices_own_buffers_are_recorded_as_the_package_describes_them(package, installed):
-    assert run(package, "acme", "--record", "frames.bin").returncode == 0
+@pytest.mark.parametrize(
+    "device", ["acme", "acme,scores=probabilities", "acme,scores=probabilities --no-witness"]
+)
+def test_a_devices_own_buffers_are_recorded_as_the_package_describes_them(
+    package, installed, device
+):
+    done = run(package, *device.split(), "--record", "frames.bin")
+    assert done.returncode == 0, done.stderr
     toy.assert_finds_the_cells(amble.load(package, "replay:frames.bin")(toy.frame(), "rgb"))
 
 

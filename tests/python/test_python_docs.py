@@ -1,4 +1,4 @@
-"""Runs the Python examples, and the Python blocks of docs/python.md."""
+"""Runs the Python examples, and the Python blocks of docs/reference/python.md."""
 
 import json
 import re
@@ -24,10 +24,13 @@ def workplace(onnx_file, package, tmp_path, monkeypatch):
 
 def test_the_python_page_runs(root, workplace, buffers, capsys):
     blocks = re.findall(
-        r"```python\n(.*?)```", (root / "docs" / "python.md").read_text(), re.DOTALL
+        r"```python\n(.*?)```", (root / "docs/reference/python.md").read_text(), re.DOTALL
     )
     exec("\n".join(blocks), {"vendor_run": lambda _inputs: buffers})
-    assert capsys.readouterr().out.count("['red', 'green']") == 4
+    printed = capsys.readouterr().out
+    assert printed.startswith("red 0.95") and printed.count("['red', 'green']") == 2
+    assert printed.count('"label": "red"') == 1 and '"label": "green"' not in printed
+    assert cv2.imread("drawn.png").shape == toy.frame().shape
 
 
 def test_the_three_ways_agree(root, shared):

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import zipfile
 
 import numpy as np
 import onnx
@@ -98,6 +99,70 @@ def test_a_preamble_that_divides_is_given_plain_pixels(tmp_path):
     onnx.save(preamble, tmp_path / "pre.onnx")
     build = write_axelera(tmp_path, 1 / 255, -128, preprocess_graph="pre.onnx")
     assert_scales(build, 1 / 255, -128, 0, 255)
+
+
+def first_input(build, **options):
+    """What a device is given for the photo."""
+    seen = []
+
+    def device(inputs):
+        seen.append(inputs[0].copy())
+        return [np.int8([[[[3, 4]]]])]
+
+    with amble.load(build, device, **options) as model:
+        model(PHOTO, "rgb")
+    return seen[-1]
+
+
+def test_a_preamble_that_does_not_fold_is_run_to_find_the_scaling(tmp_path):
+    preamble = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 18]>
+        g (float[1,3,8,8] x) => (float[1,3,8,8] y) { y = Sqrt(x) }""")
+    onnx.save(preamble, tmp_path / "pre.onnx")
+    build = write_axelera(tmp_path, 1 / 16, -128, preprocess_graph="pre.onnx")
+    expected = np.minimum(np.sqrt(PHOTO.astype(float)) * 16 - 128, 127)
+    np.testing.assert_allclose(first_input(build).reshape(PHOTO.shape), expected, atol=0.51)
+    build = write_axelera(tmp_path, 1 / 50, -128, preprocess_graph="pre.onnx")
+    with pytest.raises(amble.Error, match="--mean and --std"):
+        first_input(build)
+
+
+def test_floats_with_no_range_show_no_scaling(shared):
+    with pytest.raises(amble.Error, match="no known range.*--mean and --std"):
+        amble.Preprocessor(shared / "mpk" / "ssd_mobilenet_v1_w16a16_mpk.json")
+
+
+def test_a_compiled_file_reads_photos_once_their_scaling_is_known(tmp_path):
+    (tmp_path / "m.hef").write_bytes(b"a program")
+    (tmp_path / "task.json").write_text('{"task": "raw"}')
+    (tmp_path / "t.json").write_text('[{"type": "int8", "shape": [1, 1, 1, 2], "scale": 1}]')
+    flags = ["--tensors", tmp_path / "t.json", "--task", tmp_path / "task.json"]
+
+    def package(*more):
+        return convert(tmp_path / "m.hef", tmp_path / "m.amble", *flags, *more)
+
+    planes = PHOTO.transpose(2, 0, 1)[None]
+    with pytest.raises(amble.Error, match="--mean and --std"):
+        first_input(package("--input-size", "8x8", "--fit", "stretch"))
+    stated = package("--input-size", "8x8", "--mean", "1", "--std", "2")
+    np.testing.assert_allclose(first_input(stated), (planes - 1.0) / 2, atol=1e-4)
+    (tmp_path / "metadata.yaml").write_text("task: detect\nimgsz: [8, 8]\nnames: [a, b]\n")
+    np.testing.assert_allclose(first_input(package()), planes / 255, atol=1e-6)
+    pixels = amble.TensorSpec("in", "uint8", (1, 8, 8, 3))
+    np.testing.assert_array_equal(amble.Preprocessor(package(), pixels)(PHOTO, "rgb")[0], PHOTO)
+
+
+@pytest.mark.parametrize(("name", "color"), [("yolox-nano", "bgr"), ("ultraface-rfb-320", "rgb")])
+def test_the_source_shows_the_colour_order(shared, tmp_path, name, color):
+    source = shared / "models" / f"{name}.onnx"
+    graph = onnx.load(source).graph
+    outputs = [[d.dim_value for d in v.type.tensor_type.shape.dim] for v in graph.output]
+    tensors = [{"type": "float32", "shape": shape} for shape in outputs]
+    (tmp_path / "t.json").write_text(json.dumps(tensors))
+    (tmp_path / "task.json").write_text('{"task": "raw"}')
+    flags = ["--tensors", tmp_path / "t.json", "--task", tmp_path / "task.json", "--std", "1"]
+    flags += ["--bind=output_0=probabilities"] if color == "rgb" else []
+    with zipfile.ZipFile(convert(source, tmp_path / "m.amble", *flags)) as package:
+        assert json.loads(package.read("amble.json"))["preprocessing"]["color"] == color
 
 
 @pytest.mark.parametrize("write", [write_axelera, write_sima])

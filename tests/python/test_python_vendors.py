@@ -3,6 +3,7 @@
 import json
 import logging
 
+import cv2
 import numpy as np
 import onnx
 import onnxruntime
@@ -100,6 +101,27 @@ def test_a_hybrid_model_runs_in_onnx_runtime(onnx_file, tmp_path):
     (negated,) = onnxruntime.InferenceSession(generated, options).run(None, feed)
     (expected,) = onnxruntime.InferenceSession(onnx_file).run(None, feed)
     np.testing.assert_allclose(-negated, expected, atol=0.05)
+
+
+def test_a_hybrid_model_with_a_raw_head_is_calibrated_and_checked_as_a_package(
+    shared, tmp_path, caplog
+):
+    model, photo = shared / "models/yunet-320.onnx", shared / "photos/free/astronaut.png"
+    with caplog.at_level(logging.INFO, "amble"):
+        hybrid = amble.HybridModel.partition(model, [photo])
+    assert "0 of 1 sure detection" in caplog.text
+
+    # This model reads pixels from 0 to 255, which only the trial can tell.
+    pixels = cv2.resize(cv2.imread(str(photo)), (320, 320), interpolation=cv2.INTER_AREA)
+    exact = onnxruntime.InferenceSession(model)
+    feed = {exact.get_inputs()[0].name: pixels.transpose(2, 0, 1)[None].astype(np.float32)}
+    options = onnxruntime.SessionOptions()
+    options.register_custom_ops_library(amble.custom_op_library())
+    generated = hybrid.generate_inference_model(tmp_path).SerializeToString()
+    names = ["obj_8", "obj_16", "obj_32"]
+    found = np.hstack(onnxruntime.InferenceSession(generated, options).run(names, feed))
+    expected = np.hstack(exact.run(names, feed))
+    assert found.flat[expected.argmax()] == pytest.approx(expected.max(), abs=0.1)
 
 
 def test_a_hybrid_model_refuses_what_does_not_connect():

@@ -78,13 +78,13 @@ def test_a_runtimes_buffers_are_gated_by_what_the_source_proves(tmp_path, nodes,
     assert_finds_both_cells(decoder(buffers))
 
 
-def summing_target(folder):
+def summing_target(folder, block=16):
     """Like Rockchip's NPU: blocks of 16 channels, with ReduceSum but no ReduceMax."""
     profile = {
         "name": "summing",
         "quantization": {"type": "int8"},
         "inputs": [{"order": "nhwc"}],
-        "outputs": [{"order": "nchwc", "block": 16, "align": {"c": 32}}],
+        "outputs": [{"order": "nchwc", "block": block, "align": {"c": 2 * block}}],
         "operators": [{"ops": ["Conv", "Sigmoid", "ReduceSum", "Clip"]}],
     }
     (folder / "summing.json").write_text(json.dumps(profile))
@@ -126,3 +126,65 @@ def test_a_package_keeps_and_uses_a_sum_that_the_model_delivers(tmp_path):
     with amble.Context() as context:
         buffers = context.load_model(package).run([amble.Preprocessor(package)(toy.frame(), "rgb")])
     assert list(decoder(buffers).classes) == [3, 17]
+
+
+def split(folder, block=1, **options):
+    """The folder of the head's parts, cut at its logits."""
+    options |= {"task": task(False), "target": summing_target(folder, block), "cut": ["logits"]}
+    model = save_model(folder, "")
+    amble.write_parts(model, folder / "parts", [toy.frame()], format="rgb", trial=False, **options)
+    return folder / "parts"
+
+
+def run_core(core, pixels):
+    session = onnxruntime.InferenceSession(core)
+    values = session.run(None, {"images": pixels.transpose(2, 0, 1)[None] / np.float32(255)})
+    return {port.name: value for port, value in zip(session.get_outputs(), values, strict=True)}
+
+
+def as_int8(values):
+    """Descriptions and buffers, as a vendor's build has them."""
+    specs, buffers = [], []
+    for name, value in values.items():
+        step, zero = (1 / 255, -128) if name.endswith("_sums") else (1 / 16, 40)
+        specs.append(amble.TensorSpec(name, "int8", value.shape, scale=step, zero_point=zero))
+        buffers.append(np.clip(np.round(value / step) + zero, -128, 127).astype(np.int8))
+    return specs, buffers
+
+
+@pytest.mark.parametrize("qdq", [False, True])
+def test_parts_get_a_sum_that_detections_confirm(tmp_path, qdq):
+    parts = split(tmp_path, qdq=qdq)
+    for core in parts.glob("core*.onnx"):
+        values = run_core(core, toy.frame())
+        sums = (1 / (1 + np.exp(-values["logits"]))).sum(axis=1, keepdims=True)
+        np.testing.assert_allclose(values["logits_sums"], sums, atol=0.05)
+    specs, buffers = as_int8(run_core(parts / "core.onnx", toy.frame()))
+    decoder = amble.Decoder(parts / "decoder.amble", tensors=specs)
+    assert "once detections have confirmed" in decoder.explain()
+    for _ in range(20):
+        assert list(decoder(buffers).classes) == [3, 17]
+    assert "'logits_sums'" in decoder.explain()
+    assert "confirmed" not in decoder.explain()
+
+
+def test_a_sum_of_sigmoids_that_the_vendor_has_clipped_loses_nothing(tmp_path):
+    parts = split(tmp_path)
+    values = run_core(parts / "core.onnx", toy.frame())
+    values["logits_sums"] = values["logits_sums"].clip(0, 0.1)
+    specs, buffers = as_int8(values)
+    decoder = amble.Decoder(parts / "decoder.amble", tensors=specs)
+    for _ in range(20):
+        assert_finds_both_cells(decoder(buffers))
+    assert "a row of 'logits' " in decoder.explain()
+
+
+@pytest.mark.parametrize(
+    "options", [{"gate": False}, {"block": 16}, {"block": 16, "qdq": True}], ids=str
+)
+def test_parts_get_no_gate_that_is_unwanted_or_has_the_size_of_the_boxes(tmp_path, options):
+    parts = split(tmp_path, **options)
+    for core in (parts / "core.onnx", *parts.glob("core_qdq.onnx")):
+        assert len(run_core(core, toy.frame())) == 2
+    specs, buffers = as_int8(run_core(parts / "core.onnx", toy.frame()))
+    assert_finds_both_cells(amble.Decoder(parts / "decoder.amble", tensors=specs)(buffers))

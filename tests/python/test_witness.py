@@ -256,7 +256,7 @@ def test_a_trained_detector_needs_no_hint(shared, tmp_path):
     names = [t["name"] for t in json.loads((package.parent / "cut.json").read_text())["outputs"]]
     session = session_of(package.parent / "core.onnx")
     scores = [port.name for port in session.get_outputs() if port.shape[1] == 80]
-    assert len(names) == 2 * len(scores) == 6
+    assert len(names) == 3 * len(scores) == 9  # Each grid has boxes, scores and a gate.
     photo = cv2.resize(cv2.imread(shared / "photos/free/chelsea.png"), (320, 320))
     runtime = Runtime(session, bgr=True, activations=dict.fromkeys(scores, sigmoid))
     with runtime.open(package) as opened:

@@ -95,6 +95,14 @@ def test_the_device_finds_the_float_detections_on_the_simulator(name, tmp_path, 
     assert found >= 0.95 * wanted > 0
 
 
+def test_the_guide_gives_what_it_shows(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tests/cli")
+    import guides
+
+    guides.gather_files(SHARED, tmp_path)
+    guides.follow(guides.GUIDES / "rockchip.md", tmp_path, available=["rknn"])
+
+
 def core_multiply_adds(core):
     graph = onnx.shape_inference.infer_shapes(onnx.load(core)).graph
     shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
@@ -245,7 +253,7 @@ def as_native(values, shape, size):
 @pytest.mark.parametrize("name", ["yolov8n", "yolox-nano"])
 def test_the_manuals_example(name, tmp_path):
     """YOLOX has grids of 13 by 13, whose planes are padded, and a core of twelve channels."""
-    page = (ROOT / "docs/parts.md").read_text()
+    page = (ROOT / "docs/reference/parts.md").read_text()
     program = re.search(r"```py\n(.*?)```", page, re.DOTALL)[1]
     entry = json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1])
     model, flags = SHARED / f"models/{name}.onnx", MODELS[name].split()

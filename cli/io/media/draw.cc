@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <opencv2/imgproc.hpp>
+#include <optional>
 #include <set>
 
 #include "cli/io/media/opencv.h"
@@ -26,6 +27,18 @@ void tint(cv::Vec3b& pixel, const cv::Vec3b& color) {
 cv::Point to_point(float x, float y) {
   const auto bounded = [](float v) { return cvRound(std::fmin(std::fmax(v, -1e5f), 1e5f)); };
   return {bounded(x), bounded(y)};
+}
+
+// The chains of keypoints that are joined, by the number of points: a person as COCO labels one,
+// and a hand from the wrist along each finger. python/amble/_drawing.py has the same.
+std::vector<std::vector<int>> skeleton_of(int count) {
+  if (count == 17) {
+    return {{3, 1, 0, 2, 4}, {9, 7, 5, 6, 8, 10}, {15, 13, 11, 12, 14, 16}, {5, 11}, {6, 12}};
+  }
+  if (count != 21) return {};
+  std::vector<std::vector<int>> fingers;
+  for (const int k : {1, 5, 9, 13, 17}) fingers.push_back({0, k, k + 1, k + 2, k + 3});
+  return fingers;
 }
 
 class Painter {
@@ -110,12 +123,23 @@ class Painter {
   }
 
   void keypoints(std::size_t i) {
+    std::vector<std::optional<cv::Point>> shown(results_.keypoint_count);
     for (int k = 0; k < results_.keypoint_count; ++k) {
       const float* point =
           &results_.keypoints[(i * results_.keypoint_count + k) * results_.keypoint_size];
       if (results_.keypoint_size > 2 && point[2] < 0.5f) continue;
-      cv::circle(canvas_, to_point(point[0], point[1]), pen_ + 2, color_of(k), cv::FILLED,
-                 cv::LINE_AA);
+      if (std::isfinite(point[0] + point[1])) shown[k] = to_point(point[0], point[1]);
+    }
+    for (const std::vector<int>& chain : skeleton_of(results_.keypoint_count)) {
+      for (std::size_t link = 1; link < chain.size(); ++link) {
+        const std::optional<cv::Point>& start = shown[chain[link - 1]];
+        const std::optional<cv::Point>& end = shown[chain[link]];
+        if (start && end) cv::line(canvas_, *start, *end, color_of(chain[link]), pen_, cv::LINE_AA);
+      }
+    }
+    for (int k = 0; const std::optional<cv::Point>& point : shown) {
+      if (point) cv::circle(canvas_, *point, pen_ + 2, color_of(k), cv::FILLED, cv::LINE_AA);
+      ++k;
     }
   }
 

@@ -1,68 +1,53 @@
 """Draws a photo's truth beside what each model found in it."""
 
-import colorsys
 import io
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from amble._drawing import Canvas, Color, color_of, one_line
 from amble._eval import masks
 from amble._eval.found import CONFIDENT
 from amble._eval.scores import Run, Scores
-from amble._eval.truth import Example, open_picture
+from amble._eval.truth import Example
+from amble._photos import read_photo
 
 PANEL_SIDE = 800  # Of the photo's longer side.
 LINE_HEIGHT = 18
 NO_CATEGORY = (200, 200, 200)
 
 
-def _colour(category: int | None) -> tuple[int, int, int]:
-    if category is None:
-        return NO_CATEGORY
-    # Steps of the golden angle keep the hues of nearby categories apart.
-    red, green, blue = colorsys.hsv_to_rgb((0.33 + category * 0.618034) % 1, 0.75, 240)
-    return int(red), int(green), int(blue)
+def _colour(category: int | None) -> Color:
+    return NO_CATEGORY if category is None else color_of(category)
 
 
 class _Panel:
-    """One copy of the photo. Its methods take the photo's own pixels."""
+    """One scaled copy of the photo. Its methods take the photo's own pixels."""
 
     def __init__(self, photo: Image.Image, example: Example, title: str) -> None:
         self.title = title
         self.image = photo.copy()
         self._scale = photo.width / example.size[0]
-        self._pen = ImageDraw.Draw(self.image)
-        self._font = ImageFont.load_default(LINE_HEIGHT - 4)
-        self._lines = 0
+        self._canvas = Canvas(self.image)
 
     def tint(self, mask: masks.Mask | None, category: int | None) -> None:
         if mask is not None:
-            cover = Image.fromarray(masks.pixels_of(mask) * np.uint8(128))
-            self.image.paste(_colour(category), mask=cover.resize(self.image.size))
+            pixels = Image.fromarray(masks.pixels_of(mask))
+            scaled = pixels.resize(self.image.size, Image.Resampling.NEAREST)
+            self._canvas.tint(np.asarray(scaled), _colour(category))
 
-    def caption(self, words: str, category: int | None, corner: Sequence[float] = ()) -> None:
-        """Without a corner, captions form a list at the top left."""
-        x, y = corner or (0, self._lines * LINE_HEIGHT)
-        self._lines += not corner
-        width = self._pen.textlength(words, self._font) + 4
-        x, y = max(0, min(x, self.image.width - width)), max(0, y)
-        self._pen.rectangle((x, y, x + width, y + LINE_HEIGHT), _colour(category))
-        self._pen.text((x + 2, y), words, "black", self._font)
+    def caption(self, words: str, category: int | None) -> None:
+        self._canvas.list_entry(words, _colour(category))
 
-    def outline(self, corners: Sequence[Sequence[float]], words: str, category: int | None) -> None:
-        points = [(x * self._scale, y * self._scale) for x, y in corners]
-        self._pen.line([*points, points[0]], _colour(category), 2)
-        self.caption(words, category, (points[0][0], points[0][1] - LINE_HEIGHT))
+    def outline(self, corners: ArrayLike, words: str, category: int | None) -> None:
+        self._canvas.outline(np.multiply(corners, self._scale), words, _colour(category))
 
-    def dots(self, points: Sequence[Sequence[float]]) -> None:
-        for number, (x, y, *shown) in enumerate(points):
-            if not shown or shown[0] >= 0.5:
-                self._pen.circle((x * self._scale, y * self._scale), 3, _colour(number))
-
-
-def _one_line(name: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in name)
+    def pose(self, keypoints: ArrayLike) -> None:
+        scaled = np.array(keypoints, float)
+        scaled[:, :2] *= self._scale
+        self._canvas.pose(scaled)
 
 
 def _draw_truth(panel: _Panel, run: Run, example: Example) -> None:
@@ -71,13 +56,13 @@ def _draw_truth(panel: _Panel, run: Run, example: Example) -> None:
     for label in labels:
         panel.tint(label.mask, label.category)
     for label in labels:
-        name = _one_line(run.truth.name(label.category)) + (" (crowd)" if label.crowd else "")
+        name = run.truth.name(label.category) + (" (crowd)" if label.crowd else "")
         if label.box is None:
             panel.caption(name, label.category)
             continue
         x, y, w, h = label.box
         panel.outline([(x, y), (x + w, y), (x + w, y + h), (x, y + h)], name, label.category)
-        panel.dots(np.reshape(label.keypoints, (-1, 3)).tolist())
+        panel.pose(np.reshape(label.keypoints, (-1, 3)))
 
 
 def _draw_found(panel: _Panel, run: Run, place: int) -> None:
@@ -89,22 +74,20 @@ def _draw_found(panel: _Panel, run: Run, place: int) -> None:
     for index in shown[::-1] if detects else shown:
         number = found.classes[index]
         category = run.matching.get(number)
-        name = _one_line(run.traits.label(number) if category is None else run.truth.name(category))
+        name = run.traits.label(number) if category is None else run.truth.name(category)
         words = f"{name} {found.scores[index]:.2f}" if len(found.scores) else name
         if not detects:
             panel.caption(words, category)
             continue
-        panel.outline(found.corners(index).tolist(), words, category)
+        panel.outline(found.corners(index), words, category)
         if found.keypoints.size:
-            panel.dots(found.keypoints[index].tolist())
+            panel.pose(found.keypoints[index])
 
 
 def draw_example(place: int, runs: Sequence[Run], scores: Sequence[Scores]) -> bytes:
     """A JPEG with a panel for the truth, and one for each model."""
     example = runs[0].truth.examples[place]
-    with open_picture(example.photo) as stored:
-        upright = ImageOps.exif_transpose(stored).convert("RGB")
-    photo = ImageOps.contain(upright, (PANEL_SIDE, PANEL_SIDE))
+    photo = ImageOps.contain(Image.fromarray(read_photo(example.photo)), (PANEL_SIDE, PANEL_SIDE))
     panels = [_Panel(photo, example, f"truth of {example.photo.name}")]
     _draw_truth(panels[0], runs[0], example)
     for run, own in zip(runs, scores, strict=True):
@@ -116,7 +99,7 @@ def draw_example(place: int, runs: Sequence[Run], scores: Sequence[Scores]) -> b
     font = ImageFont.load_default(LINE_HEIGHT - 4)
     for number, panel in enumerate(panels):
         sheet.paste(panel.image, (number * step, LINE_HEIGHT + 4))
-        ImageDraw.Draw(sheet).text((number * step + 2, 2), _one_line(panel.title), "black", font)
+        ImageDraw.Draw(sheet).text((number * step + 2, 2), one_line(panel.title), "black", font)
     encoded = io.BytesIO()
     sheet.save(encoded, "JPEG", quality=90)
     return encoded.getvalue()

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from PIL import ExifTags, Image
+from PIL import Image
 
 from amble._errors import Error
 from amble._eval.masks import Mask, Size
+from amble._photos import orientation_of
 
 
 @dataclass
@@ -78,7 +79,9 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
 
 
 def _is_stored_sideways(picture: Image.Image) -> bool:
-    return picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    if picture.format == "PNG":  # Its EXIF data may come after the pixels.
+        picture.load()
+    return orientation_of(picture) >= 5
 
 
 def upright_size(photo: Path) -> Size:

@@ -2,13 +2,11 @@
 
 import struct
 from dataclasses import dataclass
-from typing import Any
 
-import flatbuffers
 from ai_edge_litert import schema_py_generated as schema
 
 from amble._tflite.layers import is_layer
-from amble._tflite.model import Model, Operator, Tensor
+from amble._tflite.model import Model, Operator, Tensor, vector_field
 from amble._tflite.operators import translate
 from amble._tflite.writer import UntranslatableError, Writer
 
@@ -96,17 +94,6 @@ def choose_cut(model: Model, operators: list[Operator], wanted: list[Tensor]) ->
     return cut
 
 
-def _field(table: Any, start: Any, add: Any) -> int | None:
-    """Where a table keeps the offset of the vector that the schema's function `add` writes."""
-    builder = flatbuffers.Builder()
-    marker = builder.CreateString("")
-    start(builder)
-    add(builder, marker)
-    slot = next(slot for slot, used in enumerate(builder.current_vtable) if used)
-    offset = table._tab.Offset(4 + 2 * slot)
-    return table._tab.Pos + offset if offset else None
-
-
 def core_file(contents: bytes, model: Model, cut: Cut) -> bytes:
     """The file with the core's operators and outputs in place of its own.
 
@@ -121,8 +108,8 @@ def core_file(contents: bytes, model: Model, cut: Cut) -> bytes:
     def start_of(field: int) -> int:
         return field + int(struct.unpack_from("<I", core, field)[0])
 
-    operators = _field(graph, schema.SubGraphStart, schema.SubGraphAddOperators)
-    outputs = _field(graph, schema.SubGraphStart, schema.SubGraphAddOutputs)
+    operators = vector_field(graph, schema.SubGraphStart, schema.SubGraphAddOperators)
+    outputs = vector_field(graph, schema.SubGraphStart, schema.SubGraphAddOutputs)
     assert operators is not None and outputs is not None
     # An offset can only point forwards, so the shorter list of operators stays where it is.
     start = start_of(operators)
@@ -130,7 +117,7 @@ def core_file(contents: bytes, model: Model, cut: Cut) -> bytes:
     for number, op in enumerate(cut.core, 1):
         place = start + 4 * number
         struct.pack_into("<I", core, place, graph.Operators(op.index)._tab.Pos - place)
-    signatures = _field(model.root, schema.ModelStart, schema.ModelAddSignatureDefs)
+    signatures = vector_field(model.root, schema.ModelStart, schema.ModelAddSignatureDefs)
     indices = [tensor.index for tensor in cut.outputs]
     for field, items in ((outputs, indices), (signatures, [])):
         if field is not None:

@@ -7,10 +7,11 @@ import numpy as np
 from flatbuffers import flexbuffers
 
 from amble._device import Array
-from amble._tflite.model import MOST_ELEMENTS, Model, Operator, Tensor, damaged, require_at_most
+from amble._tflite.model import Model, Operator, Tensor, damaged, require_at_most
 from amble._tflite.writer import Writer
 
 POSTPROCESS = "custom:TFLite_Detection_PostProcess"
+MOST_DETECTIONS = 1 << 17
 FRACTIONS = {"task": "detect", "box_format": "yxyx", "box_units": "fraction"}
 
 
@@ -52,7 +53,7 @@ class Postprocess:
         self.is_regular = bool(self.number("use_regular_nms", 0))
         self.classes_per_box = int(self.number("max_classes_per_detection"))
         self.codes, self.scores, self.anchors = operator.reads
-        rows = require_at_most(self.most * self.classes_per_box, MOST_ELEMENTS, "detections")
+        rows = require_at_most(self.most * self.classes_per_box, MOST_DETECTIONS, "detections")
         if self.most < 1 or self.classes_per_box < 1:
             raise damaged("its detection operator allows no detection")
         # Converters leave these shapes out.

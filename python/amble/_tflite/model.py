@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
@@ -97,6 +98,17 @@ def _vector(found: Any) -> Array:
 def _text(found: bytes | None) -> str:
     require_at_most(len(found or b""), LONGEST_NAME, "bytes for a name")
     return (found or b"").decode(errors="replace")
+
+
+def vector_field(table: Any, start: Any, add: Any) -> int | None:
+    """Where a table keeps the offset of the vector that the schema's function `add` writes."""
+    builder = flatbuffers.Builder()
+    marker = builder.CreateString("")
+    start(builder)
+    add(builder, marker)
+    slot = next(slot for slot, used in enumerate(builder.current_vtable) if used)
+    offset = table._tab.Offset(4 + 2 * slot)
+    return table._tab.Pos + offset if offset else None
 
 
 class _Reader:
@@ -203,6 +215,18 @@ class _Reader:
             _vector(table.CustomOptionsAsNumpy()),
         )
 
+    def require_tables(self, graph: Any, add: Any, what: str) -> None:
+        """Zeros read as empty tables, so a list that runs on into other data may not fail for a
+        long time. A true list points past its own end, and at no table twice."""
+        field = vector_field(graph, schema.SubGraphStart, add)
+        if field is None:
+            return
+        first = field + int(np.frombuffer(self.contents, "<u4", 1, field)[0]) + 4
+        count = int(np.frombuffer(self.contents, "<u4", 1, first - 4)[0])
+        places = np.frombuffer(self.contents, "<u4", count, first) + 4 * np.arange(count)
+        if np.any(places < 4 * count) or np.unique(places).size < count:
+            raise damaged(f"its list of {what} is not whole")
+
     def model(self) -> Model:
         root = self.root
         if root.SubgraphsLength() == 0:
@@ -211,7 +235,10 @@ class _Reader:
         operator_count = require_at_most(graph.OperatorsLength(), MOST_OPERATORS, "operators")
         kind_count = require_at_most(root.OperatorCodesLength(), MOST_OPERATORS, "operators")
         entry_count = require_at_most(root.MetadataLength(), 10_000, "entries of metadata")
-        for index in range(require_at_most(graph.TensorsLength(), MOST_TENSORS, "tensors")):
+        tensor_count = require_at_most(graph.TensorsLength(), MOST_TENSORS, "tensors")
+        self.require_tables(graph, schema.SubGraphAddTensors, "tensors")
+        self.require_tables(graph, schema.SubGraphAddOperators, "operators")
+        for index in range(tensor_count):
             self.tensors.append(self.tensor(index, graph.Tensors(index)))
         kinds = [self.kind(root.OperatorCodes(index)) for index in range(kind_count)]
         entries = [root.Metadata(index) for index in range(entry_count)]

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from amble._channel import Channel
-from amble.toolchains import environments, worker
+from amble.toolchains import environments, offline, worker
 from amble.toolchains.interface import Refusal
 
 # An empty stand-in for the package lets its modules be imported without its extension module.
@@ -21,19 +21,11 @@ except ModuleNotFoundError as error:
 worker.work(Channel(), *sys.argv[2:])
 """
 
-# Telemetry and downloads that vendors' packages, or what they import, have on by default.
-_OFFLINE = {
-    "DO_NOT_TRACK": "1",
-    "HF_HUB_OFFLINE": "1",
-    "ORT_DISABLE_TELEMETRY": "1",
-    "PIP_NO_INDEX": "1",
-}
-
 
 def serve(request: str) -> None:
     channel = Channel()
     channel.send_text("")
-    os.environ.update(_OFFLINE)
+    offline.forbid_sockets()
     name = json.loads(request)["name"]
     if name.endswith(".py"):
         return worker.work(channel, request, "install it")

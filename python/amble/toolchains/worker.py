@@ -9,7 +9,6 @@ import math
 import os
 import runpy
 import shutil
-import socket
 import sys
 import traceback
 from collections.abc import Iterator
@@ -19,14 +18,8 @@ from typing import Any
 import numpy as np
 
 from amble._channel import Channel
+from amble.toolchains import offline
 from amble.toolchains.interface import Array, Build, Refusal, Simulator, Tensor, Toolchain
-
-
-def _refuse_network(event: str, arguments: tuple[Any, ...]) -> None:
-    sends = event in ("socket.connect", "socket.sendto", "socket.sendmsg")
-    looks_up = event in ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr")
-    if looks_up or (sends and arguments[0].family != socket.AF_UNIX):
-        raise PermissionError("a toolchain may not use the network")
 
 
 def _redirect_output() -> None:
@@ -65,7 +58,7 @@ def _open(name: str, argument: str, options: dict[str, str]) -> Toolchain:
     else:
         raise Refusal("there is no such file")
     if "Toolchain" not in members:
-        raise Refusal("it has no class Toolchain; docs/toolchains.md shows one")
+        raise Refusal("it has no class Toolchain; docs/reference/toolchains.md shows one")
     arguments = [argument] if argument else []
     try:
         inspect.signature(members["Toolchain"]).bind(*arguments, **options)
@@ -130,7 +123,7 @@ def _exchange(channel: Channel, request: dict[str, Any], remedy: str) -> None:
 
 def work(channel: Channel, request: str, remedy: str) -> None:
     """`remedy` says how to install what the toolchain lacks."""
-    sys.addaudithook(_refuse_network)
+    offline.explain_refusals()
     fields = json.loads(request)
     try:
         with contextlib.suppress(EOFError, ConnectionError, KeyboardInterrupt):

@@ -16,7 +16,7 @@ from amble.toolchains.litert.toolchain import convert_core, on_the_cpu
 
 _OPERATOR_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items()}
 # Those of Vela's flags that leave the kind and the place of its files alone.
-_OPTIONS = ("arena_cache_size", "config", "cop_format", "memory_mode", "optimise", "system_config")
+_OPTIONS = ("arena-cache-size", "config", "cop-format", "memory-mode", "optimise", "system-config")
 
 
 def _run_vela(arguments: list[str]) -> None:
@@ -73,8 +73,8 @@ class Toolchain:
             raise Refusal(f"there is no {npu!r}; use one of {', '.join(Accelerator.member_list())}")
         self._flags = [f"--accelerator-config={npu}"]
         for key, value in options.items():
-            flag = key.replace("_", "-")
-            if key not in _OPTIONS:
+            flag = key.replace("_", "-").lstrip("-")
+            if flag not in _OPTIONS:
                 raise Refusal(f"it has no option {key!r}; it has {', '.join(_OPTIONS)}")
             # The user's working folder is no longer the current one when Vela runs.
             is_file = flag == "config" and Path(value).exists()
