@@ -26,24 +26,14 @@ conda_environment() {
     --prefix "$WHEEL_TOOLS/$name" --override-channels --channel conda-forge "$@"
 }
 
-# Unpacks source packages of Debian 13, with their security patches, from the mirror that the
-# machine uses. The machine's own lists of packages stay as they are.
+# Unpacks source packages of Debian 13, with their security patches.
 debian_sources() {
   install_debian_packages dpkg-dev
-  local mirror apt="$WHEEL_TOOLS/apt" name
-  # shellcheck disable=SC2016
-  mirror=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
-    awk -v suite="$(source /etc/os-release && echo "$VERSION_CODENAME")" \
-      '$1 == suite && !found++ { print $2 }')
-  mkdir -p "$apt/lists/partial" "$sources"
-  echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" \
-    >"$apt/sources.list"
-  local options=(-qq -o Dir::Etc::SourceList="$apt/sources.list" -o Dir::Etc::SourceParts=/dev/null
-    -o Dir::State::Lists="$apt/lists" -o Dir::Cache="$apt")
-  apt-get "${options[@]}" update
+  local apt="$WHEEL_TOOLS/apt" name
+  mkdir -p "$sources"
   for name in "$@"; do
     rm -rf "$apt/$name"_* "${sources:?}/$name"
-    (cd "$apt" && apt-get "${options[@]}" source --download-only "$name")
+    debian_13_apt "$apt" deb-src source --download-only "$name"
     # apt has checked the files against the archive's signed index.
     dpkg-source -q --no-check --no-copy --extract "$apt/$name"_*.dsc "$sources/$name"
   done

@@ -31,6 +31,23 @@ install_debian_packages() {
   "${as_root[@]}" apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2
 }
 
+# Runs apt-get on Debian 13, from the mirror that this machine's apt uses, and in the folder $1. That
+# folder gets the downloads and apt's lists, so nothing on the machine changes. $2 is deb or deb-src.
+debian_13_apt() {
+  local folder=$1 kind=$2 mirror
+  shift 2
+  # shellcheck disable=SC2016
+  mirror=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
+    awk -v suite="$(source /etc/os-release && echo "$VERSION_CODENAME")" \
+      '$1 == suite && !found++ { print $2 }') || return
+  mkdir -p "$folder/lists/partial"
+  echo "$kind [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" \
+    >"$folder/sources.list"
+  local apt=(apt-get -qq -o "Dir::Etc::SourceList=$folder/sources.list" -o Dir::Etc::SourceParts=-
+    -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder" -o Dir::State::Status=/dev/null)
+  (cd "$folder" && "${apt[@]}" update && "${apt[@]}" "$@")
+}
+
 # The copy of environment.yml is made last, so an interrupted installation starts again.
 install_environment() {
   local micromamba

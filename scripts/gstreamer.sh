@@ -6,19 +6,11 @@ stock_plugins="$state/gstreamer"
 export GST_PLUGIN_PATH="$root/build/default/lib/gstreamer-1.0:$stock_plugins${GST_PLUGIN_PATH:+:$GST_PLUGIN_PATH}"
 export GST_REGISTRY="$root/build/default/gstreamer-registry.bin"
 
-# Unpacks two files of a package of Debian 13, from the mirror that this machine's apt uses. apt
-# keeps its lists in `scratch`, so nothing on the machine changes.
+# Unpacks two files of a package of Debian 13.
 unpack_debian_plugins() {
-  local scratch=$1 mirror
-  # shellcheck disable=SC2016
-  mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' 2>/dev/null |
-    grep -E '/debian/?$' | sed -n 1p) || return
-  mkdir -p "$scratch/lists/partial" "$scratch/plugins"
-  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" \
-    >"$scratch/sources.list"
-  local apt=(apt-get -qq -o "Dir::Etc::SourceList=$scratch/sources.list" -o Dir::Etc::SourceParts=-
-    -o "Dir::State::Lists=$scratch/lists" -o "Dir::Cache=$scratch" -o Dir::State::Status=/dev/null)
-  "${apt[@]}" update && (cd "$scratch" && "${apt[@]}" download gstreamer1.0-plugins-bad) &&
+  local scratch=$1
+  mkdir -p "$scratch/plugins"
+  debian_13_apt "$scratch" deb download gstreamer1.0-plugins-bad &&
     dpkg-deb --fsys-tarfile "$scratch"/*.deb |
     tar --extract --directory "$scratch/plugins" --wildcards --transform 's|.*/||' \
       '*/libgstanalyticsoverlay.so' '*/libgstopenh264.so' &&

@@ -28,8 +28,7 @@ DrawnVideo::DrawnVideo(std::filesystem::path path, const Frame& first)
                   {"colorspace", "bt709"},
                   {"color_range", "tv"}},
       // A browser can start at once if the index comes first. A stream has a short index before
-      // each
-      // piece, so that neither memory nor the time to close the file grows with its length.
+      // each piece, so that neither memory nor the time to close the file grows with its length.
       .container = {
           {"movflags", is_stream_ ? "frag_keyframe+empty_moov+default_base_moof" : "faststart"}}};
   reporting_failure([&] { writer_ = video_module().create(target); });

@@ -38,6 +38,9 @@ def count_people(model: amble.Model, video: str, corners: list[int]) -> int:
 if __name__ == "__main__":
     if len(sys.argv) != 4:
         sys.exit(__doc__)
-    with amble.load(sys.argv[1]) as detector:
-        total = count_people(detector, sys.argv[2], [int(n) for n in sys.argv[3].split(",")])
+    try:
+        with amble.load(sys.argv[1]) as detector:
+            total = count_people(detector, sys.argv[2], [int(n) for n in sys.argv[3].split(",")])
+    except av.FFmpegError as error:  # Its whole text would quote the address, with any password.
+        sys.exit(f"cannot read the video: {error.strerror}")
     print(f"people who entered: {total}")

@@ -52,8 +52,8 @@ void FrameQueue::drain() {
 }
 
 void FrameQueue::set_flushing(bool flushing) {
-  std::deque<Entry>
-      dropped;  // Giving a buffer back runs its pool's code, so that is done unlocked.
+  // Giving a buffer back runs its pool's code, so that is done unlocked.
+  std::deque<Entry> dropped;
   const std::lock_guard lock(mutex_);
   flushing_ = flushing;
   if (flushing) dropped.swap(entries_);

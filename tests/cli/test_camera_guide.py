@@ -2,32 +2,29 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from cameras import PATIENCE, RtspServer, probe, tile_clip
-
-GUIDE = Path(__file__).parents[2] / "docs/guides/camera.md"
+from guides import GUIDES, blocks_of
 
 
 def test_the_blocks_run(model, tmp_path):
-    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", GUIDE.read_text(), re.DOTALL | re.MULTILINE)
-    assert not any("://" in code for _, code in blocks), "a block names an address of its own"
+    blocks = [each for each in blocks_of(GUIDES / "camera.md") if each.language in ("sh", "python")]
+    assert not any("://" in each.code for each in blocks), "a block names an address of its own"
     clip = tile_clip(tmp_path / "clip.mp4", 24)
 
     def run(number, environment):
-        kind, code = blocks[number]
+        block = blocks[number]
         folder = tmp_path / str(number)
         folder.mkdir()
         shutil.copy(model, folder / "yolo.amble")
         shutil.copy(clip, folder)
-        program = [sys.executable] if kind == "python" else ["bash", "-e", "-o", "pipefail"]
+        program = [sys.executable] if block.language == "python" else ["bash", "-eo", "pipefail"]
         options = {"cwd": folder, "env": environment, "timeout": PATIENCE, "text": True}
-        done = subprocess.run([*program, "-c", code], capture_output=True, **options)
+        done = subprocess.run([*program, "-c", block.code], capture_output=True, **options)
         assert done.returncode == 0, done.stderr
         return done.stdout
 

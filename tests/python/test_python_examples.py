@@ -111,3 +111,11 @@ def test_each_crop_is_classified(run_example, detector, person, tmp_path):
     for line in people:
         means = np.asarray(picture.crop(box_in(line))).mean(axis=(0, 1)) / 255
         assert float(line.split()[-1]) == pytest.approx(means.max(), abs=0.02)
+
+
+def test_a_camera_that_does_not_answer_is_reported_without_its_password(run_example, detector):
+    with socket.socket() as bound:  # It does not listen, so the connection is refused.
+        bound.bind(("127.0.0.1", 0))
+        address = f"rtsp://me:hunter2@127.0.0.1:{bound.getsockname()[1]}/live"
+        with pytest.raises(SystemExit, match="^cannot read the video: Connection refused$"):
+            run_example("count_people.py", detector, address, "0,0,9,9")

@@ -17,8 +17,8 @@ struct Objection {
   bool empty() const { return words.empty(); }
 };
 
-/// What the outputs show against `task`. Empty if
-/// nothing does, as for photos that hold none of the model's objects.
+/// What the outputs show against `task`. Empty if nothing does, as for photos that hold none of the
+/// model's objects.
 Objection objection_to(const Task& task, Trial& trial);
 
 /// Whether the task takes for probabilities what are not, by the outputs for the first picture.
