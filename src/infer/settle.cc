@@ -20,6 +20,7 @@
 #include "infer/head/head_tail.h"
 #include "infer/infer.h"
 #include "infer/network.h"
+#include "infer/trial/bars.h"
 #include "infer/trial/judge.h"
 #include "infer/trial/objections.h"
 #include "infer/trial/scaling.h"
@@ -77,6 +78,7 @@ class Settler {
     } else if (const std::string objection = objection_to_task(); !objection.empty()) {
       search(objection);
     }
+    try_bars();
     choose_among_scalings();
     const std::string objection = objection_to_task();
     if (!objection.empty()) refuse(objection, std::nullopt);
@@ -101,6 +103,7 @@ class Settler {
 
   bool conclude_with_scaling() {
     if (contest_ && photos_->count() > 0) start_trial();
+    try_bars();
     choose_among_scalings();
     add_notes();
     return true;
@@ -166,6 +169,22 @@ class Settler {
     reasons_.emplace_back("a classifier is trained on crops");
   }
 
+  // A stretched photo has no bars, so its boxes are in the right places under any detector. This
+  // comes before the scalings' results are compared, which misplaced boxes would upset.
+  void try_bars() {
+    if (statement_.photo.fit || !onnx_.trial || statement_.provisional || !layer_) return;
+    if (!is_misled_by_bars(without_ruinous_rounding(reading_.graph), *reading_.task, onnx_.photos,
+                           settings())) {
+      return;
+    }
+    settings().fit = Fit::stretch;
+    for (Preprocessing& scaling : scalings_) scaling.fit = Fit::stretch;
+    reasons_.emplace_back("the bars of a letterbox make the model misplace its boxes");
+    if (!trial_) return;
+    photos_.emplace(onnx_.photos, settings());
+    start_trial();
+  }
+
   void choose_color() {
     if (statement_.photo.color || !onnx_.trial || !layer_ || settings().color == ColorOrder::grey) {
       return;
@@ -214,6 +233,7 @@ class Settler {
                 "to a file for --task"
               : "write the task to a file for --task");
     }
+    try_bars();
     choose_among_scalings();
     if (layer_ && onnx_.trial && !statement_.provisional) try_blank_picture();
     add_notes();
@@ -306,7 +326,8 @@ class Settler {
     if (contest_) {
       if (trial_) contest_->compare_results(*reading_.task, *trial_);
       ScalingChoice choice = contest_->decide();
-      settings() = choice.settings;
+      settings().mean = choice.settings.mean;
+      settings().std = choice.settings.std;
       reasons_.push_back(std::move(choice.reason));
     } else if (!scalings_.empty() && settings() != scalings_[0]) {
       reasons_.emplace_back("the model finds objects only with this scaling");

@@ -221,6 +221,21 @@ def test_a_blank_first_frame_does_not_settle_a_wrong_scaling(shared):
         assert [*model.preprocessing.mean, *model.preprocessing.std] == [127.5] * 6
 
 
+@pytest.mark.parametrize("name", ["ultraface-rfb-320", "blazeface"])
+@pytest.mark.parametrize("divisor", [10, 40])
+def test_frames_taken_in_the_dark_do_not_settle_a_wrong_scaling(shared, name, divisor):
+    files = sorted((shared / "photos/calibration").glob("*.jpg"))[:4]
+    frames = [cv2.imread(str(file)) // divisor for file in files]
+    with package.load(shared / f"models/{name}.onnx", photos=frames, format="bgr") as model:
+        assert [*model.preprocessing.mean, *model.preprocessing.std] == [127.5] * 6
+
+
+def test_blank_frames_do_not_decide_between_level_scalings(amble, shared, tmp_path):
+    for number in range(12):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), np.full((64, 64, 3), 20 * number, np.uint8))
+    assert "a dozen photos" in amble.error("run", shared / "models/pan-skin.onnx", tmp_path)
+
+
 def test_the_scaling_is_found_with_no_photos(amble, shared, tmp_path):
     model = shared / "models/ultraface-rfb-320.onnx"
     done = amble("convert", model, "--to", "parts", "-o", tmp_path / "parts")
@@ -275,6 +290,12 @@ def test_scalings_that_suit_a_model_equally_are_refused(amble, shared):
     assert f"`{IMAGENET.removeprefix('--color rgb ')}`" in error
 
 
+def test_a_refusal_does_not_ask_for_photos_that_were_given(amble, shared):
+    photos = [shared / "photos/free/coffee.png"] * 12
+    error = amble.error("run", shared / "models/pan-skin.onnx", *photos)
+    assert error.endswith("give the one that it was trained with")
+
+
 def test_boxes_that_cover_the_picture_do_not_pass_for_decoded_ones(amble, shared):
     """Read as fractions, the offsets of this raw head give huge boxes, which overlap anything."""
     photos = [shared / f"photos/calibration/{number:012}.jpg" for number in (36, 42, 49, 61)]
@@ -294,6 +315,57 @@ def test_a_background_read_as_a_class_shows_with_no_photos(amble, shared, tmp_pa
 def test_what_the_user_states_stays(amble, shared):
     model, picture = shared / "models/yunet-320.onnx", shared / "photos/free/astronaut.png"
     assert "chose --color rgb" in amble("run", model, picture, "--color", "rgb").stderr
+
+
+def save_misled_detector(shared, path):
+    """YOLO11n, but with its boxes a twentieth too low in a picture whose top and bottom are bars.
+
+    A DETR does much the same.
+    """
+    model = onnx.load(shared / "models/yolo11n-320.onnx")
+    graph = model.graph
+    last = next(node for node in graph.node if graph.output[0].name in node.output)
+    last.output[0] = "true_rows"
+    lowering = np.zeros((1, 84, 1), np.float32)
+    lowering[0, 1] = 16
+    for name, value in {
+        "edge_rows": np.int64([0, 319]),
+        "bar_grey": np.float32(114 / 255),
+        "flat_limit": np.float32(0.01),
+        "lowering": lowering,
+    }.items():
+        graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
+    text = f"""g () => () {{
+        edges = Gather<axis = 2>(images, edge_rows)  off_grey = Sub(edges, bar_grey)
+        distances = Abs(off_grey)  farthest = ReduceMax<keepdims = 0>(distances)
+        has_bars = Less(farthest, flat_limit)  share = Cast<to = 1>(has_bars)
+        slip = Mul(share, lowering)  {graph.output[0].name} = Add(true_rows, slip) }}"""
+    graph.node.extend(onnx.parser.parse_graph(text).node)
+    onnx.save(model, path)
+    return path
+
+
+def test_a_detector_that_bars_mislead_gets_its_photos_stretched(amble, shared, tmp_path):
+    model = save_misled_detector(shared, tmp_path / "misled.onnx")
+    picture = shared / "photos/free/chelsea.png"  # It is wider than high.
+    pixels = cv2.imread(str(picture))
+    height, width, _ = pixels.shape
+    x = np.float32(cv2.resize(pixels, (320, 320))[None, ..., ::-1].transpose(0, 3, 1, 2)) / 255
+    rows = onnxruntime.InferenceSession(model).run(None, {"images": x})[0][0].T
+    row = rows[rows[:, 4:].max(axis=1).argmax()]
+    corners = np.clip([*(row[:2] - row[2:4] / 2), *(row[:2] + row[2:4] / 2)], 0, 320)
+
+    photos = [picture, shared / "photos/free/camera.png"]
+    best = amble.json("run", model, *photos)[0]["detections"][0]
+    np.testing.assert_allclose(best["box"], corners / 320 * ([width, height] * 2), atol=2)
+    with package.load(model, photos=photos, fit="letterbox") as stated:
+        assert stated.preprocessing.fit == "letterbox"
+
+
+@pytest.mark.parametrize("name", ["yolo11n-320", "deimv2-atto", "blazeface"])
+def test_other_detectors_keep_their_letterbox(shared, name):
+    with package.load(shared / f"models/{name}.onnx", photos=shared / "photos/free") as model:
+        assert model.preprocessing.fit == "letterbox"
 
 
 def test_a_ruinous_scale_is_left_out(amble, shared):

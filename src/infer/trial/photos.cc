@@ -14,8 +14,9 @@ namespace {
 
 using Pixels = std::vector<std::uint8_t>;
 
-constexpr int most_photos = 32;
 constexpr int fewest_pictures = 4;
+// The standard deviation of a photo's brightness, in levels. Ordinary photos have 40 to 70.
+constexpr double least_contrast = 16;
 constexpr float moved_zoom = 0.75f;
 constexpr std::array<float, fewest_pictures - 1> copy_zooms = {moved_zoom, 0.5f, 0.35f};
 
@@ -29,6 +30,19 @@ Pixels fitted(const Image& image, Size size, Fit fit) {
   Pixels rgb(buffer_size(preprocessor.tensor()));
   preprocessor.run(image, std::as_writable_bytes(std::span(rgb)));
   return rgb;
+}
+
+bool has_contrast(const Image& image) {
+  const Pixels thumbnail = fitted(image, {32, 32}, Fit::stretch);
+  double sum = 0;
+  double squares = 0;
+  for (std::size_t i = 0; i < thumbnail.size(); i += 3) {
+    const double brightness = (thumbnail[i] + thumbnail[i + 1] + thumbnail[i + 2]) / 3.0;
+    sum += brightness;
+    squares += brightness * brightness;
+  }
+  const double count = static_cast<double>(thumbnail.size()) / 3;
+  return (squares - sum * sum / count) / count >= least_contrast * least_contrast;
 }
 
 Size zoomed(Size size, float zoom) {
@@ -51,6 +65,41 @@ Pixels moved(const Pixels& rgb, Size size, float zoom) {
   return result;
 }
 
+// `bars_above` is 0, 1 or 2.
+Pixels barred(const Pixels& rgb, Size size, std::ptrdiff_t bars_above) {
+  const int bar = bar_height(size);
+  const Pixels rows =
+      fitted(image_of(rgb, size), {size.width, size.height - 2 * bar}, Fit::stretch);
+  Pixels result(rgb.size(), Preprocessing().fill);
+  std::ranges::copy(rows, result.begin() + bars_above * bar * size.width * 3);
+  return result;
+}
+
+Pixels darkened(Pixels rgb, int divisor) {
+  for (std::uint8_t& value : rgb) value /= divisor;
+  return rgb;
+}
+
+Pixels changed(const Pixels& rgb, Size size, Change change) {
+  switch (change) {
+    case Change::none:
+      break;
+    case Change::dim:
+      return darkened(rgb, 2);
+    case Change::dark:
+      return darkened(rgb, 4);
+    case Change::moved:
+      return moved(rgb, size, moved_zoom);
+    case Change::above_bars:
+      return barred(rgb, size, 0);
+    case Change::between_bars:
+      return barred(rgb, size, 1);
+    case Change::below_bars:
+      return barred(rgb, size, 2);
+  }
+  return rgb;
+}
+
 }  // namespace
 
 Box moved_box(const Box& box, Size size) {
@@ -68,12 +117,13 @@ Samples witness_samples() {
   return {1, [image](int) { return Sample{.image = image}; }};
 }
 
-TrialPhotos::TrialPhotos(const Samples& samples, const Preprocessing& settings)
+TrialPhotos::TrialPhotos(const Samples& samples, const Preprocessing& settings, int most)
     : size_(settings.size) {
-  const int count = std::min(samples.count, most_photos);
+  const int count = std::min(samples.count, most);
   for (std::int64_t i = 0; i < count; ++i) {
     Sample sample = samples.get(static_cast<int>(i * samples.count / count));
     if (sample.image.format != PixelFormat::unstated) {
+      if (has_contrast(sample.image)) clear_photos_.push_back(this->count());
       pictures_.push_back({fitted(sample.image, size_, settings.fit), std::move(sample.tensors)});
     } else if (!sample.tensors.empty()) {
       // Numbers take more room than pixels, and one sample may stack many inputs.
@@ -93,21 +143,19 @@ TrialPhotos::TrialPhotos(const Samples& samples, const Preprocessing& settings)
 TrialPhotos TrialPhotos::after_witness(int count) const {
   TrialPhotos result(size_);
   result.pictures_.push_back({fitted(witness_samples().get(0).image, size_, Fit::stretch)});
-  count = can_change_ ? std::min(count, originals_) : 0;
-  for (int i = 0; i < count; ++i) result.pictures_.push_back(pictures_[i * originals_ / count]);
-  if (count > 0) result.pictures_[0].tensors = pictures_[0].tensors;
-  result.originals_ = result.count();
+  if (!can_change_ || pictures_.empty()) return result;
+  result.pictures_[0].tensors = pictures_[0].tensors;
+  const std::size_t taken = std::min<std::size_t>(count, clear_photos_.size());
+  for (std::size_t i = 0; i < taken; ++i) {
+    result.pictures_.push_back(pictures_[clear_photos_[i * clear_photos_.size() / taken]]);
+  }
   return result;
 }
 
 Sample TrialPhotos::sample(int index, Change change) const {
   const Picture& picture = pictures_[index];
   if (picture.rgb.empty()) return {.tensors = picture.tensors};
-  const auto rgb = std::make_shared<Pixels>(
-      change == Change::moved ? moved(picture.rgb, size_, moved_zoom) : picture.rgb);
-  if (change == Change::dim || change == Change::dark) {
-    for (std::uint8_t& value : *rgb) value /= change == Change::dim ? 2 : 4;
-  }
+  const auto rgb = std::make_shared<Pixels>(changed(picture.rgb, size_, change));
   return {image_of(*rgb, size_), picture.tensors, rgb};
 }
 

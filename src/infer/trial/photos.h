@@ -15,7 +15,17 @@ enum class Change {
   dim,    ///< Half as bright.
   dark,   ///< A quarter as bright.
   moved,  ///< Mirrored and shrunk into a corner, as `moved_box` describes.
+  /// These three squeeze the picture to make room for two bars. It then lies between them, or
+  /// above or below both.
+  between_bars,
+  above_bars,
+  below_bars,
 };
+
+/// The rows of each of those bars, in a picture of `size`.
+inline int bar_height(Size size) {
+  return size.height / 6;
+}
 
 /// Where `box`, in a picture of `size`, lies after Change::moved.
 Box moved_box(const Box& box, Size size);
@@ -27,17 +37,22 @@ Samples witness_samples();
 /// only a few, shrunken copies follow them, so that one photo is enough for a trial.
 class TrialPhotos {
  public:
-  /// Of `settings`, only the size and the fit count. A sample that holds nothing is left out.
-  TrialPhotos(const Samples& samples, const Preprocessing& settings);
+  /// Reads up to `most` samples. Of `settings`, only the size and the fit count. A sample that
+  /// holds nothing is left out.
+  TrialPhotos(const Samples& samples, const Preprocessing& settings, int most = 32);
 
-  /// The witness photo, followed by up to `count` of the user's own photos. Any further input of
-  /// the witness is that of the first photo.
+  /// The witness photo, followed by up to `count` of the clear photos. Any further input of the
+  /// witness is that of the first photo.
   TrialPhotos after_witness(int count) const;
 
   int count() const { return static_cast<int>(pictures_.size()); }
 
   /// How many of the first pictures are the user's own.
   int originals() const { return originals_; }
+
+  /// The places of those that have some contrast. A blank frame, or one taken in the dark, says
+  /// nothing of how the model responds to photos.
+  const std::vector<int>& clear_photos() const { return clear_photos_; }
 
   /// False if the samples hold the input as numbers, which cannot be changed as a photo can.
   bool can_change() const { return can_change_; }
@@ -55,6 +70,7 @@ class TrialPhotos {
   Size size_;
   std::vector<Picture> pictures_;
   int originals_ = 0;
+  std::vector<int> clear_photos_;
   bool can_change_ = true;
 };
 

@@ -46,6 +46,7 @@ constexpr float sure_pixel_conf = 0.9f;
 constexpr int runs_per_picture = 3;
 // While no scaling leads, even a costly model is tried on this many pictures.
 constexpr int most_pictures_in_doubt = 4;
+constexpr int many_photos = 12;
 // One object that is seen with certainty in a picture and its darker copies is evidence of 1. The
 // results on one photo often favour a wrong scaling, so it takes several objects to count.
 constexpr double enough_evidence = 3;
@@ -132,6 +133,7 @@ std::vector<Preprocessing> ScalingContest::candidates() const {
 }
 
 void ScalingContest::compare_layers(const graph::Graph& graph, const TrialPhotos& photos) {
+  has_many_photos_ = std::ssize(photos.clear_photos()) >= many_photos;
   const std::vector<Drift> drifts = measure_drift(graph, photos, candidates());
   if (drifts.empty()) return;
   const auto [least, most] = std::ranges::minmax(drifts, {}, &Drift::overall);
@@ -143,8 +145,11 @@ void ScalingContest::compare_layers(const graph::Graph& graph, const TrialPhotos
     figures.push_back(figure_text(drifts[i].overall, contestants_[i].settings));
   }
   figures_.push_back("a darker photo changes the layers by " + join(figures));
-  const double limit = clear_drift_lead * least.overall;
-  std::erase_if(contestants_, [&](const Contestant& one) { return one.drift->overall > limit; });
+  // The user's frames may be test patterns or noise, so the witness photo must agree.
+  std::erase_if(contestants_, [best = least](const Contestant& one) {
+    return one.drift->overall > clear_drift_lead * best.overall &&
+           one.drift->on_witness >= slight_drift_lead * best.on_witness;
+  });
   std::ranges::stable_sort(contestants_, {},
                            [](const Contestant& one) { return one.drift->overall; });
 }
@@ -156,15 +161,16 @@ void ScalingContest::compare_results(Task task, Trial& trial) {
   TaskReader reader(trial, std::move(task));
   const int affordable =
       trial.affordable_pictures(runs_per_picture * static_cast<int>(contestants_.size()));
+  const std::vector<int>& photos = trial.photos().clear_photos();
   const int pictures =
-      std::min(std::max(affordable, most_pictures_in_doubt), trial.photos().originals());
+      std::min(std::max(affordable, most_pictures_in_doubt), static_cast<int>(photos.size()));
   // Fewer photos than this decide by chance, however many objects they show.
   if (pictures < most_pictures_in_doubt && contestants_[0].drift) return;
   for (int done = 1; done <= pictures; ++done) {
     double most = 0;
     for (Contestant& contestant : contestants_) {
       trial.use(contestant.settings);
-      contestant.evidence += evidence_of_picture(done - 1, reader, conf);
+      contestant.evidence += evidence_of_picture(photos[done - 1], reader, conf);
       most = std::max(most, contestant.evidence);
     }
     if (done >= most_pictures_in_doubt && most >= ample_evidence &&
@@ -194,8 +200,9 @@ ScalingChoice ScalingContest::decide() const {
   for (const Contestant& one : contestants_) flags.push_back(scaling_flags(one.settings));
   fail(ErrorCode::invalid_argument,
        "cannot tell how the model's pixels are scaled, as `{}` suit it about equally; give the one "
-       "that it was trained with, or a dozen photos that show what it looks for",
-       join(flags, "` and `"));
+       "that it was trained with{}",
+       join(flags, "` and `"),
+       has_many_photos_ ? "" : ", or a dozen photos that show what it looks for");
 }
 
 }  // namespace amble::infer

@@ -54,6 +54,7 @@ class ScalingContest {
  private:
   std::vector<Contestant> contestants_;
   std::vector<std::string> figures_;  // What was measured, in words.
+  bool has_many_photos_ = false;      // Then a refusal does not ask for more.
 };
 
 }  // namespace amble::infer
