@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <numeric>
 #include <random>
 #include <span>
@@ -78,12 +79,17 @@ void remove_mean(std::vector<double>& values) {
   for (double& value : values) value -= sum / static_cast<double>(values.size());
 }
 
-// Outputs of one filter from the middle of the picture, less their mean.
-std::vector<double> response(const Tensor& output, std::int64_t filter) {
+// What the noise adds to one filter's outputs in the middle of the picture, less its mean. The
+// outputs `at_rest`, for an input of zeros, are not flat if the graph subtracts a mean and then
+// pads.
+std::vector<double> response(const Tensor& output, const Tensor& at_rest, std::int64_t filter) {
   const std::size_t pixels = output.shape[2] * output.shape[3];
   const std::size_t count = std::min(pixels, most_pixels);
-  const auto part = elements<float>(output).subspan(filter * pixels + (pixels - count) / 2, count);
-  std::vector<double> values(part.begin(), part.end());
+  const std::size_t first = filter * pixels + (pixels - count) / 2;
+  std::vector<double> values(count);
+  std::ranges::transform(elements<float>(output).subspan(first, count),
+                         elements<float>(at_rest).subspan(first, count), values.begin(),
+                         std::minus());
   remove_mean(values);
   return values;
 }
@@ -99,9 +105,14 @@ std::optional<FirstLayer> measure_first_layer(const Graph& graph, const Preproce
   if (!start) return std::nullopt;
   const graph::Session session(*start, {.optimize = false});
   const int depth = photo.color == ColorOrder::grey ? 1 : 3;
+  const graph::ValueType& type = graph.types.at(graph.inputs[0]);
+  const Tensor zeros =
+      make_tensor(type.type, type.shape, std::vector<double>(element_count(type.shape)));
+  std::vector<Tensor> at_rest;
+  session.run({&zeros, 1}, at_rest);
   std::vector<std::vector<Tensor>> outputs(depth);
   for (int channel = 0; channel < depth; ++channel) {
-    const Tensor input = noise_in(channel, graph.types.at(graph.inputs[0]), photo.channels_last);
+    const Tensor input = noise_in(channel, type, photo.channels_last);
     session.run({&input, 1}, outputs[channel]);
   }
 
@@ -113,7 +124,7 @@ std::optional<FirstLayer> measure_first_layer(const Graph& graph, const Preproce
     std::vector<std::vector<double>> responses;
     double total = 0;
     for (const std::vector<Tensor>& output : outputs) {
-      responses.push_back(response(output[0], filter));
+      responses.push_back(response(output[0], at_rest[0], filter));
       total += mean_product(responses.back(), responses.back());
     }
     if (!std::isnormal(total)) continue;

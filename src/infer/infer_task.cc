@@ -3,6 +3,7 @@
 
 #include "base/element.h"
 #include "base/error.h"
+#include "base/shape.h"
 #include "fuse/fuse.h"
 #include "fuse/trace_tail.h"
 #include "graph/operators.h"
@@ -23,6 +24,11 @@ std::optional<Task> classification(const NamedShape& output, std::int64_t batch)
   if (shape.size() < 2 || shape[1] < 2 || (shape[0] != 1 && shape[0] != batch)) return std::nullopt;
   if (std::count(shape.begin() + 2, shape.end(), 1) != std::ssize(shape) - 2) return std::nullopt;
   return Task{.kind = TaskKind::classify, .scores = output.name};
+}
+
+// Some classifiers give the number of their best class beside the scores.
+bool is_one_class_number(const NamedShape& output, std::int64_t batch) {
+  return !is_floating(output.type) && element_count(output.shape) == batch;
 }
 
 // What the nodes that lead straight to an image output do.
@@ -111,6 +117,10 @@ std::optional<Inferred> task_from_graph(const Graph& tail, const std::vector<Ten
   if (outputs.size() == 1 && fuse::have_fixed_shapes(outputs)) {
     task = classification(outputs[0], batch);
     if (!task) task = segmentation(tail, outputs[0]);
+  } else if (outputs.size() == 2 && fuse::have_fixed_shapes(outputs)) {
+    for (const int i : {0, 1}) {
+      if (is_one_class_number(outputs[1 - i], batch)) task = classification(outputs[i], batch);
+    }
   }
   if (!task) task = traced_detection(tail, tensors);
   if (!task) return std::nullopt;

@@ -34,6 +34,10 @@ constexpr int most_head_photos = 12;
 constexpr const char* no_objects =
     "on these photos, no reading of them gives boxes that follow their objects; give photos that "
     "show what the model looks for, or write the task to a file for --task";
+constexpr const char* no_rows =
+    "a classifier must give the scores of all its classes, so export it without any last ArgMax or "
+    "TopK; or write the task to a file for --task, where the task raw gives the outputs as they "
+    "are";
 
 std::vector<TensorSpec> output_specs(const Graph& graph) {
   std::vector<TensorSpec> specs;
@@ -280,7 +284,15 @@ class Settler {
     if (statement_.task) refuse(objection, std::nullopt);
     if (head.verdict > HeadVerdict::no_evidence) fail(ErrorCode::bad_task, "{}", head.words);
     if (reading_.task) refuse(objection, std::nullopt);
-    refuse_unknown(no_objects);
+    refuse_unknown(gives_one_row_each() ? no_rows : no_objects);
+  }
+
+  // Such outputs hold no boxes, whatever the photos show.
+  bool gives_one_row_each() {
+    return std::ranges::all_of(*trial_->outputs(0), [&](const Tensor& output) {
+      return output.shape.size() < 2 ||
+             (output.shape.size() == 2 && output.shape[0] == trial_->batch());
+    });
   }
 
   HeadFinding try_head() {

@@ -242,6 +242,36 @@ def test_the_scaling_is_found_with_no_photos(amble, shared, tmp_path):
     assert f"chose {CENTRED} " in done.stderr
 
 
+def add_nodes(graph, place, text, **constants):
+    for name, value in constants.items():
+        graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
+    for offset, node in enumerate(onnx.parser.parse_graph(f"g () => () {{ {text} }}").node):
+        graph.node.insert(place + offset, node)
+
+
+@pytest.mark.parametrize("gain", [1, 16])
+@pytest.mark.parametrize(("color", "order"), [("rgb", [0, 1, 2]), ("bgr", [2, 1, 0])])
+def test_a_graph_that_normalises_its_pixels_gets_them_plain(shared, tmp_path, color, order, gain):
+    """With the larger gain, the first layer's weights would also suit pixels of 0 to 1."""
+    model = onnx.load(shared / "models/ultraface-rfb-320.onnx")
+    graph = model.graph
+    place, conv = next((i, n) for i, n in enumerate(graph.node) if n.op_type == "Conv")
+    pixels, sums = conv.input[0], conv.output[0]
+    conv.input[0], conv.output[0] = "normal", "amplified"
+    for tensor in graph.initializer:
+        if tensor.name in conv.input[1:]:
+            values = onnx.numpy_helper.to_array(tensor) * gain
+            tensor.CopyFrom(onnx.numpy_helper.from_array(values, tensor.name))
+    add_nodes(graph, place + 1, "sums = Div(amplified, gain)", gain=np.float32(gain))
+    graph.node[place + 1].output[0] = sums
+    text = f"rgb = Gather<axis = 1>({pixels}, order) c = Sub(rgb, half) normal = Div(c, half)"
+    add_nodes(graph, place, text, order=np.int64(order), half=np.float32(127.5))
+    onnx.save(model, tmp_path / "plain.onnx")
+    with package.load(tmp_path / "plain.onnx", photos=shared / "photos/free/coffee.png") as loaded:
+        settings = loaded.preprocessing
+    assert (settings.color, [*settings.mean], [*settings.std]) == (color, [0] * 3, [1] * 3)
+
+
 INTEGER_LAYERS = {
     "QLinearConv": """q = QuantizeLinear(x, x_step, middle)
         codes = QLinearConv(q, x_step, middle, w, w_step, middle, y_step, middle, b_codes)
@@ -328,19 +358,12 @@ def save_misled_detector(shared, path):
     last.output[0] = "true_rows"
     lowering = np.zeros((1, 84, 1), np.float32)
     lowering[0, 1] = 16
-    for name, value in {
-        "edge_rows": np.int64([0, 319]),
-        "bar_grey": np.float32(114 / 255),
-        "flat_limit": np.float32(0.01),
-        "lowering": lowering,
-    }.items():
-        graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
-    text = f"""g () => () {{
-        edges = Gather<axis = 2>(images, edge_rows)  off_grey = Sub(edges, bar_grey)
+    text = f"""edges = Gather<axis = 2>(images, edge_rows)  off_grey = Sub(edges, bar_grey)
         distances = Abs(off_grey)  farthest = ReduceMax<keepdims = 0>(distances)
         has_bars = Less(farthest, flat_limit)  share = Cast<to = 1>(has_bars)
-        slip = Mul(share, lowering)  {graph.output[0].name} = Add(true_rows, slip) }}"""
-    graph.node.extend(onnx.parser.parse_graph(text).node)
+        slip = Mul(share, lowering)  {graph.output[0].name} = Add(true_rows, slip)"""
+    limits = {"bar_grey": np.float32(114 / 255), "flat_limit": np.float32(0.01)}
+    add_nodes(graph, len(graph.node), text, edge_rows=[0, 319], lowering=lowering, **limits)
     onnx.save(model, path)
     return path
 
@@ -382,6 +405,30 @@ def test_a_classifier_by_its_metadata_sees_a_crop(amble, tmp_path):
     cv2.imwrite(str(tmp_path / "wide.png"), np.pad(photo(), [(0, 0), (64, 64), (0, 0)]))
     best = amble.json("run", path, tmp_path / "wide.png")[0]["classes"][0]
     assert (best["class"], best["score"]) == (0, pytest.approx(48, abs=0.1))
+
+
+def save_colour_classifier(path, outputs, ending):
+    text = f"""<ir_version: 9, opset_import: ["": 18]>
+        g (float[1,3,8,8] x) => ({outputs}) {{
+            means = GlobalAveragePool(x)  scores = Flatten(means)  {ending} }}"""
+    onnx.save(onnx.parser.parse_model(text), path)
+    return path
+
+
+BEST = "best = ArgMax<axis = 1, keepdims = 0>(scores)"
+
+
+def test_a_classifier_may_give_its_best_class_too(amble, tmp_path):
+    model = save_colour_classifier(tmp_path / "m.onnx", "int64[1] best, float[1,3] scores", BEST)
+    cv2.imwrite(str(tmp_path / "green.png"), np.full((8, 8, 3), (0, 255, 51), np.uint8))
+    found = amble.json("run", model, tmp_path / "green.png")[0]["classes"]
+    assert [each["class"] for each in found] == [1, 0, 2]
+    assert [each["score"] for each in found] == pytest.approx([1, 0.2, 0], abs=1e-5)
+
+
+def test_a_classifier_that_gives_only_its_best_class_is_told_why_not(amble, tmp_path, picture):
+    model = save_colour_classifier(tmp_path / "m.onnx", "int64[1] best", BEST)
+    assert "without any last ArgMax" in amble.error("run", model, picture)
 
 
 def test_a_mean_of_zero_counts_as_stated(amble, shared, tmp_path):

@@ -27,6 +27,10 @@ constexpr int most_user_photos = 3;
 // If one scaling drifts so many times less than all others on the witness, no photo will alter
 // that.
 constexpr double conclusive_lead = 2.5;
+// Pixels that are scaled far too small look like no picture at all, so nothing disturbs the layers.
+// A drift below the first limit counts only if moving the picture causes at least the second.
+constexpr double suspicious_drift = 0.1;
+constexpr double least_drift_when_moved = 0.3;
 
 struct WatchedLayer {
   std::string value;
@@ -102,12 +106,18 @@ std::vector<double> log_drifts(Trial& trial, int picture, const std::vector<Watc
   for (const Preprocessing& scaling : scalings) {
     trial.use(scaling);
     const std::vector<Tensor> plain = trial.run(trial.inputs(picture));
-    const std::vector<Tensor> dark = trial.run(trial.inputs(picture, Change::dark));
-    double sum = 0;
-    for (std::size_t i = 0; i < layers.size(); ++i) {
-      sum += std::log(layer_drift(layers[i], plain[i], dark[i]));
-    }
-    logs.push_back(sum / static_cast<double>(layers.size()));
+    const auto log_drift = [&](Change change) {
+      const std::vector<Tensor> changed = trial.run(trial.inputs(picture, change));
+      double sum = 0;
+      for (std::size_t i = 0; i < layers.size(); ++i) {
+        sum += std::log(layer_drift(layers[i], plain[i], changed[i]));
+      }
+      return sum / static_cast<double>(layers.size());
+    };
+    const double darkened = log_drift(Change::dark);
+    const bool is_blind = darkened < std::log(suspicious_drift) &&
+                          log_drift(Change::moved) < std::log(least_drift_when_moved);
+    logs.push_back(is_blind ? 0 : darkened);  // Like a flat layer, that counts as much as noise.
   }
   return logs;
 }
