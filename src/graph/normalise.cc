@@ -13,6 +13,7 @@
 #include "graph/grid.h"
 #include "graph/onnx_rules.h"
 #include "graph/plain_forms.h"
+#include "graph/quantized_shapes.h"
 #include "graph/unfuse.h"
 #include "graph/value_size.h"
 
@@ -93,6 +94,7 @@ class Folder {
       return grid;
     }
     infer_types(graph_, node);
+    infer_quantized_type(graph_, node);
     if (node.is("Shape") || node.is("Size")) return shape_value(graph_, node);
     const std::optional<FoldingCost> cost = folding_cost(graph_, node);
     if (!cost) return std::nullopt;
