@@ -56,6 +56,17 @@ void settle_domains(onnx::ModelProto& model) {
   declare_domain(model, "amble");
 }
 
+// The weights of such layers are in blocks whose size suits one processor, and the file does not
+// say which.
+void refuse_blocked_layers(const onnx::GraphProto& graph) {
+  for (const auto& node : graph.node()) {
+    if (node.domain() != "com.microsoft.nchwc") continue;
+    fail(ErrorCode::bad_model,
+         "ONNX Runtime has rearranged its layers for one kind of processor; use the model that it "
+         "was made from, or save that with the optimisation level ORT_ENABLE_EXTENDED");
+  }
+}
+
 void inline_functions(onnx::ModelProto& model) {
   if (model.functions_size() == 0) return;
   screen_inlining(model);
@@ -114,6 +125,7 @@ Graph load(onnx::ModelProto model, const std::filesystem::path& path, const Read
   for (const auto& entry : model.metadata_props()) metadata[entry.key()] = entry.value();
   inline_functions(model);
   settle_domains(model);
+  refuse_blocked_layers(model.graph());
   screen_nodes(model.graph());
   sort_nodes(*model.mutable_graph());
   check_leniently(model);

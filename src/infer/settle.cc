@@ -14,6 +14,7 @@
 #include "fuse/fuse.h"
 #include "fuse/trace_tail.h"
 #include "graph/edit.h"
+#include "graph/operators.h"
 #include "host/program/selector.h"
 #include "infer/first_layer.h"
 #include "infer/head/find_head.h"
@@ -31,10 +32,11 @@ namespace {
 using graph::Graph;
 
 constexpr int most_head_photos = 12;
+constexpr const char* write_task = "write the task to a file for --task";
 constexpr const char* no_objects =
     "on these photos, no reading of them gives boxes that follow their objects; give photos that "
     "show what the model looks for, or write the task to a file for --task";
-constexpr const char* no_rows =
+constexpr const char* no_scores =
     "a classifier must give the scores of all its classes, so export it without any last ArgMax or "
     "TopK; or write the task to a file for --task, where the task raw gives the outputs as they "
     "are";
@@ -235,7 +237,7 @@ class Settler {
           onnx_.trial && reading_.preprocessing
               ? "give --calibrate some photos with objects for a trial, or write the task "
                 "to a file for --task"
-              : "write the task to a file for --task");
+              : write_task);
     }
     try_bars();
     choose_among_scalings();
@@ -284,7 +286,11 @@ class Settler {
     if (statement_.task) refuse(objection, std::nullopt);
     if (head.verdict > HeadVerdict::no_evidence) fail(ErrorCode::bad_task, "{}", head.words);
     if (reading_.task) refuse(objection, std::nullopt);
-    refuse_unknown(gives_one_row_each() ? no_rows : no_objects);
+    if (!gives_one_row_each()) refuse_unknown(no_objects);
+    const auto chooses = [](const graph::Node& node) {
+      return graph::is_any(node, {"ArgMax", "TopK"});
+    };
+    refuse_unknown(std::ranges::any_of(reading_.graph.nodes, chooses) ? no_scores : write_task);
   }
 
   // Such outputs hold no boxes, whatever the photos show.

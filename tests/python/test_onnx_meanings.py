@@ -145,6 +145,17 @@ def test_onnx_runtimes_own_operators(path, nodes):
     assert check_tail(path, nodes, noise(1, 2, 3, 2), 13, constants)
 
 
+def test_a_model_that_was_rearranged_for_one_processor_is_refused(path):
+    model = parse("(float[1,3,16,16] x) => (float[] y) { y = Conv(x, u) }", u=(16, 3, 3, 3))
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(path)
+    onnxruntime.InferenceSession(model.SerializeToString(), options)
+    if not any(node.domain.endswith("nchwc") for node in onnx.load(path).graph.node):
+        pytest.skip("ONNX Runtime has no blocked layout for this processor")
+    with pytest.raises(amble.Error, match="model.onnx.*ORT_ENABLE_EXTENDED"):
+        amble.load(path, task=RAW)
+
+
 def test_a_model_from_onnx_runtimes_optimiser_goes_to_the_device(path, recwarn):
     model = parse(
         """(float[1,3,16,16] x) => (float[] y) {
