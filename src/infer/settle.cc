@@ -220,6 +220,11 @@ class Settler {
   // weights hold no such contest, as they are steadiest under whichever scaling saturates them.
   void compare_layers() {
     contest_.emplace(scalings_).compare_layers(reading_.graph, *photos_);
+    // Some first layers have large weights although they take pixels of up to 255.
+    const std::vector<Preprocessing> all = usual_scalings(settings(), std::nullopt);
+    if (contest_->one_saw_nothing() && scalings_.size() < all.size()) {
+      contest_.emplace(all).compare_layers(reading_.graph, *photos_);
+    }
     scalings_ = contest_->candidates();
     settings() = scalings_[0];
   }

@@ -249,10 +249,10 @@ def add_nodes(graph, place, text, **constants):
         graph.node.insert(place + offset, node)
 
 
-@pytest.mark.parametrize("gain", [1, 16])
+@pytest.mark.parametrize("gain", [1, 16, 100])
 @pytest.mark.parametrize(("color", "order"), [("rgb", [0, 1, 2]), ("bgr", [2, 1, 0])])
 def test_a_graph_that_normalises_its_pixels_gets_them_plain(shared, tmp_path, color, order, gain):
-    """With the larger gain, the first layer's weights would also suit pixels of 0 to 1."""
+    """With the larger gains, the first layer's weights look like those for pixels of 0 to 1."""
     model = onnx.load(shared / "models/ultraface-rfb-320.onnx")
     graph = model.graph
     place, conv = next((i, n) for i, n in enumerate(graph.node) if n.op_type == "Conv")

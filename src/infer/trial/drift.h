@@ -16,6 +16,9 @@ namespace amble::infer {
 struct Drift {
   double on_witness = 0;  ///< On the witness photo, and so the same whatever photos the user gives.
   double overall = 0;     ///< On that and a few of the user's photos.
+
+  /// Whether the layers passed on nothing of the witness photo, which counts as a drift of 1.
+  bool saw_nothing() const { return on_witness == 1; }
 };
 
 /// The drift under each of `scalings`. Empty if the graph has no layers that could show it, or if

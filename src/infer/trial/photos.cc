@@ -15,8 +15,7 @@ namespace {
 using Pixels = std::vector<std::uint8_t>;
 
 constexpr int fewest_pictures = 4;
-// The standard deviation of a photo's brightness, in levels. Ordinary photos have 40 to 70.
-constexpr double least_contrast = 16;
+constexpr int least_contrast = 64;  // In levels of brightness.
 constexpr float moved_zoom = 0.75f;
 constexpr std::array<float, fewest_pictures - 1> copy_zooms = {moved_zoom, 0.5f, 0.35f};
 
@@ -32,17 +31,17 @@ Pixels fitted(const Image& image, Size size, Fit fit) {
   return rgb;
 }
 
+// A page with a few lines of text must pass, so this takes the extremes and not the spread.
 bool has_contrast(const Image& image) {
-  const Pixels thumbnail = fitted(image, {32, 32}, Fit::stretch);
-  double sum = 0;
-  double squares = 0;
+  const Pixels thumbnail = fitted(image, {128, 128}, Fit::stretch);
+  int darkest = 255;
+  int brightest = 0;
   for (std::size_t i = 0; i < thumbnail.size(); i += 3) {
-    const double brightness = (thumbnail[i] + thumbnail[i + 1] + thumbnail[i + 2]) / 3.0;
-    sum += brightness;
-    squares += brightness * brightness;
+    const int brightness = (thumbnail[i] + thumbnail[i + 1] + thumbnail[i + 2]) / 3;
+    darkest = std::min(darkest, brightness);
+    brightest = std::max(brightest, brightness);
   }
-  const double count = static_cast<double>(thumbnail.size()) / 3;
-  return (squares - sum * sum / count) / count >= least_contrast * least_contrast;
+  return brightest - darkest >= least_contrast;
 }
 
 Size zoomed(Size size, float zoom) {

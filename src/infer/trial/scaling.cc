@@ -29,8 +29,8 @@ constexpr std::array<Scaling, 5> scalings = {{
     {{123, 117, 104}, {1, 1, 1}},
 }};
 
-// The measured gains of first layers are up to 0.04 for pixels of 0 to 255, and 0.5 or more for
-// pixels near 1. Between these two limits, both kinds are tried.
+// The measured gains of first layers are mostly under 0.08 for pixels of 0 to 255, and are 0.4 or
+// more for pixels near 1. Between these two limits, both kinds are tried.
 constexpr double least_gain_for_small_pixels = 0.06;
 constexpr double most_gain_for_large_pixels = 0.25;
 
@@ -136,6 +136,7 @@ void ScalingContest::compare_layers(const graph::Graph& graph, const TrialPhotos
   has_many_photos_ = std::ssize(photos.clear_photos()) >= many_photos;
   const std::vector<Drift> drifts = measure_drift(graph, photos, candidates());
   if (drifts.empty()) return;
+  one_saw_nothing_ = std::ranges::any_of(drifts, &Drift::saw_nothing);
   const auto [least, most] = std::ranges::minmax(drifts, {}, &Drift::overall);
   if (least.overall > most_trained_drift || most.overall < least_telling_drift) return;
   std::vector<std::string> figures;

@@ -41,6 +41,9 @@ class ScalingContest {
   /// Drops the candidates under which the layers are clearly less steady.
   void compare_layers(const graph::Graph& graph, const TrialPhotos& photos);
 
+  /// Whether the network saw nothing under some candidate, as if its pixels were far too small.
+  bool one_saw_nothing() const { return one_saw_nothing_; }
+
   /// Weighs the candidates that are left. This changes the trial's settings.
   void compare_results(Task task, Trial& trial);
 
@@ -54,7 +57,8 @@ class ScalingContest {
  private:
   std::vector<Contestant> contestants_;
   std::vector<std::string> figures_;  // What was measured, in words.
-  bool has_many_photos_ = false;      // Then a refusal does not ask for more.
+  bool one_saw_nothing_ = false;
+  bool has_many_photos_ = false;  // Then a refusal does not ask for more.
 };
 
 }  // namespace amble::infer
