@@ -11,6 +11,7 @@
 #include "cli/flags/view_flags.h"
 #include "cli/io/npy.h"
 #include "cli/reports/results_text.h"
+#include "formats/results_json.h"
 
 namespace amble::cli {
 namespace {
@@ -84,7 +85,7 @@ class FrameDecoder {
     if (!arguments_.save.empty()) {
       save_tensors(results_.tensors, arguments_.save, text("{}-", lines_), arguments_.frames);
     }
-    const auto format = arguments_.json ? results_json : results_text;
+    const auto format = arguments_.json ? formats::results_json : results_text;
     print_line(format(results_, decoder_.task().labels, path.string(), frame));
     ++lines_;
   }

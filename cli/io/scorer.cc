@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "cli/reports/results_text.h"
+#include "formats/results_json.h"
 
 namespace amble::cli {
 
@@ -37,7 +37,7 @@ Json Scorer::score(const std::vector<ScoredModel>& models,
 
   const auto deliver = [&](const Results& results) {
     channel.send_text(text("{} {}", results.size.width, results.size.height));
-    channel.send_text(results_json(results, {}, "", 0));
+    channel.send_text(formats::results_json(results, {}, "", 0));
   };
   for (;;) {
     channel.receive_answer();

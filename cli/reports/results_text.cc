@@ -3,7 +3,6 @@
 #include "base/shape.h"
 #include "base/strings.h"
 #include "cli/command.h"
-#include "formats/results_json.h"
 
 namespace amble::cli {
 namespace {
@@ -27,13 +26,6 @@ std::string scored_line(const Results& results, const Names& labels, std::size_t
 }
 
 }  // namespace
-
-std::string results_json(const Results& results, const Names& labels, const std::string& input,
-                         std::int64_t frame) {
-  json::Json line = json::Json::object({{"input", input}, {"frame", frame}});
-  formats::add_results(line, results, labels);
-  return line.dump();
-}
 
 std::string results_text(const Results& results, const Names& labels, const std::string& input,
                          std::int64_t frame) {

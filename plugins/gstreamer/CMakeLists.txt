@@ -27,7 +27,8 @@ set_target_properties(amble_gstreamer PROPERTIES
 target_compile_definitions(amble_gstreamer PRIVATE AMBLE_VERSION="${PROJECT_VERSION}")
 target_include_directories(amble_gstreamer PRIVATE ${PROJECT_SOURCE_DIR}/plugins
                            $<TARGET_PROPERTY:amble_layer_base,INTERFACE_INCLUDE_DIRECTORIES>)
-target_link_libraries(amble_gstreamer PRIVATE amble::host PkgConfig::GSTREAMER)
+target_link_libraries(amble_gstreamer PRIVATE amble::host PkgConfig::GSTREAMER
+                      nlohmann_json::nlohmann_json)
 target_link_options(amble_gstreamer PRIVATE LINKER:--no-undefined)
 add_dependencies(product amble_gstreamer)
 install(TARGETS amble_gstreamer LIBRARY DESTINATION lib/gstreamer-1.0)

@@ -7,10 +7,10 @@
 #include <array>
 #include <cmath>
 #include <numeric>
-#include <string>
 #include <vector>
 
 #include "base/error.h"
+#include "formats/results_json.h"
 
 namespace amble::gstreamer {
 namespace {
@@ -88,9 +88,7 @@ class MetadataWriter {
 
  private:
   GQuark label_of(int index) const {
-    const bool is_named =
-        index >= 0 && index < std::ssize(task_.labels) && !task_.labels[index].empty();
-    return g_quark_from_string((is_named ? task_.labels[index] : std::to_string(index)).c_str());
+    return g_quark_from_string(formats::label_or_number(task_.labels, index).c_str());
   }
 
   Rect window_of(const Mask& mask) const {

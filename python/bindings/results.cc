@@ -120,9 +120,7 @@ std::vector<std::pair<int, std::int64_t>> areas_of_regions(ResultsHandle self) {
 }
 
 std::string json_line(const LabelledResults& self, const Path& input, std::int64_t frame) {
-  json::Json line = json::Json::object({{"input", input.string()}, {"frame", frame}});
-  formats::add_results(line, self.results, *self.labels);
-  return line.dump();
+  return formats::results_json(self.results, *self.labels, input.string(), frame);
 }
 
 nb::bytes packed(const LabelledResults& self) {

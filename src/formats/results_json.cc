@@ -88,4 +88,11 @@ void add_results(Json& line, const Results& results, const std::vector<std::stri
   }
 }
 
+std::string results_json(const Results& results, const std::vector<std::string>& labels,
+                         const std::string& input, std::int64_t frame) {
+  Json line = Json::object({{"input", input}, {"frame", frame}});
+  add_results(line, results, labels);
+  return line.dump();
+}
+
 }  // namespace amble::formats

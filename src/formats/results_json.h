@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -16,5 +17,10 @@ AMBLE_INTERNAL std::string label_or_number(const std::vector<std::string>& label
 /// task.
 AMBLE_INTERNAL void add_results(json::Json& line, const Results& results,
                                 const std::vector<std::string>& labels);
+
+/// One frame's results as a line of JSON, after the keys "input" and "frame".
+AMBLE_INTERNAL std::string results_json(const Results& results,
+                                        const std::vector<std::string>& labels,
+                                        const std::string& input, std::int64_t frame);
 
 }  // namespace amble::formats

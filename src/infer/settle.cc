@@ -179,10 +179,7 @@ class Settler {
   // comes before the scalings' results are compared, which misplaced boxes would upset.
   void try_bars() {
     if (statement_.photo.fit || !onnx_.trial || statement_.provisional || !layer_) return;
-    if (!is_misled_by_bars(without_ruinous_rounding(reading_.graph), *reading_.task, onnx_.photos,
-                           settings())) {
-      return;
-    }
+    if (!is_misled_by_bars(reading_.graph, *reading_.task, onnx_.photos, settings())) return;
     settings().fit = Fit::stretch;
     for (Preprocessing& scaling : scalings_) scaling.fit = Fit::stretch;
     reasons_.emplace_back("the bars of a letterbox make the model misplace its boxes");

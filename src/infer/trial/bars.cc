@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "infer/network.h"
 #include "infer/trial/trial.h"
 
 namespace amble::infer {
@@ -65,13 +66,13 @@ int misplaced_lead(TaskReader& reader, int picture, float bar) {
 
 }  // namespace
 
-bool is_misled_by_bars(graph::Graph graph, const Task& task, const Samples& photos,
+bool is_misled_by_bars(const graph::Graph& graph, const Task& task, const Samples& photos,
                        Preprocessing settings) {
   if (task.kind != TaskKind::detect || graph.inputs.size() > 1) return false;
   settings.fit = Fit::stretch;
   const TrialPhotos pictures =
       TrialPhotos(photos, settings, most_barred_photos).after_witness(most_barred_photos);
-  Trial trial(std::move(graph), pictures, settings);
+  Trial trial(without_ruinous_rounding(graph), pictures, settings);
   TaskReader reader(trial, task);
   const int affordable = trial.affordable_pictures(runs_per_barred_picture);
   const int count = std::min(std::max(affordable, barred_pictures_at_any_cost), pictures.count());

@@ -13,7 +13,7 @@ namespace amble::infer {
 /// The same pixels are shown between two bars, and then at the top and at the bottom. The boxes of
 /// any other detector move just as far as the pixels do. This uses the witness photo, and then as
 /// many of `photos` as it needs. It is false if they show too few objects.
-bool is_misled_by_bars(graph::Graph graph, const Task& task, const Samples& photos,
+bool is_misled_by_bars(const graph::Graph& graph, const Task& task, const Samples& photos,
                        Preprocessing settings);
 
 }  // namespace amble::infer
